@@ -1,0 +1,45 @@
+"""Choose alpha, k and conf_min on a validation split.
+
+python benchmarks/rule_settings.py EVENTS
+
+The model judges every cause, once. The chains are then read by the recency counter in place of the model,
+which makes every validation query affordable for every setting.
+"""
+
+import sys
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+from onsep.backends.hf import HFScorer
+
+from onsep import CachedScorer, Forecaster, Settings, read_events
+from onsep.data.history import Key
+from onsep.evaluation.backtest import evaluate
+from onsep.forecast.branches import recency
+from onsep.forecast.lsbbr import long_term, short_term
+from onsep.scoring.choose import Distribution
+
+
+class CountedChains(Forecaster):
+    def _branches(self, keys: Sequence[Key]) -> list[tuple[Distribution, Distribution]]:
+        history, length = self.history, self.settings.history_length
+        return [
+            (
+                recency(short_term(history, key, length), history, key),
+                recency(long_term(history, key, self._causes(key), length), history, key),
+            )
+            for key in keys
+        ]
+
+
+def main(source: str) -> None:
+    events, scorer = read_events(source), CachedScorer(HFScorer())
+    for alpha, k, conf_min in product((0.1, 0.5), (10, 20), (0.01, 0.1, 0.3, 0.5)):
+        settings = Settings(method="onsep", alpha=alpha, k=k, conf_min=conf_min)
+        run = evaluate(CountedChains(scorer, settings), events, split="valid")
+        print(f"alpha {alpha}, k {k}, conf_min {conf_min}:", np.round(list(run.metrics.values())[:5], 4), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

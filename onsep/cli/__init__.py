@@ -1,0 +1,28 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+from typing import Any
+
+import click
+
+from ..errors import OnsepError
+from .evaluate import evaluate
+from .predict import predict
+from .rules import rules
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except OnsepError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly on this
+        except OSError as error:
+            raise click.ClickException(f"{error}. Check the path, its permissions and the free space.") from None
+
+
+@click.group(cls=_Commands, commands=[predict, evaluate, rules], context_settings={"show_default": True})
+@click.version_option(package_name="onsep")
+def main() -> None:
+    """Forecast events from a timestamped log of (subject, relation, object)."""

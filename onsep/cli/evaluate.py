@@ -1,0 +1,70 @@
+"""`onsep evaluate`."""
+
+import json
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .options import FILE, forecaster_options, format_option, load_events, load_forecaster, reading_options
+from .output import new_file, note_usage, say, say_json, say_rows
+
+if TYPE_CHECKING:
+    from ..forecast.records import Forecast
+
+
+@click.command()
+@click.argument("sources", metavar="EVENTS...", nargs=-1, required=True)
+@click.option("--split", type=click.Choice(["test", "valid"]), default="test")
+@click.option("--sample", type=click.IntRange(min=1), help="Score this many queries, drawn at random.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds the sample.")
+@click.option("--predictions", type=FILE, help="Write every ranking to this JSON Lines file.")
+@click.option("--against", metavar="METHOD", help="Also run this method, and give the paired difference.")
+@format_option
+@reading_options
+@forecaster_options
+def evaluate(
+    sources: tuple[str, ...], predictions: Path | None, against: str | None, form: str, **options: Any
+) -> None:
+    """Backtest a method: forecast each snapshot, then observe it."""
+    from ..evaluation import backtest
+
+    events = load_events(sources, options)
+    protocol = {name: options[name] for name in ("split", "sample", "seed")}
+    protocol |= {"mine": not options["no_mining"], "progress": True}
+    forecaster = load_forecaster(options)
+    rival = forecaster.variant(method=against) if against else None
+    with new_file(predictions, sources) if predictions else nullcontext() as file:
+
+        def write(forecast: "Forecast", answers: list[str]) -> None:
+            print(json.dumps(forecast.to_dict() | {"answers": answers}), file=file)
+
+        run = backtest.evaluate(forecaster, events, on_forecast=write if file else None, **protocol)
+    result = run.to_dict()
+    if rival:
+        other = backtest.evaluate(rival, events, **protocol)
+        result["against"] = {"method": against, "metrics": other.metrics, "paired": run.minus(other)}
+    note_usage(forecaster.usage)
+    _show(result, form)
+
+
+def _show(result: dict[str, Any], form: str) -> None:
+    if form == "json":
+        say_json(result)
+        return
+    metrics, protocol, other = result["metrics"], result["protocol"], result.get("against")
+    header = ["metric", "value", "low", "high"]
+    rows = [[name, metrics[name], *bounds] for name, bounds in result["intervals"].items()]
+    if other:
+        header += [other["method"], "difference", "difference_low", "difference_high"]
+        for row in rows:
+            paired = other["paired"][row[0]]
+            row += [other["metrics"][row[0]], paired["difference"], *paired["interval"]]
+    rows += [
+        [name, value] + [None] * (len(header) - 2) for name, value in metrics.items() if name not in result["intervals"]
+    ]
+    if form == "table":
+        say(f"{result['settings']['method']} with {result['model'] or 'no model'}")
+        say(f"{protocol['split']} split, {protocol['from']} to {protocol['to']}; time-aware filter; 95% intervals")
+    say_rows(form, header, rows)

@@ -1,0 +1,129 @@
+"""The options that commands share, and the objects built from them."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import attrs
+import click
+
+from ..settings import Settings
+from .output import note, progress_bar
+
+if TYPE_CHECKING:
+    from ..data.events import Events
+    from ..forecaster import Forecaster
+    from ..scoring.scorer import LogitScorer
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Options = dict[str, Any]
+FILE = click.Path(dir_okay=False, path_type=Path)
+_COUNT = click.IntRange(min=1)
+
+_READING: dict[str, Options] = {
+    "columns": {"metavar": "SUBJECT,RELATION,OBJECT,TIME", "help": "Column names, or numbers from 1."},
+    "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "How to read dates such as 01/02/2024."},
+    "snapshot": {"type": click.Choice(["day", "week", "month"]), "help": "How dates are grouped.  [default: day]"},
+    "encoding": {"help": "A text file's encoding.  [default: utf-8]"},
+}
+# Each goes to the backend's constructor, if it is given.
+_BACKEND: dict[str, Options] = {
+    "model": {"help": "A hub name, folder, GGUF file, or the server's name for the model."},
+    "device": {"help": "hf: cpu, cuda, cuda:N or mps.  [default: the best at hand]"},
+    "dtype": {"type": click.Choice(["float32", "bfloat16", "float16"]), "help": "hf: the weights' type."},
+    "load_in_4bit": {"is_flag": True, "default": None, "help": "hf: quantize to NF4 while loading."},
+    "trust_remote_code": {"is_flag": True, "default": None, "help": "hf: run code that comes with the model."},
+}
+
+
+def _flag(name: str) -> str:
+    return "--" + name.rstrip("_").replace("_", "-")
+
+
+def _group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _setting(field: "attrs.Attribute[Any]") -> Callable[[Any], Any]:
+    kind = click.Choice(field.metadata["choices"]) if "choices" in field.metadata else field.type
+    return click.option(_flag(field.name), field.name, type=kind, default=field.default, help=field.metadata["help"])
+
+
+reading_options = _group(
+    *(click.option(_flag(name), **spec) for name, spec in _READING.items()),
+    click.option("--dropped", type=FILE, help="Write the line and reason of every dropped row to this new CSV file."),
+)
+backend_options = _group(
+    click.option("--backend", default="none", help="hf, llamacpp, openai, a plug-in's name, or none."),
+    *(click.option(_flag(name), **spec) for name, spec in _BACKEND.items()),
+)
+forecaster_options = _group(
+    backend_options,
+    click.option("--no-cache", is_flag=True, help="Neither read nor write anything in the cache folder."),
+    *map(_setting, attrs.fields_dict(Settings).values()),
+    click.option("--rules", type=FILE, help="Preload rules written by `onsep rules --format json`."),
+    click.option("--no-mining", is_flag=True, help="Let the model mine no further rules."),
+    click.option("--templates", type=click.Path(file_okay=False), help="A folder of replacement prompt templates."),
+)
+format_option = click.option("--format", "form", type=click.Choice(["table", "json", "csv"]), default="table")
+
+
+def load_events(sources: Sequence[str], options: Options) -> "Events":
+    """Read the events, and say what became of their rows."""
+    from ..data.read import read_events
+    from .output import new_file, write_csv
+
+    events = read_events(*sources, **{name: options[name] for name in _READING})
+    for intake in events.intake:
+        note(
+            f"{intake.source} ({', '.join(intake.columns)}): {intake.kept:,} rows kept, "
+            f"{intake.duplicates:,} duplicate, {len(intake.dropped):,} dropped."
+        )
+        for reason, count in Counter(row.reason for row in intake.dropped).most_common():
+            lines = [str(row.line) for row in intake.dropped if row.reason == reason][:5]
+            more = ", ... (--dropped FILE lists all)" if count > len(lines) else ""
+            note(f"  {count:,} with {reason}: line {', '.join(lines)}{more}")
+    if (twice := sum(intake.kept for intake in events.intake) - len(events)) > 0:
+        note(f"{twice:,} events stand in more than one file, and count once.")
+    if options["dropped"]:
+        with new_file(options["dropped"], sources) as file:
+            rows = [(intake.source, *row) for intake in events.intake for row in intake.dropped]
+            write_csv(file, ("file", "line", "reason"), rows)
+    return events
+
+
+def load_settings(options: Options) -> Settings:
+    return Settings(**{name: options[name] for name in attrs.fields_dict(Settings)})
+
+
+def load_scorer(options: Options) -> "LogitScorer | None":
+    from ..scoring.registry import make_scorer
+
+    given = {name: options[name] for name in _BACKEND if options[name] is not None}
+    if options["backend"] != "none":
+        return make_scorer(options["backend"], **given)
+    if given:
+        raise click.UsageError(f"{_flag(next(iter(given)))} needs a --backend, such as --backend hf.")
+    return None
+
+
+def load_forecaster(options: Options) -> "Forecaster":
+    from ..forecaster import Forecaster
+    from ..rules.base import read_rules
+    from ..scoring.cache import CachedScorer
+
+    settings = load_settings(options)
+    rules = read_rules(options["rules"]) if options["rules"] else []
+    scorer = load_scorer(options)
+    if scorer and not options["no_cache"]:
+        scorer = CachedScorer(scorer)
+    forecaster = Forecaster(scorer, settings, rules=rules, templates=options["templates"])
+    if forecaster.scorer:
+        forecaster.scorer.on_progress = progress_bar("Prompts")
+    return forecaster

@@ -1,0 +1,109 @@
+"""Results to standard output, notes to standard error. Names stay text in both."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    from ..scoring.usage import Usage
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def visible(text: object) -> str:
+    """Spell out line breaks and escape sequences, which a terminal would obey."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def say(text: str = "") -> None:
+    click.echo(visible(text))
+
+
+def note(text: str) -> None:
+    click.echo(visible(text), err=True)
+
+
+def say_json(document: object) -> None:
+    click.echo(json.dumps(document, indent=2))
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [
+        [visible("" if c is None else f"{c:.3f}" if isinstance(c, float) else c) for c in row]
+        for row in (header, *rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    writer = csv.writer(file, lineterminator="\n")
+    for row in (header, *rows):
+        writer.writerow("'" + c if isinstance(c, str) and c.startswith(tuple("=+-@\t\r")) else c for c in row)
+
+
+def say_rows(form: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    if form == "csv":
+        write_csv(sys.stdout, header, rows)
+    else:
+        say_table(header, rows)
+
+
+@contextmanager
+def new_file(path: Path, inputs: Sequence[str | Path]) -> Iterator[TextIO]:
+    """Write beside `path` and replace it only on success, so that a failed run destroys nothing."""
+    if path.exists():
+        if not path.is_file():  # a pipe or a device
+            with path.open("w", encoding="utf-8", newline="") as file:
+                yield file
+            return
+        sources = [Path(name) for name in inputs]
+        if any(f.exists() and path.samefile(f) for s in sources for f in (s.glob("*.txt") if s.is_dir() else [s])):
+            raise InputError(f"{path} is an input of this run. Choose another name for the output.")
+    draft = path.with_name(f".{path.name}.partial")
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def progress_bar(title: str) -> Callable[[int, int], None]:
+    """A callback of (done, total) that draws a bar with the time left, on a terminal only."""
+    from tqdm import tqdm
+
+    bars: list[Any] = []
+
+    def advance(done: int, total: int) -> None:
+        if not bars:
+            bars.append(tqdm(total=total, desc=title, leave=False, delay=1, disable=None))
+        bars[0].update(done - bars[0].n)
+        if done >= total:
+            bars.pop().close()
+
+    return advance
+
+
+def note_usage(usage: "Usage") -> None:
+    if usage.prompts:
+        requests = f", {usage.http_requests:,} HTTP requests" if usage.http_requests else ""
+        note(
+            f"Model: {usage.prompts:,} prompts of {usage.prompt_tokens:,} tokens; "
+            f"{usage.computed_tokens:,} tokens computed{requests}."
+        )
+    if usage.unseen_mass:
+        note(f"The server never showed {usage.unseen_mass:.1%} of the labels' probability; that part is estimated.")
+    if usage.shortened_prompts:
+        note(f"{usage.shortened_prompts:,} prompts were too long for the model and lost their oldest events.")

@@ -1,0 +1,49 @@
+"""`onsep rules`."""
+
+from typing import Any
+
+import click
+
+from .options import forecaster_options, format_option, load_events, load_forecaster, reading_options
+from .output import note, note_usage, say_json, say_rows
+
+
+@click.command()
+@click.argument("sources", metavar="EVENTS...", nargs=-1, required=True)
+@click.option("--relation", help="Only the rules that forecast this relation.")
+@click.option(
+    "--top",
+    type=click.IntRange(min=1),
+    help="The most rules for each effect and direction.  [default: 3 in a table, else all]",
+)
+@format_option
+@reading_options
+@forecaster_options
+def rules(sources: tuple[str, ...], relation: str | None, top: int | None, form: str, **options: Any) -> None:
+    """List the rules learned from the events. The JSON form can be preloaded with --rules."""
+    from itertools import groupby
+
+    from attrs import astuple, fields_dict
+
+    from ..data.names import match
+    from ..rules.base import Rule, export_rules
+
+    if options["method"] not in ("plus", "onsep"):
+        raise click.UsageError(f"The method {options['method']} has no rules. Use --method plus or onsep.")
+    events = load_events(sources, options)
+    effect = relation and match(relation, events.relations, "relation")
+    forecaster = load_forecaster(options)
+    forecaster.observe(events, mine=False if options["no_mining"] else None)
+    groups = groupby(forecaster.rules(), key=lambda rule: (rule.effect, rule.direction))
+    top = top or (3 if form == "table" else None)
+    found = [rule for key, group in groups if effect in (None, key[0]) for rule in list(group)[:top]]
+    note_usage(forecaster.usage)
+    note(
+        "Rules are associations, not proof of cause."
+        if found
+        else "No rules were found. They need pairs that meet again."
+    )
+    if form == "json":
+        say_json(export_rules(found))
+    else:
+        say_rows(form, list(fields_dict(Rule)), map(astuple, found))

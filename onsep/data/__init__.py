@@ -1,0 +1,1 @@
+"""From files to events: integer arrays, name tables and the history index."""

@@ -1,0 +1,61 @@
+"""Name tables, and matching what a user types to what the data spells."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+
+
+def in_words(name: str) -> str:
+    """`Make_a_visit` and `<playsFor>` as a person would write them, on one line."""
+    if re.fullmatch(r"<\w+>", name):
+        name = re.sub(r"(?<=[a-z])[A-Z]", lambda capital: " " + capital[0].lower(), name[1:-1])
+    return " ".join(name.replace("_", " ").split())
+
+
+def loosely(name: str) -> str:
+    return in_words(name).casefold()
+
+
+def match(name: str, names: Sequence[str], kind: str) -> str:
+    """`name` as `names` spell it. Case and underscores may differ, if only one name then fits."""
+    if name in names:
+        return name
+    spellings: dict[str, list[str]] = {}
+    for known in names:
+        spellings.setdefault(loosely(known), []).append(known)
+    wanted = loosely(name)
+    if len(spellings.get(wanted, [])) == 1:
+        return spellings[wanted][0]
+    close = difflib.get_close_matches(wanted, spellings, n=3) + [s for s in spellings if wanted in s][:3]
+    hints = [repr(known) for key in dict.fromkeys(close) for known in spellings[key]]
+    advice = f"Did you mean {', '.join(hints)}?" if hints else f"Known ones include {list(names[:5])}."
+    raise InputError(f"The {kind} {name!r} is not in the events. {advice}")
+
+
+class Vocabulary:
+    """Names numbered from 0 in the order added."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.ids: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def add(self, names: Iterable[str]) -> NDArray[np.int32]:
+        ids = []
+        for name in names:
+            if name not in self.ids:
+                self.ids[name] = len(self.names)
+                self.names.append(name)
+            ids.append(self.ids[name])
+        return np.array(ids, dtype=np.int32)
+
+    def get(self, name: str) -> int:
+        """The id of `name`, or the next free id if it is new."""
+        return self.ids.get(name, len(self.names))

@@ -1,0 +1,128 @@
+"""Single-step evaluation: predict a snapshot, then observe it."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from attrs import asdict, evolve, frozen
+from tqdm import tqdm
+
+from ..data.events import Events
+from ..errors import InputError
+from ..forecast.records import Forecast, Query
+from ..forecaster import Forecaster
+from ..rules.confidence import Floats
+from .metrics import filtered_ranks, intervals, per_answer
+
+Split = Literal["test", "valid"]
+
+
+@frozen(eq=False)
+class Evaluation:
+    """One rank for each fact and direction, and how they were obtained."""
+
+    queries: list[Query]
+    ranks: Floats
+    query_of: Floats  # the index of each rank's query
+    details: dict[str, Any]
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        means = {name: float(values.mean()) for name, values in per_answer(self.ranks).items()}
+        return means | {"answers": len(self.ranks), "queries": len(self.queries)}
+
+    def to_dict(self) -> dict[str, Any]:
+        bounds = intervals(per_answer(self.ranks), self.query_of)
+        return {"metrics": self.metrics, "intervals": bounds, **self.details}
+
+    def minus(self, other: "Evaluation") -> dict[str, dict[str, Any]]:
+        """The paired difference in each metric from another run on the same queries, with its interval."""
+        if self.queries != other.queries or len(self.ranks) != len(other.ranks):
+            raise InputError("The two runs scored different queries. Use the same events, split, sample and seed.")
+        theirs = per_answer(other.ranks)
+        gaps = {name: values - theirs[name] for name, values in per_answer(self.ranks).items()}
+        bounds = intervals(gaps, self.query_of)
+        return {name: {"difference": float(gaps[name].mean()), "interval": bounds[name]} for name in gaps}
+
+
+def split_events(events: Events, split: Split) -> tuple[Events, Events]:
+    """The history and the period to forecast. A plain log is cut between snapshots at 80% and 90%."""
+    if split not in ("test", "valid"):
+        raise InputError(f"split must be 'test' or 'valid', not {split!r}.")
+    times = np.unique(events.time)
+    if len(times) < 3:
+        raise InputError(f"A backtest needs events at 3 or more times, and these have {len(times)}. Add more history.")
+    if events.splits:
+        valid, test = events.splits
+    else:
+        eighth, ninth = times.searchsorted(events.time[[len(events) * 8 // 10, len(events) * 9 // 10]])
+        valid, test = times[max(1, min(eighth, ninth - 1))], times[max(2, ninth)]
+    start, stop = (test, times[-1] + 1) if split == "test" else (valid, test)
+    return events[: events.row_of(start)], events[events.row_of(start) : events.row_of(stop)]
+
+
+def questions(snapshot: Events) -> dict[Query, list[str]]:
+    """A snapshot's distinct queries in both directions, with their answers, in the order of their names."""
+    answers: dict[Query, list[str]] = {}
+    for subject, relation, object_, time in sorted(snapshot):
+        answers.setdefault(Query(subject, relation, "object", time), []).append(object_)
+        answers.setdefault(Query(object_, relation, "subject", time), []).append(subject)
+    return answers
+
+
+def evaluate(
+    forecaster: Forecaster,
+    events: Events,
+    *,
+    split: Split = "test",
+    sample: int | None = None,
+    seed: int = 0,
+    mine: bool = True,
+    on_forecast: Callable[[Forecast, list[str]], None] | None = None,
+    progress: bool = False,
+) -> Evaluation:
+    """Backtest a new forecaster on a split, in both directions, with the time-aware filter.
+
+    `sample` scores a seeded subset of the queries, while every event is still observed. With `mine` off,
+    the model mines no rules. `on_forecast` receives each forecast with its true answers.
+    """
+    if (sample is not None and sample < 1) or seed < 0:
+        raise InputError("sample must be 1 or more, and seed 0 or more.")
+    past, period = split_events(events, split)
+    days = [(snapshot, questions(snapshot)) for snapshot in period.snapshots()]
+    total = sum(len(asked) for _, asked in days)
+    chosen = iter(np.random.default_rng(seed).permutation(total) < (sample or total))
+    queries: list[Query] = []
+    ranks: list[list[float]] = []
+    forecaster.observe(past, mine=False)
+    with tqdm(total=len(period), desc="Backtest", unit=" events", disable=None if progress else True) as bar:
+        for snapshot, answers in days:
+            asked = [query for query in answers if next(chosen)]
+            for query, forecast in zip(asked, forecaster.predict(asked, allow_new=True), strict=True):
+                ranks.append(filtered_ranks(forecast, answers[query]))
+                if on_forecast:
+                    on_forecast(forecast, answers[query])
+            queries += asked
+            forecaster.observe(snapshot, mine=mine)
+            bar.update(len(snapshot))
+    protocol = {
+        "split": split,
+        "from": events.clock.show(period.time[0]),
+        "to": events.clock.show(period.time[-1]),
+        "steps": "single",
+        "directions": "both",
+        "filter": "time-aware",
+        "ties": "average",
+        "sample": sample,
+        "seed": seed,
+        "mining": mine,
+    }
+    details = {
+        "usage": asdict(evolve(forecaster.usage)),
+        "protocol": protocol,
+        "settings": asdict(forecaster.settings),
+        "data_sha256": events.digest(),
+        "model": forecaster.scorer.identity if forecaster.scorer else None,
+    }
+    query_of = np.repeat(np.arange(len(ranks), dtype=np.float64), [len(r) for r in ranks])
+    return Evaluation(queries, np.concatenate(ranks), query_of, details)

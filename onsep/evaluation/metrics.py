@@ -1,0 +1,51 @@
+"""Filtered ranks, and the figures made from them."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from ..forecast.records import Forecast
+from ..rules.confidence import Floats
+
+_RESAMPLES = 1000
+
+
+def filtered_ranks(forecast: Forecast, answers: Collection[str]) -> list[float]:
+    """Each answer's rank once the other answers are removed. Ties take the average rank.
+
+    An answer that was not ranked has rank infinity: a miss.
+    """
+    scores = np.asarray(forecast.probabilities)
+    found = {answer: forecast.entities.index(answer) for answer in answers if answer in forecast.entities}
+    rivals = np.delete(scores, list(found.values()))
+    return [
+        float(1 + (rivals > scores[found[answer]]).sum() + (rivals == scores[found[answer]]).sum() / 2)
+        if answer in found
+        else np.inf
+        for answer in answers
+    ]
+
+
+def per_answer(ranks: Floats) -> dict[str, Floats]:
+    """The values whose means are the metrics."""
+    hits = {f"hits@{k}": (ranks <= k).astype(np.float64) for k in (1, 3, 10)}
+    return {"mrr": 1 / ranks, **hits, "candidate_recall": np.isfinite(ranks).astype(np.float64)}
+
+
+def intervals(values: Mapping[str, Floats], query_of: Floats) -> dict[str, list[float]]:
+    """95% bootstrap intervals of the means. Whole queries are resampled, as their answers go together."""
+    groups = query_of.astype(np.int64)
+    sums = np.stack([np.bincount(groups), *(np.bincount(groups, weights=v) for v in values.values())], axis=1)
+    rng, n = np.random.default_rng(0), len(sums)
+    draws = np.array(
+        [np.bincount(rng.integers(n, size=n), minlength=n).astype(np.float64) @ sums for _ in range(_RESAMPLES)]
+    )
+    bounds = np.quantile(draws[:, 1:] / draws[:, :1], [0.025, 0.975], axis=0)
+    return dict(zip(values, bounds.T.tolist(), strict=True))
+
+
+def calibration_bins(confidence: Floats, correct: Floats) -> Floats:
+    """Rows of (mean probability, share right, share of queries) for each tenth of probability in use."""
+    bins = np.minimum((confidence * 10).astype(np.int64), 9)
+    used = [bins == b for b in np.unique(bins)]
+    return np.array([(confidence[b].mean(), correct[b].mean(), b.mean()) for b in used])

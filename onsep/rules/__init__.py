@@ -1,0 +1,1 @@
+"""Dynamic causal rule mining (DCRM, section 3.1 of the paper)."""

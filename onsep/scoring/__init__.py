@@ -1,0 +1,1 @@
+"""The `LogitScorer` contract, its wrappers, and the logic that backends share."""

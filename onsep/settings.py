@@ -1,0 +1,47 @@
+"""Every hyperparameter, in one validated record. Names follow the paper."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+from attrs import Attribute, field, frozen
+
+from .errors import InputError
+
+METHODS = ("onsep", "icl", "frequency", "recency")
+PROMPTS = ("paper", "compact")
+
+
+def _number(default: float, low: float, high: float, help: str) -> Any:
+    whole = isinstance(default, int)
+
+    def check(_: object, attribute: "Attribute[float]", value: Any) -> None:
+        numeric = isinstance(value, Integral if whole else Real)
+        if not numeric or not low <= value <= high or value == math.inf:
+            span = f"{low} or more" if high == math.inf else f"from {low} to {high}"
+            kind = "a whole number" if whole else "a number"
+            raise InputError(f"{attribute.name.rstrip('_')} must be {kind}, {span}, not {value!r}.")
+
+    return field(default=default, validator=check, metadata={"help": help})
+
+
+def _choice(default: str, choices: tuple[str, ...], help: str) -> Any:
+    def check(_: object, attribute: "Attribute[str]", value: str) -> None:
+        if value not in choices:
+            raise InputError(f"{attribute.name} must be one of {', '.join(choices)}, not {value!r}.")
+
+    return field(default=default, validator=check, metadata={"help": help, "choices": choices})
+
+
+@frozen(kw_only=True)
+class Settings:
+    method: str = _choice("onsep", METHODS, "How to forecast.")
+    prompt: str = _choice("paper", PROMPTS, "How a chain is written for the model.")
+    history_length: int = _number(100, 1, 10_000, "L, the most events in a chain.")
+    lambda_: float = _number(0.1, 0, 1, "Weight of the long-term branch (eq. 6).")
+    k: int = _number(10, 1, math.inf, "Causes kept from each causal selection.")
+    alpha: float = _number(0.5, 0, 1, "Weight of the model against coverage (eq. 3).")
+    theta: float = _number(0.25, 0, 1, "Weight of a rule's earlier confidence (eq. 4).")
+    beta: float = _number(0.2, 0, math.inf, "Growth of a rule that is seen again (eq. 5).")
+    conf_min: float = _number(0.1, 0, 1, "Rules under this confidence are dropped.")
+    mining_budget: int = _number(100, 0, math.inf, "Most prompts spent on learning from a file's history.")

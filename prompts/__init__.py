@@ -1,0 +1,1 @@
+"""Prompt templates. `docs/method.md` says how to replace them."""

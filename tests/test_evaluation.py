@@ -1,0 +1,54 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from onsep import Events, Forecast, Forecaster, OnsepError, Query, Settings, evaluate
+from onsep.data.index import Groups
+from onsep.evaluation.backtest import split_events
+from onsep.evaluation.metrics import filtered_ranks
+
+
+def run(events, method="frequency", **options):
+    return evaluate(Forecaster(settings=Settings(method=method)), events, **options)
+
+
+def test_ranks_filter_other_answers_average_ties_and_keep_misses():
+    forecast = Forecast(Query("s", "r"), list("abcde"), [0.4, 0.2, 0.15, 0.15, 0.1])
+    assert filtered_ranks(forecast, ["a", "c", "z"]) == [1, 2.5, math.inf]
+
+
+def test_a_backtest_worked_by_hand():
+    rows = [("A", "r", "B", 1), ("A", "r", "B", 2), ("A", "r", "C", 2), ("A", "r", "C", 3), ("A", "r", "D", 3)]
+    metrics = run(Events.from_rows(rows)).metrics  # C second, D missed; for C, A first; D has no past
+    assert metrics["mrr"] == (1 / 2 + 0 + 1 + 0) / 4 and metrics["hits@1"] == 1 / 4
+    assert (metrics["answers"], metrics["queries"], metrics["candidate_recall"]) == (4, 3, 0.5)
+
+
+def test_samples_are_the_same_for_every_method_and_can_be_paired(example):
+    first, second = run(example, sample=60), run(example, "recency", sample=60)
+    paired = second.minus(first)["mrr"]
+    assert paired["difference"] == pytest.approx(second.metrics["mrr"] - first.metrics["mrr"])
+    assert paired["interval"][0] < paired["difference"] < paired["interval"][1]
+    with pytest.raises(OnsepError, match="different queries"):
+        first.minus(run(example, sample=60, seed=1))
+
+
+@given(st.lists(st.integers(1, 30), min_size=3, max_size=8))
+def test_a_plain_log_is_split_between_snapshots(sizes):
+    events = Events.from_rows((f"s{i}", "r", "o", t) for t, size in enumerate(sizes) for i in range(size))
+    (train, valid), (known, test) = split_events(events, "valid"), split_events(events, "test")
+    assert train.time[-1] < valid.time[0] <= valid.time[-1] < test.time[0]
+    assert len(train) + len(valid) == len(known) == len(events) - len(test)
+
+
+@given(st.lists(st.lists(st.integers(0, 6), max_size=20), max_size=8))
+def test_the_index_equals_a_scan(batches):
+    groups, keys = Groups(), []
+    for batch in batches:
+        groups.extend(np.array(batch, dtype=int), np.arange(len(keys), len(keys) + len(batch)))
+        keys += batch
+    for key in range(8):
+        assert groups[key].tolist() == [row for row, other in enumerate(keys) if other == key]
