@@ -64,7 +64,7 @@ def test_rules_are_exported_and_preloaded(onsep, events, write):
         ((*ASK, "--at", "soon"), "such as 2024-01-31"),
         ((*ASK, "--at", "1999-01-01", "--method", "recency"), "no earlier events"),
         ((*ASK, "--method", "onsep"), "--backend hf"),
-        ((*ASK, "--backend", "nothing"), "Choose one of hf"),
+        ((*ASK, "--backend", "nothing"), "Choose one of "),
         ((*ASK, "--backend", "hf", "--model", "/no/such/folder"), "Cannot load the model"),
         ((*ASK, "--backend", "hf", "--device", "abacus"), "not available"),
         ((*ASK, "--model", "gpt2"), "needs a --backend"),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .options import FILE, forecaster_options, format_option, load_events, load_forecaster, reading_options
-from .output import new_file, note_usage, say, say_json, say_rows
+from .output import new_file, report_usage, say, say_json, say_rows
 
 if TYPE_CHECKING:
     from ..forecast.records import Forecast
@@ -35,7 +35,7 @@ def evaluate(
     protocol |= {"mine": not options["no_mining"], "progress": True}
     forecaster = load_forecaster(options)
     rival = forecaster.variant(method=against) if against else None
-    with new_file(predictions, sources) if predictions else nullcontext() as file:
+    with new_file(predictions, sources) if predictions and not options["dry_run"] else nullcontext() as file:
 
         def write(forecast: "Forecast", answers: list[str]) -> None:
             print(json.dumps(forecast.to_dict() | {"answers": answers}), file=file)
@@ -45,7 +45,7 @@ def evaluate(
     if rival:
         other = backtest.evaluate(rival, events, **protocol)
         result["against"] = {"method": against, "metrics": other.metrics, "paired": run.minus(other)}
-    note_usage(forecaster.usage)
+    report_usage(forecaster, form)
     _show(result, form)
 
 

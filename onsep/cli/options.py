@@ -34,7 +34,25 @@ _BACKEND: dict[str, Options] = {
     "dtype": {"type": click.Choice(["float32", "bfloat16", "float16"]), "help": "hf: the weights' type."},
     "load_in_4bit": {"is_flag": True, "default": None, "help": "hf: quantize to NF4 while loading."},
     "trust_remote_code": {"is_flag": True, "default": None, "help": "hf: run code that comes with the model."},
+    "gpu_layers": {"type": int, "help": "llamacpp: layers to offload.  [default: all]"},
+    "context": {"type": _COUNT, "help": "llamacpp: the most tokens in a prompt.  [default: the model's]"},
+    "threads": {"type": _COUNT, "help": "llamacpp: CPU threads.  [default: all]"},
+    "base_url": {"help": "openai: the server, such as http://127.0.0.1:8080/v1."},
+    "route": {"type": click.Choice(["auto", "completions", "chat"]), "help": "openai: which API to use."},
+    "top_logprobs": {"type": _COUNT, "help": "openai: tokens listed in each reply.  [default: 20]"},
+    "concurrency": {"type": _COUNT, "help": "openai: requests at a time.  [default: 4]"},
+    "timeout": {"type": float, "help": "openai: seconds to wait for a reply.  [default: 120]"},
+    "max_requests": {"type": _COUNT, "help": "openai: stop after this many requests."},
+    "max_tokens": {"type": _COUNT, "help": "openai: stop after this many prompt tokens."},
 }
+
+
+class _BackendOption(click.Option):
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        from ..scoring.registry import backend_names  # scanning entry points is too slow for every start
+
+        self.help = f"The language model's backend: {', '.join(backend_names())} or none."
+        return super().get_help_record(ctx)
 
 
 def _flag(name: str) -> str:
@@ -60,12 +78,13 @@ reading_options = _group(
     click.option("--dropped", type=FILE, help="Write the line and reason of every dropped row to this new CSV file."),
 )
 backend_options = _group(
-    click.option("--backend", default="none", help="hf, llamacpp, openai, a plug-in's name, or none."),
+    click.option("--backend", cls=_BackendOption, default="none"),
     *(click.option(_flag(name), **spec) for name, spec in _BACKEND.items()),
 )
 forecaster_options = _group(
     backend_options,
     click.option("--no-cache", is_flag=True, help="Neither read nor write anything in the cache folder."),
+    click.option("--dry-run", is_flag=True, help="Call no model; estimate the requests and tokens instead."),
     *map(_setting, attrs.fields_dict(Settings).values()),
     click.option("--rules", type=FILE, help="Preload rules written by `onsep rules --format json`."),
     click.option("--no-mining", is_flag=True, help="Let the model mine no further rules."),
@@ -117,11 +136,12 @@ def load_forecaster(options: Options) -> "Forecaster":
     from ..forecaster import Forecaster
     from ..rules.base import read_rules
     from ..scoring.cache import CachedScorer
+    from ..scoring.estimate import Estimator
 
     settings = load_settings(options)
     rules = read_rules(options["rules"]) if options["rules"] else []
-    scorer = load_scorer(options)
-    if scorer and not options["no_cache"]:
+    scorer = Estimator() if options["dry_run"] else load_scorer(options)
+    if scorer and not options["no_cache"] and not options["dry_run"]:
         scorer = CachedScorer(scorer)
     forecaster = Forecaster(scorer, settings, rules=rules, templates=options["templates"])
     if forecaster.scorer:

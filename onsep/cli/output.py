@@ -14,7 +14,7 @@ import click
 from ..errors import InputError
 
 if TYPE_CHECKING:
-    from ..scoring.usage import Usage
+    from ..forecaster import Forecaster
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -96,7 +96,20 @@ def progress_bar(title: str) -> Callable[[int, int], None]:
     return advance
 
 
-def note_usage(usage: "Usage") -> None:
+def report_usage(forecaster: "Forecaster", form: str) -> None:
+    """Say what the model was asked. A dry run has nothing else to show, so it ends here."""
+    from ..scoring.estimate import Estimator
+
+    usage, scorer = forecaster.usage, forecaster.scorer and forecaster.scorer.inner
+    if click.get_current_context().params["dry_run"]:
+        estimate = scorer if isinstance(scorer, Estimator) else Estimator()
+        rows = list(zip(("chat", "completions_at_most"), estimate.requests, estimate.tokens, strict=True))
+        if form == "json":
+            say_json({"estimate": {route: {"requests": n, "prompt_tokens": tokens} for route, n, tokens in rows}})
+        else:
+            say_rows(form, ("route", "requests", "prompt_tokens"), rows)
+        note("An estimate, with an empty cache. Cap a real run with --max-requests or --max-tokens.")
+        raise click.exceptions.Exit
     if usage.prompts:
         requests = f", {usage.http_requests:,} HTTP requests" if usage.http_requests else ""
         note(

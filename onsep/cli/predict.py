@@ -8,7 +8,7 @@ import click
 
 from ..errors import InputError
 from .options import FILE, forecaster_options, format_option, load_events, load_forecaster, reading_options
-from .output import note, note_usage, say, say_json, say_rows
+from .output import note, report_usage, say, say_json, say_rows
 
 if TYPE_CHECKING:
     from ..forecast.records import Forecast, Query
@@ -66,7 +66,7 @@ def predict(
     forecaster = load_forecaster(options)
     forecaster.observe(past, mine=False if options["no_mining"] else None)
     forecasts = forecaster.predict([evolve(query, time=at) for query in asked], allow_new=True)
-    note_usage(forecaster.usage)
+    report_usage(forecaster, form)
     _show(forecasts, top, form)
 
 

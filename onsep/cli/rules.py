@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from .options import forecaster_options, format_option, load_events, load_forecaster, reading_options
-from .output import note, note_usage, say_json, say_rows
+from .output import note, report_usage, say_json, say_rows
 
 
 @click.command()
@@ -37,7 +37,7 @@ def rules(sources: tuple[str, ...], relation: str | None, top: int | None, form:
     groups = groupby(forecaster.rules(), key=lambda rule: (rule.effect, rule.direction))
     top = top or (3 if form == "table" else None)
     found = [rule for key, group in groups if effect in (None, key[0]) for rule in list(group)[:top]]
-    note_usage(forecaster.usage)
+    report_usage(forecaster, form)
     note(
         "Rules are associations, not proof of cause."
         if found

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 from attrs import frozen
 
 from ..errors import BackendError
 from ..rules.confidence import softmax
-from .scorer import Request, Scores
+from .scorer import Request, TooLong
 from .usage import CountingScorer
 
 Distribution = dict[int, float]
@@ -40,8 +41,10 @@ def choose(scorer: CountingScorer, choices: Sequence[Choice]) -> list[Distributi
         answers = dict(scorer.score([request for request, _ in asked.values()]))
         retry = {}
         for i, (request, options) in asked.items():
-            answer = answers[request]
-            if isinstance(answer, Scores):
+            answer = answers.get(request)
+            if not isinstance(answer, TooLong):
+                if not answer or len(answer.logprobs) != len(options) or not np.isfinite(np.max(answer.logprobs)):
+                    raise BackendError("The backend gave no usable score for each label. Try it with `onsep check`.")
                 results[i] = dict(zip(options, softmax(answer.logprobs).tolist(), strict=True))
             elif sizes[i] > 2:
                 retry[i] = max(2, min(sizes[i] - 1, int(sizes[i] * answer.keep)))

@@ -1,4 +1,4 @@
-"""The label token tree and prefix ordering, for backends that hold a tokenizer."""
+"""The label token tree and prefix ordering, which backends share."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -72,7 +72,7 @@ class TokenTree:
         return self.request, Scores(logprobs, len(self.context), computed_tokens)
 
 
-def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     """The length of the common prefix."""
     pairs = enumerate(zip(first, second, strict=False))
     return next((i for i, (a, b) in pairs if a != b), min(len(first), len(second)))
@@ -106,3 +106,16 @@ def score_trees(
         else:
             trees.append(tree)
     yield from read(sorted(trees, key=lambda tree: tree.context))
+
+
+def prefix_groups(requests: Sequence[Request], workers: int) -> list[list[Request]]:
+    """Requests that share most of their prompt, together; the most work first, so that workers end together."""
+    largest = max(1, len(requests) // (2 * workers))
+    groups: list[list[Request]] = []
+    for request in sorted(requests, key=lambda request: request.prompt):
+        shared = shared_length(groups[-1][-1].prompt, request.prompt) if groups else 0
+        if 2 * shared > len(request.prompt) and len(groups[-1]) < largest:
+            groups[-1].append(request)
+        else:
+            groups.append([request])
+    return sorted(groups, key=lambda group: -sum(len(request.prompt) for request in group))

@@ -1,0 +1,155 @@
+"""Requests to an OpenAI-compatible server: what is retried, what it may cost, and what errors say."""
+
+import os
+import random
+import re
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import openai
+import tenacity
+
+from onsep.errors import BackendError, InputError
+
+T = TypeVar("T")
+ATTEMPTS = 10
+_LONGEST_WAIT = 300
+_BILLING = re.compile("insufficient_quota|credit_balance|(usage|spend)_limit|billing")
+_OVERFLOW = re.compile(r"context[ _](length|size|window)|maximum model length|too long|too many tokens", re.IGNORECASE)
+
+
+class Malformed(BackendError):
+    """A 200 that is no usable answer. Proxies and sampled end-of-text tokens cause these now and then."""
+
+
+class Refused(BackendError):
+    """The server will not take this request as it is."""
+
+    def __init__(self, message: str, status: int = 400, reason: str = "") -> None:
+        super().__init__(message)
+        self.status, self.reason = status, reason
+        self.overflow = status == 413 or bool(_OVERFLOW.search(reason))
+
+
+class Client:
+    def __init__(self, base_url: str | None, timeout: float, max_requests: int | None, max_tokens: int | None) -> None:
+        base_url = base_url or os.environ.get("OPENAI_BASE_URL")
+        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
+        if not base_url and not self._key:
+            raise InputError("Set OPENAI_API_KEY to use OpenAI, or give --base-url for another server.")
+        if not re.fullmatch("[!-~]*", self._key):
+            raise InputError("OPENAI_API_KEY has a space or a character that no key has. Set it again.")
+        if base_url and not re.fullmatch(r"https?://(\[[\da-fA-F:]+\]|[\w.-]+)(:\d{1,5})?(/[^\s?#]*)?", base_url):
+            raise InputError(
+                "--base-url must look like http://127.0.0.1:8080/v1, with no password or query. "
+                "Keys go in OPENAI_API_KEY."
+            )
+        # The SDK refuses an empty key, and its own retries would multiply ours.
+        self._sdk = openai.OpenAI(base_url=base_url, api_key=self._key or "none", max_retries=0, timeout=timeout)
+        self.url = str(self._sdk.base_url).rstrip("/")
+        self.root = urlsplit(self.url)._replace(path="").geturl()
+        self._caps = max_requests, max_tokens
+        self._lock = threading.Lock()
+        self._reached = False
+        self.requests = self.tokens = 0
+
+    def call(self, path: str, body: dict[str, Any] | None, parse: Callable[[Any], T]) -> T:
+        """POST `body`, or GET without one, until `parse` accepts the reply or retrying cannot help."""
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(self._is_temporary),
+            stop=tenacity.stop_after_attempt(ATTEMPTS),
+            wait=_wait,
+            reraise=True,
+        )
+        try:
+            result: T = retrying(self._attempt, path, body, parse)
+        except openai.APIError as error:
+            raise self._explain(error) from None
+        return result
+
+    def optional(self, path: str, body: dict[str, Any] | None, parse: Callable[[Any], T]) -> T | None:
+        """For routes that many servers lack."""
+        with suppress(Refused, Malformed):
+            return self.call(path, body, parse)
+        return None
+
+    def spend(self, requests: int, tokens: int) -> None:
+        with self._lock:
+            for option, cap, used in zip(("requests", "tokens"), self._caps, (self.requests, self.tokens), strict=True):
+                if requests and cap is not None and used >= cap:
+                    raise BackendError(
+                        f"Stopped at --max-{option} {cap}. Finished scores are in the cache unless it is off, so "
+                        "the same command goes on from here."
+                    )
+            self.requests += requests
+            self.tokens += tokens
+
+    def _attempt(self, path: str, body: dict[str, Any] | None, parse: Callable[[Any], T]) -> T:
+        if path.endswith("completions"):
+            self.spend(1, 0)
+        try:
+            reply = (
+                self._sdk.get(path, cast_to=object) if body is None else self._sdk.post(path, cast_to=object, body=body)
+            )
+            self._reached = True
+            return parse(reply)
+        except (ValueError, LookupError, TypeError, AttributeError):  # the SDK validates nothing
+            raise Malformed(
+                f"{self.url} keeps answering with something other than a completion, such as a web page or null "
+                "choices. Check that --base-url is the API's address, which usually ends in /v1."
+            ) from None
+
+    def _is_temporary(self, error: BaseException) -> bool:
+        if isinstance(error, openai.APIStatusError):
+            passing = error.status_code in (408, 409, 429) or (error.status_code >= 500 and error.status_code != 501)
+            return passing and not _is_billing(error) and (_retry_after(error) or 0) <= _LONGEST_WAIT
+        if type(error.__cause__).__name__ == "ConnectError" and not self._reached:
+            return False  # a wrong address, not an outage
+        return isinstance(error, openai.APIConnectionError | Malformed)
+
+    def _explain(self, error: openai.APIError) -> BackendError:
+        if isinstance(error, openai.APITimeoutError):
+            return BackendError(f"{self.url} timed out {ATTEMPTS} times. Raise --timeout or lower --concurrency.")
+        if not isinstance(error, openai.APIStatusError):
+            return BackendError(f"Cannot reach {self.url}. Check that the server is running, and --base-url.")
+        status = error.status_code
+        reason = str(error.body.get("message", error.body) if isinstance(error.body, dict) else error.body)
+        reason = " ".join((reason.replace(self._key, "[key]") if self._key else reason).split())[:300].rstrip(".")
+        said = f"{self.url} answered {status}: {reason}."
+        if status in (401, 403):  # the reply may quote a part of the key
+            return BackendError(f"{self.url} refused access ({status}). Set OPENAI_API_KEY to a key for this model.")
+        if _is_billing(error):
+            return BackendError(f"{said} The account is out of credit or over its limit. Check its billing.")
+        if status == 429 or (status >= 500 and status != 501):
+            return BackendError(f"{said} Retrying did not help. Try again later, or with a lower --concurrency.")
+        return Refused(
+            f"{said} Check --model, and that --base-url ends in /v1.", status, f"{reason} {error.code} {error.type}"
+        )
+
+
+def _is_billing(error: openai.APIStatusError) -> bool:
+    return error.status_code == 402 or bool(_BILLING.search(f"{error.type} {error.code}"))
+
+
+def _retry_after(error: BaseException | None) -> float | None:
+    if isinstance(error, openai.APIStatusError):
+        headers = error.response.headers
+        with suppress(KeyError, ValueError):
+            return float(headers["retry-after-ms"]) / 1000
+        with suppress(KeyError, ValueError):
+            return float(headers["retry-after"])
+        with suppress(KeyError, ValueError):
+            return float(parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None
+
+
+def _wait(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    if (asked := _retry_after(error)) is not None:
+        return max(0.0, asked)
+    return random.uniform(0.5, 1) * min(0.05 * 2.0**state.attempt_number, 0.3 if isinstance(error, Malformed) else 20)

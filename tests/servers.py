@@ -1,0 +1,131 @@
+"""Servers on 127.0.0.1: the real ones, and a scripted one for faults."""
+
+import json
+import math
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+import urllib.request
+import zlib
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def real_server(kind, gguf, *options):
+    port = str(free_port())
+    command = {
+        "python": [sys.executable, "-m", "llama_cpp.server", "--n_ctx", "2048"],
+        "llama-server": ["llama-server", "--ctx-size", "2048", "--parallel", "1"],
+    }[kind]
+    process = subprocess.Popen(
+        [*command, "--model", str(gguf), "--host", "127.0.0.1", "--port", port, *options],
+        env=os.environ | {"HOST": "127.0.0.1", "PORT": port},  # these override the Python server's flags
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    url = f"http://127.0.0.1:{port}/v1"
+    try:
+        for _ in range(600):
+            with suppress(OSError), urllib.request.urlopen(url + "/models", timeout=5):
+                break
+            assert process.poll() is None, f"{kind} did not start"
+            time.sleep(0.2)
+        yield url
+    finally:
+        process.kill()
+        process.wait()
+
+
+VOCABULARY = [*"0123456789", ".", "\n", " ", "~", "x"]
+
+
+def next_token(prompt):
+    """An arbitrary but repeatable language model, which tends to end a number after one digit."""
+    weights = [1 + zlib.crc32((prompt + token).encode()) % 50 for token in VOCABULARY[:10]] + [0.1] * 4 + [0.01]
+    if prompt[-1].isdigit():
+        weights[10:12] = 2000, 2000
+    if prompt[-1] == ":":
+        weights[12] = 300
+    return {token: math.log(weight / sum(weights)) for token, weight in zip(VOCABULARY, weights, strict=True)}
+
+
+def error(status, message="no", headers=None, **fields):
+    return status, {"error": {"message": message, **fields}}, headers or {}
+
+
+class Scripted(ThreadingHTTPServer):
+    """`fault(path, body)` may return (status, body, headers), "drop" or "hang" in place of the true reply."""
+
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, fault=None, delay=0.0, cut=None, vllm=False):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.fault, self.delay, self.cut, self.vllm = fault or (lambda path, body: None), delay, cut, vllm
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.calls, self.keys, self.model = [], set(), "toy"
+        self.lock, self.active, self.peak = threading.Lock(), 0, 0
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, address):
+        """Clients that time out or are killed hang up."""
+
+    def answer(self, path, body):
+        if path == "/v1/models":
+            return 200, {"data": [{"id": self.model} | ({"max_model_len": 4096} if self.vllm else {})]}, {}
+        if path == "/tokenize" and self.vllm:
+            return 200, {"tokens": [VOCABULARY.index(c) for c in body["prompt"]]}, {}
+        if path not in ("/v1/completions", "/v1/chat/completions"):
+            return error(404)
+        prompt = (body.get("prompt") or body["messages"][-1]["content"])[: self.cut]
+        ranked = sorted(next_token(prompt).items(), key=lambda item: -item[1])
+        top = ranked[: body.get("top_logprobs") or body["logprobs"]]
+        if self.vllm and "logprob_token_ids" in body:
+            top = [item for item in ranked if VOCABULARY.index(item[0]) in body["logprob_token_ids"]]
+        logprobs = {"tokens": [ranked[0][0]], "top_logprobs": [dict(top)]}
+        if "messages" in body:
+            entries = [{"token": token, "logprob": logprob} for token, logprob in [*top, ("x", -9999.0)]]
+            logprobs = {"content": [{"token": ranked[0][0], "top_logprobs": entries}]}
+        choice = {"logprobs": logprobs, "finish_reason": "stop"}
+        return 200, {"choices": [choice], "usage": {"prompt_tokens": len(prompt)}}, {}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server = self.server
+        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        with server.lock:
+            server.calls.append((self.path, body))
+            server.keys.add(self.headers["Authorization"])
+            server.active += 1
+            server.peak = max(server.peak, server.active)
+            reply = server.fault(self.path, body) or server.answer(self.path, body)
+        time.sleep(1 if reply == "hang" else server.delay)
+        with server.lock:
+            server.active -= 1
+        if reply not in ("drop", "hang"):
+            status, content, headers = reply
+            self.send_response(status)
+            for name, value in ({"Content-Type": "application/json"} | headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write((content if isinstance(content, str) else json.dumps(content)).encode())
+
+    do_GET = do_POST
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,197 @@
+"""The OpenAI backend against a scripted loopback server: faults, dialects and costs."""
+
+import json
+import math
+import random
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+
+import numpy as np
+import pytest
+from conftest import as_csv
+from onsep.backends._walk import walk
+from onsep.backends.openai import OpenAIScorer
+from servers import Scripted, error, free_port, next_token
+
+from onsep import OnsepError, Request
+from onsep.paths import cache_folder
+from onsep.rules.confidence import softmax
+from onsep.scoring.check import LABELS, pattern, scores_of
+
+KEY = "sk-test-not-a-real-key"
+HTML = (200, "<html>Sign in</html>", {"Content-Type": "text/html"})
+NULL_CHOICES = (200, {"choices": None}, {})
+NULL_LOGPROBS = (200, {"choices": [{"logprobs": None}]}, {})
+TEMPORARY = [error(429, headers={"Retry-After": "0"}), error(500), error(503), "drop", "hang", HTML]
+TEMPORARY += [NULL_CHOICES, NULL_LOGPROBS, (200, "{broken", {})]
+
+
+@pytest.fixture(autouse=True)
+def key(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The waits between attempts, noted and not taken."""
+    from onsep.backends import _http
+
+    noted, wait = [], _http._wait
+    monkeypatch.setattr(_http, "_wait", lambda state: noted.append(wait(state)) or 0)
+    return noted
+
+
+@pytest.fixture
+def job(example, write):
+    events = write("events.csv", as_csv(example))
+    options = ["--method", "onsep", "--sample", "6", "--history-length", "12", "--format", "json"]
+    return lambda url: ["evaluate", str(events), *options, "--backend", "openai", "--base-url", url]
+
+
+def exact(request):
+    return [
+        sum(next_token(request.prompt + text[:i])[c] for i, c in enumerate(text))
+        for text in (label + request.terminator for label in request.labels)
+    ]
+
+
+def completions(server):
+    return [body for path, body in server.calls if path.endswith("completions")]
+
+
+def test_temporary_faults_change_nothing(onsep, job, waits, tmp_path):
+    rng = random.Random(0)
+    outputs = []
+    for rate in (0, 0.3):
+        with Scripted(lambda path, body, rate=rate: rng.random() < rate and rng.choice(TEMPORARY)) as server:
+            onsep(*job(server.url), "--no-cache", "--timeout", 0.3, "--predictions", tmp_path / "out")
+            outputs.append((tmp_path / "out").read_text())
+    assert outputs[0] == outputs[1] and len(waits) > 50
+
+
+@pytest.mark.parametrize("healthy", [0, 12], ids=["at the start", "later"])
+@pytest.mark.parametrize(
+    ("fault", "message", "retried"),
+    [
+        (error(401, f"Incorrect key {KEY}"), "OPENAI_API_KEY", False),
+        (error(429, type="insufficient_quota"), "billing", False),
+        (error(429, code="project_spend_limit_exceeded"), "billing", False),
+        (error(429, headers={"Retry-After": "86400"}), "later", False),
+        (error(400, f"Bad header: Bearer {KEY}"), "Bad header", False),
+        (error(500, KEY), "answered 500", True),
+        ("drop", "Cannot reach", True),
+        (HTML, "web page", True),
+        (NULL_CHOICES, "null choices", True),
+        (NULL_LOGPROBS, "no log-probabilities", True),
+    ],
+)
+def test_a_permanent_fault_gives_one_message(onsep, job, waits, tmp_path, healthy, fault, message, retried):
+    with Scripted(lambda path, body: len(server.calls) > healthy and fault) as server:
+        result = onsep(*job(server.url), "--model", "toy", "--concurrency", 1, fails=message)
+    assert bool(waits) == retried and server.keys == {f"Bearer {KEY}"} and KEY not in result.output
+    assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_bad_addresses(onsep, waits):
+    check = ("check", "--backend", "openai", "--base-url")
+    onsep(*check, f"http://127.0.0.1:{free_port()}/v1", fails="server is running")
+    assert not waits
+    assert "secret" not in onsep(*check, "http://me:secret@127.0.0.1:1/v1", fails="no password").output
+
+
+def test_retry_after_is_honoured(waits):
+    faults = [error(429, headers={"Retry-After": "7"}), error(503, headers={"retry-after-ms": "1500"})]
+    faults.append(error(429, headers={"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}))
+    with Scripted(lambda path, body: faults and faults.pop(0)) as server:
+        OpenAIScorer(base_url=server.url)
+    assert waits == [7, 1.5, 0] and [path for path, _ in server.calls].count("/v1/models") == 4
+
+
+def test_a_killed_run_loses_no_finished_score(onsep, job):
+    def stored():
+        with suppress(sqlite3.Error), closing(sqlite3.connect(cache_folder() / "scores-1.sqlite")) as db:
+            return db.execute("SELECT count(*) FROM scores").fetchone()[0]
+        return 0
+
+    with Scripted(delay=0.01) as server:
+        process = subprocess.Popen([sys.executable, "-m", "onsep", *job(server.url), "--concurrency", "1"])
+        while stored() < 15 and process.poll() is None:
+            time.sleep(0.02)
+        process.kill()
+        assert process.wait() == -9
+        before, server.delay = {body["prompt"] for body in completions(server)}, 0
+        server.calls.clear()
+        resumed = json.loads(onsep(*job(server.url)).stdout)
+        again = {body["prompt"] for body in completions(server) if body["prompt"].endswith("is:")} & before
+        assert len(again) <= 2  # those in flight
+        assert resumed["metrics"] == json.loads(onsep(*job(server.url), "--no-cache").stdout)["metrics"]
+        assert json.loads(onsep(*job(server.url)).stdout)["usage"]["http_requests"] == 0
+
+
+def test_a_dry_run_bounds_the_cost_and_caps_hold(onsep, job):
+    with Scripted() as server:
+        estimate = json.loads(onsep(*job(server.url), "--dry-run").stdout)["estimate"]
+        assert not server.calls
+        onsep(*job(server.url), "--no-cache", "--max-requests", 20, fails="--max-requests 20")
+        assert len(completions(server)) == 20
+        onsep(*job(server.url), "--no-cache", "--max-tokens", 500, fails="--max-tokens 500")
+        used = json.loads(onsep(*job(server.url)).stdout)["usage"]["http_requests"]
+    assert estimate["chat"]["requests"] < used < 1.1 * estimate["completions_at_most"]["requests"]
+
+
+def test_a_server_that_cuts_prompts_is_noticed():
+    with Scripted(cut=200) as server:
+        scorer = OpenAIScorer(base_url=server.url)
+        scores_of(scorer, [pattern("1", 2)])
+        with pytest.raises(OnsepError, match="cuts prompts"):
+            scores_of(scorer, [pattern("1", 20)])
+
+
+def test_concurrency_is_bounded_and_used():
+    with Scripted(delay=0.02) as server:
+        requests = [Request(f"{n}abc,", LABELS[:2]) for n in range(12)]
+        scores_of(OpenAIScorer(base_url=server.url, concurrency=3), requests)
+    assert server.peak == 3
+
+
+@pytest.mark.parametrize(("vllm", "top"), [(False, 20), (True, 1)])
+def test_the_walk_gives_the_true_probabilities(vllm, top):
+    with Scripted(vllm=vllm) as server:
+        scorer = OpenAIScorer(base_url=server.url, top_logprobs=top)
+        (scores,) = scores_of(scorer, [pattern("1")])
+    assert ("chosen-tokens" in scorer.identity) == vllm and scores.unseen < 0.03
+    assert softmax(scores.logprobs) == pytest.approx(softmax(exact(pattern("1"))), abs=0.01)
+
+
+def test_unseen_labels_share_the_leftover_in_the_prompts_order():
+    tops = {"": {"2": 0.5, "1": 0.2, "the": 0.1}, "2": {".": 1.0}, "1": {".\n": 1.0}}
+    logprobs, unseen = walk([label + "." for label in LABELS], tops.get, 3, whole_numbers=True)
+    assert np.argsort(-logprobs).tolist() == [2, 1, 0, *range(3, 14)] and len(set(logprobs)) == 14
+    assert math.exp(logprobs[0]) < 0.1 and 0.1 < unseen < 0.2 / 0.9
+
+
+def test_a_strict_chat_only_server_is_negotiated_with(waits):
+    def strict(path, body):
+        if path == "/v1/completions":
+            return error(404)
+        if "max_tokens" in body:
+            return error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
+        if body and body.get("reasoning_effort") != "none":
+            return error(400, "'logprobs' is not supported with this model.")
+        return body.get("top_logprobs", 0) > 5 and error(400, "'top_logprobs' must be at most 5.")
+
+    with Scripted(strict) as server:
+        scorer = OpenAIScorer(base_url=server.url)
+        (scores,) = scores_of(scorer, [pattern("1")])
+    assert scorer.identity.endswith("chat:top-5") and not waits and scores.unseen > 0
+    assert np.argmax(scores.logprobs) == np.argmax(exact(pattern("1")))
+
+
+def test_other_weights_under_the_same_name_get_another_identity():
+    with Scripted() as server:
+        first = OpenAIScorer("any", base_url=server.url).identity
+        server.model = "other"
+        assert OpenAIScorer("any", base_url=server.url).identity != first
