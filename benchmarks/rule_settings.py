@@ -17,20 +17,12 @@ from onsep import CachedScorer, Forecaster, Settings, read_events
 from onsep.data.history import Key
 from onsep.evaluation.backtest import evaluate
 from onsep.forecast.branches import recency
-from onsep.forecast.lsbbr import long_term, short_term
 from onsep.scoring.choose import Distribution
 
 
 class CountedChains(Forecaster):
     def _branches(self, keys: Sequence[Key]) -> list[tuple[Distribution, Distribution]]:
-        history, length = self.history, self.settings.history_length
-        return [
-            (
-                recency(short_term(history, key, length), history, key),
-                recency(long_term(history, key, self._causes(key), length), history, key),
-            )
-            for key in keys
-        ]
+        return [tuple(recency(chain, self.history, key) for chain in self._chains(key)) for key in keys]
 
 
 def main(source: str) -> None:

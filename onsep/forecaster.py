@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
 from .data.events import Events
-from .data.history import DIRECTIONS, History, Key
-from .data.names import match
+from .data.history import DIRECTIONS, STEP, Chain, History, Key
 from .errors import InputError
 from .forecast.branches import forecast_choice, frequency, recency
-from .forecast.hmi import hmi
+from .forecast.explain import Influence, describe, in_chains
+from .forecast.hmi import added, hmi_parts
 from .forecast.lsbbr import long_term, short_term
-from .forecast.records import Forecast, Query
-from .rules.base import Rule, RuleBase
+from .forecast.naming import resolve
+from .forecast.records import Explanation, Forecast, Query
+from .plus.fusion import BRANCHES, Fusion, is_unsure, sample_facts
+from .rules.base import Rule, RuleBase, combined
 from .rules.mining import Case, candidate_filter, causal_choice, latest_cases, update_rules
 from .scoring.choose import Distribution, choose
 from .scoring.scorer import LogitScorer
@@ -22,13 +24,17 @@ from .scoring.usage import CountingScorer, Usage
 from .settings import Settings
 from .templates import Templates
 
-NO_HISTORY = "This entity has no earlier events on this side, so there is nothing to rank."
+if TYPE_CHECKING:
+    from .plus.ranker import Ranker
+
+Branches = dict[str, Distribution]
 
 
 class Forecaster:
     """Observes snapshots in time order, and predicts later ones.
 
     `rules` preloads the rule base. `templates` is a folder of replacements for the prompt templates.
+    `fits` is a folder in which to keep the fit of the first events observed, for the next run on them.
     """
 
     def __init__(
@@ -38,119 +44,149 @@ class Forecaster:
         *,
         rules: Iterable[Rule] = (),
         templates: str | Path | None = None,
+        fits: str | Path | None = None,
     ) -> None:
-        self.settings = settings or Settings()
-        if scorer is None and self.settings.method in ("onsep", "icl"):
+        self.settings = settings = settings or Settings()
+        if scorer is None and settings.method in ("onsep", "icl"):
             raise InputError(
-                f"The method {self.settings.method} needs a language model. Add --backend hf (in Python, "
+                f"The method {settings.method} needs a language model. Add --backend hf (in Python, "
                 "pass a scorer), or choose another --method."
             )
-        self._given = scorer, list(rules), templates
-        counts = self.settings.method in ("frequency", "recency")
-        self.scorer = None if scorer is None or counts else CountingScorer(scorer)
+        self._scorer, self._preloaded, self._folder, self._fits = scorer, list(rules), templates, fits
+        self.scorer = CountingScorer(scorer) if scorer and settings.method not in ("frequency", "recency") else None
         self.history = History()
-        self.rule_base = RuleBase(self.settings, self._given[1])
-        self.templates = Templates(self.settings.prompt, templates)
+        self.rule_base = RuleBase(settings, self._preloaded)
+        self.templates = Templates(settings.prompt, templates)
+        self.fusion = Fusion()
+        self.ranker: Ranker | None = None
+        if settings.method == "plus":
+            from .plus import ranker  # numba takes a third of a second to import
 
-    def variant(self, **changes: Any) -> "Forecaster":
-        """A forecaster that has observed nothing, like this one but for the changed settings."""
-        scorer, rules, templates = self._given
-        return Forecaster(scorer, evolve(self.settings, **changes), rules=rules, templates=templates)
+            self.ranker = ranker.Ranker(self.history, settings.ranker_seed)
+
+    def observe(self, events: Events, *, mine: bool | None = None) -> None:
+        """Add whole snapshots, and learn from them.
+
+        The model learns from every one of them if `mine` is true, and from none if it is false. By default
+        it learns from the latest events, as far back as `settings.mining_budget` prompts reach.
+        """
+        history, known = self.history, len(self.history.relations)
+        steps = history.append(events)
+        if len(history.relations) > known:
+            self.rule_base.respell(history.relations.names)
+        mining = self.scorer is not None and self.settings.method != "icl" and mine is not False
+        budget = None if mine else self.settings.mining_budget
+        if self.ranker:
+            for step in steps if mining and mine else ():
+                self.ranker.learn(until=step)
+                self._judge_branches(sample_facts(history, range(step, step + 1), None))
+            self.ranker.learn(fits=self._fits if not steps.start and not (mining and mine) else None)
+            if mining and budget:
+                self._judge_branches(sample_facts(history, steps, budget // 3))
+        elif mining:
+            self._mine(latest_cases(history, steps, budget))
+
+    def predict(
+        self, queries: Iterable[Query], *, explain: int = 0, allow_new: bool = False, thrifty: bool = False
+    ) -> list[Forecast]:
+        """Forecast each query by itself, with evidence for its `explain` leaders. Nothing is changed.
+
+        A name that was never observed is taken for a typing error, unless `allow_new` is true. With
+        `thrifty`, `plus` consults the model only where its ranker is unsure.
+        """
+        resolved = [resolve(self.history, query, allow_new) for query in queries]
+        keys = [key for _, key in resolved]
+        if self.ranker:
+            ranked = self.ranker.rank(keys, [query.entity for query, _ in resolved])
+            closeness = self.settings.closeness if thrifty else 0
+            asked = [i for i, d in enumerate(ranked) if self.scorer and is_unsure(d, closeness)]
+            parts = [{"ranker": d} for d in ranked]
+            for i, read in zip(asked, self._branches([keys[i] for i in asked]), strict=True):
+                parts[i] = dict(zip(BRANCHES, self.fusion.parts([ranked[i], *read]), strict=True))
+        else:
+            terms = (hmi_parts(*read, self.settings.lambda_) for read in self._branches(keys))
+            parts = [dict(zip(BRANCHES[1:], pair, strict=True)) for pair in terms]
+        return [self._forecast(*pair, branches, explain) for pair, branches in zip(resolved, parts, strict=True)]
+
+    def rules(self) -> list[Rule]:
+        """By effect and direction, the strongest first."""
+        links = range(2 * len(self.history.relations))
+        return combined(self.rule_base, (rule for link in links for rule in self._measured(link)))
 
     @property
     def usage(self) -> Usage:
         return self.scorer.usage if self.scorer else Usage()
 
-    def rules(self) -> list[Rule]:
-        return list(self.rule_base)
+    def variant(self, **changes: Any) -> "Forecaster":
+        """A forecaster that has observed nothing, like this one but for the changed settings."""
+        settings = evolve(self.settings, **changes)
+        return Forecaster(self._scorer, settings, rules=self._preloaded, templates=self._folder, fits=self._fits)
 
-    def observe(self, events: Events, *, mine: bool | None = None) -> None:
-        """Add whole snapshots, and learn from them.
-
-        The model mines rules from all of them if `mine` is true, and from none if it is false. By
-        default it mines the latest events, as far back as `settings.mining_budget` prompts reach.
-        """
-        known = len(self.history.relations)
-        steps = self.history.append(events)
-        if len(self.history.relations) > known:
-            self.rule_base.respell(self.history.relations.names)
-        if self.scorer and self.settings.method == "onsep" and mine is not False:
-            snapshots = (
-                (candidate_filter(self.history, self.history.snapshot(step)[::2]) for step in steps)
-                if mine
-                else latest_cases(self.history, steps, self.settings.mining_budget)
-            )
-            self._mine(self.scorer, list(snapshots))
-
-    def predict(self, queries: Iterable[Query], *, allow_new: bool = False) -> list[Forecast]:
-        """Forecast each query by itself. Nothing is learned or changed.
-
-        A name that was never observed is taken for a typing error, unless `allow_new` is true.
-        """
-        named = [self._spell(query, allow_new) for query in queries]
-        keys = [self._key(query) for query in named]
-        branches = self._branches(keys)
-        return [
-            self._name(query, key, hmi(short, long, self.settings.lambda_))
-            for query, key, (short, long) in zip(named, keys, branches, strict=True)
-        ]
-
-    def _mine(self, scorer: CountingScorer, snapshots: list[list[Case]]) -> None:
+    def _mine(self, snapshots: list[list[Case]]) -> None:
+        """DCRM: the model selects among each case's causes, and the rule base takes a snapshot at a time."""
+        assert self.scorer
         choices = [causal_choice(case, self.templates) for cases in snapshots for case in cases]
-        judgements = iter(choose(scorer, choices))
+        judgements = iter(choose(self.scorer, choices))
         for cases in snapshots:
             update_rules(self.rule_base, zip(cases, judgements, strict=False), self.settings)
 
-    def _causes(self, key: Key) -> Iterable[str]:
+    def _judge_branches(self, facts: Chain) -> None:
+        """Forecast some known facts, so that fusion learns what each branch is worth. Then mine them."""
+        assert self.ranker
+        history, rows = self.history, facts.tolist()
+        keys = [Key(entity, link, int(history.times[step])) for entity, link, _, step in rows]
+        ranked = self.ranker.rank(keys, [""] * len(keys))
+        cases = zip(ranked, self._branches(keys), rows, strict=True)
+        self.fusion.learn([([d, *read], answer) for d, read, (_, _, answer, _) in cases])
+        self._mine([candidate_filter(history, facts[facts[:, STEP] == step]) for step in sorted(set(facts[:, STEP]))])
+
+    def _chains(self, key: Key) -> tuple[Chain, Chain]:
+        """LSBBR: H_s and H_l."""
+        history, settings = self.history, self.settings
         relation, side = divmod(key.link, 2)
-        names = self.history.relations.names
-        return self.rule_base.recall(names[relation], DIRECTIONS[side]) if relation < len(names) else ()
+        short, causes = short_term(history, key, settings.history_length), []
+        if relation < len(history.relations) and (self.ranker or (settings.method == "onsep" and settings.lambda_)):
+            causes = list(self.rule_base.recall(history.relations.names[relation], DIRECTIONS[side]))
+            causes += self.ranker.reliable_causes(key.link) if self.ranker else []
+        return short, long_term(history, key, causes, settings.history_length) if causes else short[:0]
 
     def _branches(self, keys: Sequence[Key]) -> list[tuple[Distribution, Distribution]]:
         """D1 and D2 for each query."""
-        history, method, length = self.history, self.settings.method, self.settings.history_length
-        shorts = [short_term(history, key, length) for key in keys]
-        if method == "frequency":
-            return [(frequency(chain), {}) for chain in shorts]
-        if method == "recency":
-            return [(recency(chain, history, key), {}) for chain, key in zip(shorts, keys, strict=True)]
-        assert self.scorer
-        choices = []
-        for key, short in zip(keys, shorts, strict=True):
-            long = long_term(
-                history, key, self._causes(key) if method != "icl" and self.settings.lambda_ else (), length
-            )
-            choices += [forecast_choice(chain, history, key, self.templates) for chain in (short, long)]
+        history, chains = self.history, zip(keys, map(self._chains, keys), strict=True)
+        if not self.scorer:
+            by_age = self.settings.method == "recency"
+            return [(recency(short, history, key) if by_age else frequency(short), {}) for key, (short, _) in chains]
+        choices = [forecast_choice(chain, history, key, self.templates) for key, both in chains for chain in both]
         read = choose(self.scorer, choices)
         return list(zip(read[::2], read[1::2], strict=True))
 
-    def _spell(self, query: Query, allow_new: bool) -> Query:
-        entities, relations = self.history.entities, self.history.relations
-        if allow_new or (query.entity in entities.ids and query.relation in relations.ids):
-            return query
-        entity = match(query.entity, entities.names, "entity")
-        return evolve(query, entity=entity, relation=match(query.relation, relations.names, "relation"))
+    def _measured(self, link: int) -> Iterable[Rule]:
+        return self.ranker.rules(link) if self.ranker else ()
 
-    def _key(self, query: Query) -> Key:
-        history = self.history
-        if not len(history.times):
-            raise InputError("There are no earlier events to forecast from. Observe some, or ask about a later time.")
-        last = int(history.times[-1])
-        time = last + history.gap() if query.time is None else history.clock.parse(query.time)
-        if time <= last:
-            raise InputError(
-                f"Cannot forecast {query.time}: events up to {history.clock.show(last)} were already observed. "
-                "Observe only `events.before(time)`."
-            )
-        link = 2 * history.relations.get(query.relation) + DIRECTIONS.index(query.direction)
-        return Key(history.entities.get(query.entity), link, time)
-
-    def _name(self, query: Query, key: Key, distribution: Distribution) -> Forecast:
-        names = self.history.entities.names
-        ranked = sorted(distribution, key=lambda entity: (-distribution[entity], entity))
+    def _forecast(self, query: Query, key: Key, parts: Branches, explain: int) -> Forecast:
+        history, total = self.history, added(list(parts.values()))
+        order = sorted(sorted(total), key=total.__getitem__, reverse=True)
+        explanations = {}
+        if explain:
+            own = combined(self.rule_base.rules_for(query.relation, query.direction), self._measured(key.link))
+            rules: dict[tuple[str, str | None], Rule] = {(rule.cause, rule.pattern): rule for rule in own}
+            for entity in order[:explain]:
+                influences: Sequence[Influence] = (
+                    self.ranker.influences(key, query.entity, entity)
+                    if self.ranker
+                    else in_chains(self._chains(key), entity)
+                )
+                shares = {name: part.get(entity, 0.0) / (total[entity] or 1) for name, part in parts.items()}
+                explanations[history.entities.names[entity]] = Explanation(shares, describe(history, influences, rules))
+        note = None
+        if not len(history.rows(key)):
+            note = f"{query.entity} has no earlier events in this role"
+            note += ", so the forecast rests on other signs." if order else ", so there is nothing to rank."
         return Forecast(
-            evolve(query, time=self.history.clock.show(key.time)),
-            [names[entity] for entity in ranked],
-            [distribution[entity] for entity in ranked],
-            None if ranked else NO_HISTORY,
+            query,
+            [history.entities.names[entity] for entity in order],
+            [total[entity] for entity in order],
+            self.scorer is not None and "short" in parts,
+            explanations,
+            note,
         )

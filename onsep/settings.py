@@ -8,7 +8,7 @@ from attrs import Attribute, field, frozen
 
 from .errors import InputError
 
-METHODS = ("onsep", "icl", "frequency", "recency")
+METHODS = ("plus", "onsep", "icl", "frequency", "recency")
 PROMPTS = ("paper", "compact")
 
 
@@ -35,7 +35,7 @@ def _choice(default: str, choices: tuple[str, ...], help: str) -> Any:
 
 @frozen(kw_only=True)
 class Settings:
-    method: str = _choice("onsep", METHODS, "How to forecast.")
+    method: str = _choice("plus", METHODS, "How to forecast.")
     prompt: str = _choice("paper", PROMPTS, "How a chain is written for the model.")
     history_length: int = _number(100, 1, 10_000, "L, the most events in a chain.")
     lambda_: float = _number(0.1, 0, 1, "Weight of the long-term branch (eq. 6).")
@@ -45,3 +45,7 @@ class Settings:
     beta: float = _number(0.2, 0, math.inf, "Growth of a rule that is seen again (eq. 5).")
     conf_min: float = _number(0.3, 0, 1, "Rules under this confidence are dropped.")
     mining_budget: int = _number(100, 0, math.inf, "Most prompts spent on learning from a file's history.")
+    closeness: float = _number(
+        0.85, 0, 1, "plus is unsure if the runner-up has this share of the leader's probability."
+    )
+    ranker_seed: int = _number(0, 0, 2**32, "Seeds the ranker of plus.")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from onsep import OnsepError, Settings, read_rules
-from onsep.forecast.hmi import hmi
+from onsep.forecast.hmi import added, hmi_parts
 from onsep.rules.base import RuleBase, export_rules
 from onsep.rules.confidence import confidence, coverage, grow, softmax, update
 
@@ -71,6 +71,10 @@ def test_repeated_updates_reach_the_closed_form(start, conf, theta, beta):
 @given(st.lists(st.integers(1, 10**6), min_size=1))
 def test_coverage_sums_to_one(support):
     assert coverage(support).sum() == pytest.approx(1) and coverage(support).min() > 0
+
+
+def hmi(short, long, lambda_):
+    return added(hmi_parts(short, long, lambda_))
 
 
 @given(distributions, distributions, unit)

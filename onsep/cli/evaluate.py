@@ -67,4 +67,6 @@ def _show(result: dict[str, Any], form: str) -> None:
     if form == "table":
         say(f"{result['settings']['method']} with {result['model'] or 'no model'}")
         say(f"{protocol['split']} split, {protocol['from']} to {protocol['to']}; time-aware filter; 95% intervals")
+    if result["model"]:
+        rows.append(["consulted_share", result["usage"]["consulted_share"]] + [None] * (len(header) - 2))
     say_rows(form, header, rows)

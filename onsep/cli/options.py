@@ -134,6 +134,7 @@ def load_scorer(options: Options) -> "LogitScorer | None":
 
 def load_forecaster(options: Options) -> "Forecaster":
     from ..forecaster import Forecaster
+    from ..paths import cache_folder
     from ..rules.base import read_rules
     from ..scoring.cache import CachedScorer
     from ..scoring.estimate import Estimator
@@ -143,7 +144,12 @@ def load_forecaster(options: Options) -> "Forecaster":
     scorer = Estimator() if options["dry_run"] else load_scorer(options)
     if scorer and not options["no_cache"] and not options["dry_run"]:
         scorer = CachedScorer(scorer)
-    forecaster = Forecaster(scorer, settings, rules=rules, templates=options["templates"])
+    fits = None if options["no_cache"] else cache_folder() / "fits"
+    forecaster = Forecaster(scorer, settings, rules=rules, templates=options["templates"], fits=fits)
+    if forecaster.ranker:
+        forecaster.ranker.on_progress = progress_bar("Fitting")
+        if not scorer:
+            note("Running without a language model. To consult one, add --backend hf, llamacpp or openai.")
     if forecaster.scorer:
         forecaster.scorer.on_progress = progress_bar("Prompts")
     return forecaster

@@ -17,7 +17,7 @@ _EXAMPLE = (
     "Using the bundled example: invented events with planted rules. For your own file, run: "
     "onsep predict events.csv --subject NAME --relation NAME"
 )
-_MEANING = "This ranks who, given that the event happens. Rules are associations, not proof of cause."
+_FEW = 20  # up to this many queries, plus always consults the model
 
 
 @click.command()
@@ -28,6 +28,7 @@ _MEANING = "This ranks who, given that the event happens. Rules are associations
 @click.option("--queries", type=FILE, help="A CSV watchlist with columns subject, relation and object.")
 @click.option("--at", help="The time to forecast, from earlier events only.  [default: the next snapshot]")
 @click.option("--top", type=click.IntRange(min=1), default=10, help="How many candidates to show.")
+@click.option("--explain", type=click.IntRange(min=0), default=3, help="How many leaders to give evidence for.")
 @click.option("--allow-new", is_flag=True, help="Accept names that are not in the events.")
 @format_option
 @reading_options
@@ -40,6 +41,7 @@ def predict(
     queries: Path | None,
     at: str | None,
     top: int,
+    explain: int,
     allow_new: bool,
     form: str,
     **options: Any,
@@ -65,7 +67,10 @@ def predict(
     past = events.before(at) if at else events
     forecaster = load_forecaster(options)
     forecaster.observe(past, mine=False if options["no_mining"] else None)
-    forecasts = forecaster.predict([evolve(query, time=at) for query in asked], allow_new=True)
+    asked = [evolve(query, time=at) for query in asked]
+    forecasts = forecaster.predict(asked, explain=min(explain, top), allow_new=True, thrifty=len(asked) > _FEW)
+    if forecaster.ranker and forecaster.scorer and len(asked) > _FEW:
+        note(f"The model saw the {sum(f.consulted_model for f in forecasts)} of {len(asked)} queries that were close.")
     report_usage(forecaster, form)
     _show(forecasts, top, form)
 
@@ -99,8 +104,10 @@ def _read_queries(path: Path) -> list["Query"]:
 
 
 def _show(forecasts: list["Forecast"], top: int, form: str) -> None:
+    from ..forecast.records import MEANING
+
     if form == "json":
-        say_json({"forecasts": [forecast.to_dict(top) for forecast in forecasts], "meaning": _MEANING})
+        say_json({"forecasts": [forecast.to_dict(top) for forecast in forecasts], "meaning": MEANING})
     elif form == "csv":
         rows = [
             (f.query.time, f.query.entity, f.query.relation, f.query.direction, rank, *candidate)
@@ -110,16 +117,24 @@ def _show(forecasts: list["Forecast"], top: int, form: str) -> None:
         say_rows(form, ("time", "entity", "relation", "direction", "rank", "candidate", "probability"), rows)
     else:
         for forecast in forecasts:
-            query = forecast.query
-            ends = (query.entity, "?") if query.direction == "object" else ("?", query.entity)
-            say(f"{query.time}: {ends[0]} | {query.relation} | {ends[1]}")
-            if forecast.entities:
-                say_rows(
-                    form,
-                    ("#", query.direction, "probability"),
-                    [(i + 1, *c) for i, c in enumerate(forecast.ranking[:top])],
-                )
-            if forecast.note:
-                say(forecast.note)
-            say()
-        say(_MEANING)
+            _show_table(forecast, top)
+        say(MEANING)
+
+
+def _show_table(forecast: "Forecast", top: int) -> None:
+    say(str(forecast.query))
+    rows: list[tuple[object, ...]] = [(i + 1, *candidate) for i, candidate in enumerate(forecast.ranking[:top])]
+    if rows:
+        rest = forecast.to_dict(top)["someone_else"]
+        say_rows(
+            "table", ("#", forecast.query.direction, "probability"), rows + [("", "someone else", rest)] * (rest > 1e-6)
+        )
+    if forecast.note:
+        say(forecast.note)
+    for entity, explanation in forecast.explanations.items():
+        shares = ", ".join(f"{branch} {share:.0%}" for branch, share in explanation.shares.items() if share)
+        say()
+        say(f"Why {entity} ({shares}):")
+        for line in list(map(str, explanation.evidence)) or ["No one group of events decides it."]:
+            say(f"  {line}")
+    say()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
-from attrs import asdict, evolve, frozen
+from attrs import asdict, frozen
 from tqdm import tqdm
 
 from ..data.events import Events
@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..forecast.records import Forecast, Query
 from ..forecaster import Forecaster
 from ..rules.confidence import Floats
-from .metrics import filtered_ranks, intervals, per_answer
+from .metrics import calibration_bins, filtered_ranks, intervals, per_answer
 
 Split = Literal["test", "valid"]
 
@@ -24,16 +24,26 @@ class Evaluation:
     queries: list[Query]
     ranks: Floats
     query_of: Floats  # the index of each rank's query
+    leads: Floats  # for each rank: the top candidate's probability, and 1 if it was this answer
     details: dict[str, Any]
 
     @property
     def metrics(self) -> dict[str, float]:
         means = {name: float(values.mean()) for name, values in per_answer(self.ranks).items()}
+        stated, observed, share = calibration_bins(*self.leads.T).T
+        means["calibration_error"] = float(np.abs(stated - observed) @ share)
         return means | {"answers": len(self.ranks), "queries": len(self.queries)}
 
     def to_dict(self) -> dict[str, Any]:
         bounds = intervals(per_answer(self.ranks), self.query_of)
         return {"metrics": self.metrics, "intervals": bounds, **self.details}
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each answer: its query, and its rank (infinite for a miss)."""
+        import pandas
+
+        queries = pandas.DataFrame([asdict(query) for query in self.queries])
+        return queries.iloc[self.query_of.astype(int)].assign(rank=self.ranks).reset_index(drop=True)
 
     def minus(self, other: "Evaluation") -> dict[str, dict[str, Any]]:
         """The paired difference in each metric from another run on the same queries, with its interval."""
@@ -94,12 +104,16 @@ def evaluate(
     chosen = iter(np.random.default_rng(seed).permutation(total) < (sample or total))
     queries: list[Query] = []
     ranks: list[list[float]] = []
+    leads: list[tuple[float, bool]] = []
+    consulted = 0
     forecaster.observe(past, mine=False)
     with tqdm(total=len(period), desc="Backtest", unit=" events", disable=None if progress else True) as bar:
         for snapshot, answers in days:
             asked = [query for query in answers if next(chosen)]
-            for query, forecast in zip(asked, forecaster.predict(asked, allow_new=True), strict=True):
+            for query, forecast in zip(asked, forecaster.predict(asked, allow_new=True, thrifty=True), strict=True):
                 ranks.append(filtered_ranks(forecast, answers[query]))
+                leads += [(sum(forecast.probabilities[:1]), a in forecast.entities[:1]) for a in answers[query]]
+                consulted += forecast.consulted_model
                 if on_forecast:
                     on_forecast(forecast, answers[query])
             queries += asked
@@ -118,11 +132,11 @@ def evaluate(
         "mining": mine,
     }
     details = {
-        "usage": asdict(evolve(forecaster.usage)),
+        "usage": asdict(forecaster.usage) | {"consulted_share": consulted / len(queries)},
         "protocol": protocol,
         "settings": asdict(forecaster.settings),
         "data_sha256": events.digest(),
         "model": forecaster.scorer.identity if forecaster.scorer else None,
     }
     query_of = np.repeat(np.arange(len(ranks), dtype=np.float64), [len(r) for r in ranks])
-    return Evaluation(queries, np.concatenate(ranks), query_of, details)
+    return Evaluation(queries, np.concatenate(ranks), query_of, np.array(leads), details)

@@ -45,7 +45,7 @@ def intervals(values: Mapping[str, Floats], query_of: Floats) -> dict[str, list[
 
 
 def calibration_bins(confidence: Floats, correct: Floats) -> Floats:
-    """Rows of (mean probability, share right, share of queries) for each tenth of probability in use."""
+    """Rows of (mean probability, share right, share of cases) for each tenth of probability in use."""
     bins = np.minimum((confidence * 10).astype(np.int64), 9)
     used = [bins == b for b in np.unique(bins)]
     return np.array([(confidence[b].mean(), correct[b].mean(), b.mean()) for b in used])

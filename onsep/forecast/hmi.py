@@ -1,15 +1,21 @@
 """Hybrid model inference (section 3.2.2)."""
 
+from collections.abc import Sequence
+
 from ..scoring.choose import Distribution
 
 
-def hmi(short: Distribution, long: Distribution, lambda_: float) -> Distribution:
-    """Eq. 6. An empty branch drops out, and a branch without weight adds no candidates."""
+def hmi_parts(short: Distribution, long: Distribution, lambda_: float) -> list[Distribution]:
+    """The two terms of eq. 6. An empty branch drops out, and one without weight adds no candidates."""
     if not short or not long:
-        return short or long
-    fused: Distribution = {}
-    for branch, weight in ((short, 1 - lambda_), (long, lambda_)):
-        if weight:
-            for entity, probability in branch.items():
-                fused[entity] = fused.get(entity, 0.0) + weight * probability
-    return fused
+        return [short, long]
+    terms = ((short, 1 - lambda_), (long, lambda_))
+    return [{entity: weight * p for entity, p in branch.items() if weight} for branch, weight in terms]
+
+
+def added(parts: Sequence[Distribution]) -> Distribution:
+    total = dict(parts[0])
+    for part in parts[1:]:
+        for entity, p in part.items():
+            total[entity] = total.get(entity, 0.0) + p
+    return total

@@ -1,13 +1,16 @@
 """Questions and answers, in names."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from attrs import field, frozen
+from attrs import asdict, field, frozen
 
 from ..data.clock import Time
 from ..data.history import DIRECTIONS, Direction
 from ..errors import InputError
+from ..rules.base import Rule
+
+MEANING = "This ranks who, given that the event happens. Rules are associations, not proof of cause."
 
 
 @frozen
@@ -27,10 +30,41 @@ class Query:
         if value not in DIRECTIONS:
             raise InputError(f"direction must be 'object' or 'subject', not {value!r}.")
 
+    def __str__(self) -> str:
+        subject, object_ = (self.entity, "?") if self.direction == "object" else ("?", self.entity)
+        return f"{self.time}: {subject} | {self.relation} | {object_}"
+
 
 class Candidate(NamedTuple):
     entity: str
     probability: float
+
+
+@frozen
+class Evidence:
+    """Past events of one kind that speak for a candidate."""
+
+    subject: str
+    relation: str
+    object: str
+    times: list[int | str]  # the latest few, newest first
+    count: int
+    rule: Rule | None
+    probability_without: float | None  # `plus` only: the ranker's probability with these events hidden
+
+    def __str__(self) -> str:
+        text = f"{self.subject} | {self.relation} | {self.object}, {self.times[0]}"
+        text += f" and {self.count - 1} earlier" if self.count > 1 else ""
+        if rule := self.rule:
+            figures = {"reliability": rule.reliability, "confidence": rule.confidence}
+            text += f"; {rule.pattern} rule" + "".join(f", {k} {v:.2f}" for k, v in figures.items() if v is not None)
+        return text + ("" if self.probability_without is None else f"; {self.probability_without:.3f} without")
+
+
+@frozen
+class Explanation:
+    shares: dict[str, float]  # each branch's share of the candidate's probability
+    evidence: list[Evidence]
 
 
 @frozen
@@ -40,20 +74,37 @@ class Forecast:
     query: Query
     entities: Sequence[str]
     probabilities: Sequence[float]
+    consulted_model: bool = False
+    explanations: Mapping[str, Explanation] = field(factory=dict)  # by entity, for the leaders
     note: str | None = None
 
     @property
     def ranking(self) -> list[Candidate]:
         return list(map(Candidate, self.entities, self.probabilities))
 
+    @property
+    def someone_else(self) -> float:
+        """The probability that the answer is not in the ranking. Only `plus` estimates it."""
+        return round(max(0.0, 1 - sum(self.probabilities)), 12)
+
     def to_dict(self, top: int | None = None) -> dict[str, Any]:
-        query = self.query
-        ranking = zip(self.entities[:top], self.probabilities, strict=False)
-        return {
-            "entity": query.entity,
-            "relation": query.relation,
-            "direction": query.direction,
-            "time": query.time,
-            "ranking": [{"entity": entity, "probability": p} for entity, p in ranking],
+        ranking = [
+            {"entity": entity, "probability": p}
+            for entity, p in zip(self.entities[:top], self.probabilities, strict=False)
+        ]
+        for row, explanation in zip(ranking, self.explanations.values(), strict=False):
+            row |= asdict(explanation)
+        return asdict(self.query) | {
+            "ranking": ranking,
+            "someone_else": self.someone_else + sum(self.probabilities[len(ranking) :]),
+            "consulted_model": self.consulted_model,
             "note": self.note,
         }
+
+    def to_frame(self) -> Any:
+        """The ranking as a pandas data frame."""
+        import pandas
+
+        return pandas.DataFrame(self.ranking, columns=list(Candidate._fields)).assign(
+            **{f"query_{name}": value for name, value in asdict(self.query).items()}
+        )

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
-from attrs import asdict, field, frozen, validators
+from attrs import asdict, evolve, field, frozen, validators
 
 from ..data.history import DIRECTIONS, Direction
 from ..data.names import loosely
@@ -17,14 +17,25 @@ FORMAT = 1
 _TEXT = validators.instance_of(str)
 
 
+Pattern = Literal["direct", "inverse", "two-hop", "two-hop inverse"]
+_SHARE = validators.optional([validators.ge(0), validators.le(1)])
+
+
 @frozen
 class Rule:
-    """(X, effect, Y, later) <- (X, cause, Y, earlier), used when asking for the `direction`."""
+    """(X, effect, Y) follows an earlier `cause`. The rule serves queries that ask for the `direction`.
+
+    The cause is (X, cause, Y) if the pattern is direct, and (Y, cause, X) if it is inverse. In a two-hop
+    pattern, a close partner of the query's entity takes that entity's place in the cause.
+    """
 
     effect: str = field(validator=_TEXT)
     cause: str = field(validator=_TEXT)
     direction: Direction = field(validator=validators.in_(DIRECTIONS))
-    confidence: float = field(validator=[validators.ge(0), validators.le(1)])
+    confidence: float | None = field(default=None, validator=_SHARE)  # the model's judgement, eq. 3 and 4
+    pattern: Pattern = field(default="direct", validator=validators.in_(get_args(Pattern)))
+    reliability: float | None = None  # measured: how often a recent cause pointed at the answer
+    support: float | None = None  # how many times, counting older ones for less
 
 
 class RuleBase:
@@ -57,13 +68,17 @@ class RuleBase:
         self._load([Rule(adopt(r.effect), adopt(r.cause), r.direction, r.confidence) for r in self])
 
     def __iter__(self) -> Iterator[Rule]:
-        for (effect, direction), causes in sorted(self._causes.items()):
-            yield from (Rule(effect, cause, direction, conf) for cause, conf in causes.items())
+        for effect, direction in sorted(self._causes):
+            yield from self.rules_for(effect, direction)
+
+    def rules_for(self, effect: str, direction: Direction) -> list[Rule]:
+        return [Rule(effect, cause, direction, conf) for cause, conf in self.recall(effect, direction).items()]
 
     def _load(self, rules: Iterable[Rule]) -> None:
         groups: dict[tuple[str, Direction], dict[str, float]] = {}
         for rule in rules:
-            groups.setdefault((rule.effect, rule.direction), {})[rule.cause] = rule.confidence
+            if rule.confidence is not None:  # measured figures belong to the data that they came from
+                groups.setdefault((rule.effect, rule.direction), {})[rule.cause] = rule.confidence
         self._causes.clear()
         for (effect, direction), causes in groups.items():
             self._set(effect, direction, causes)
@@ -71,6 +86,15 @@ class RuleBase:
     def _set(self, effect: str, direction: Direction, causes: dict[str, float]) -> None:
         ranked = sorted(causes.items(), key=lambda item: (-item[1], item[0]))
         self._causes[effect, direction] = {c: conf for c, conf in ranked if conf >= self._settings.conf_min}
+
+
+def combined(judged: Iterable[Rule], measured: Iterable[Rule]) -> list[Rule]:
+    """One rule for each body, with the model's judgement beside its measured figures, the strongest first."""
+    rules = {(r.effect, r.direction, r.pattern, r.cause): r for r in measured}
+    for rule in judged:
+        body = (rule.effect, rule.direction, rule.pattern, rule.cause)
+        rules[body] = evolve(rules.get(body, rule), confidence=rule.confidence)
+    return sorted(rules.values(), key=lambda r: (r.effect, r.direction, -(r.reliability or 0), -(r.confidence or 0)))
 
 
 def export_rules(rules: Iterable[Rule]) -> dict[str, Any]:

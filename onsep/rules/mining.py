@@ -25,7 +25,7 @@ class Case:
 
 
 def candidate_filter(history: History, facts: Chain) -> list[Case]:
-    """One case for each fact whose two entities have a past. Facts are the subject's view."""
+    """One case for each fact whose two entities have a past."""
     names, cases = history.relations.names, []
     for entity, link, other, step in facts.tolist():
         rows = history.rows(Key(entity, link, history.times[step]))
@@ -63,8 +63,10 @@ def update_rules(rules: RuleBase, judged: Iterable[tuple[Case, dict[int, float]]
             rules.update(effect, direction, means)
 
 
-def latest_cases(history: History, steps: range, budget: int) -> list[list[Case]]:
-    """The latest cases that `budget` distinct prompts pay for, by snapshot, oldest first."""
+def latest_cases(history: History, steps: range, budget: int | None) -> list[list[Case]]:
+    """The latest cases that `budget` distinct prompts pay for, or all, by snapshot, oldest first."""
+    if budget is None:
+        return [candidate_filter(history, history.snapshot(step)[::2]) for step in steps]
     prompts: set[tuple[str, tuple[str, ...]]] = set()
     snapshots: list[list[Case]] = []
     events_left = 50 * budget  # cases with one cause are free, but finding them is not

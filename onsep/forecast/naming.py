@@ -1,0 +1,28 @@
+"""Between the user's names and the history's numbers."""
+
+from attrs import evolve
+
+from ..data.history import DIRECTIONS, History, Key
+from ..data.names import match
+from ..errors import InputError
+from .records import Query
+
+
+def resolve(history: History, query: Query, allow_new: bool) -> tuple[Query, Key]:
+    """The query as the events spell it and with its time filled in, and its key."""
+    entities, relations = history.entities, history.relations
+    if not len(history.times):
+        raise InputError("There are no earlier events to forecast from. Observe some, or ask about a later time.")
+    entity, relation = query.entity, query.relation
+    if not allow_new:
+        entity = entity if entity in entities.ids else match(entity, entities.names, "entity")
+        relation = relation if relation in relations.ids else match(relation, relations.names, "relation")
+    last = int(history.times[-1])
+    time = last + history.gap() if query.time is None else history.clock.parse(query.time)
+    if time <= last:
+        raise InputError(
+            f"Cannot forecast {query.time}: events up to {history.clock.show(last)} were already observed. "
+            "Observe only `events.before(time)`."
+        )
+    key = Key(entities.get(entity), 2 * relations.get(relation) + DIRECTIONS.index(query.direction), time)
+    return evolve(query, entity=entity, relation=relation, time=history.clock.show(time)), key
