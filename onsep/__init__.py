@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .scoring.scorer import Scores as Scores
     from .scoring.scorer import TooLong as TooLong
     from .settings import Settings as Settings
+    from .store import Store as Store
 
 # Imported on first use, so that `onsep --help` does not wait for numpy.
 _HOMES = {
@@ -32,6 +33,7 @@ _HOMES = {
     "Request": "scoring.scorer",
     "Scores": "scoring.scorer",
     "Settings": "settings",
+    "Store": "store",
     "TooLong": "scoring.scorer",
     "evaluate": "evaluation.backtest",
     "example_events": "data.read",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
+from .data.clock import Time
 from .data.events import Events
 from .data.history import DIRECTIONS, STEP, Chain, History, Key
 from .errors import InputError
@@ -14,7 +15,8 @@ from .forecast.explain import Influence, describe, in_chains
 from .forecast.hmi import added, hmi_parts
 from .forecast.lsbbr import long_term, short_term
 from .forecast.naming import resolve
-from .forecast.records import Explanation, Forecast, Query
+from .forecast.records import Explanation, Forecast, Query, RelationForecast
+from .forecast.relations import rank_relations
 from .plus.fusion import BRANCHES, Fusion, is_unsure, sample_facts
 from .rules.base import Rule, RuleBase, combined
 from .rules.mining import Case, candidate_filter, causal_choice, latest_cases, update_rules
@@ -77,10 +79,13 @@ class Forecaster:
         mining = self.scorer is not None and self.settings.method != "icl" and mine is not False
         budget = None if mine else self.settings.mining_budget
         if self.ranker:
-            for step in steps if mining and mine else ():
-                self.ranker.learn(until=step)
-                self._judge_branches(sample_facts(history, range(step, step + 1), None))
-            self.ranker.learn(fits=self._fits if not steps.start and not (mining and mine) else None)
+            if mining and mine:
+                for step in steps:
+                    self.ranker.learn(until=step)
+                    self._judge_branches(sample_facts(history, range(step, step + 1), None))
+            elif not steps.start:
+                self.ranker.start(events.fits, self._fits)
+            self.ranker.learn()
             if mining and budget:
                 self._judge_branches(sample_facts(history, steps, budget // 3))
         elif mining:
@@ -107,6 +112,18 @@ class Forecaster:
             terms = (hmi_parts(*read, self.settings.lambda_) for read in self._branches(keys))
             parts = [dict(zip(BRANCHES[1:], pair, strict=True)) for pair in terms]
         return [self._forecast(*pair, branches, explain) for pair, branches in zip(resolved, parts, strict=True)]
+
+    def predict_relation(
+        self, subject: str, object: str, time: Time | None = None, *, allow_new: bool = False
+    ) -> RelationForecast:
+        """Rank what `subject` will do to `object`. No language model is consulted."""
+        history = self.history
+        any_relation = "".join(history.relations.names[:1])
+        (x, own), (y, other) = (
+            resolve(history, Query(e, any_relation, time=time), allow_new) for e in (subject, object)
+        )
+        ranking = rank_relations(history, self.ranker, own, x.entity, other.entity)
+        return RelationForecast(x.entity, y.entity, x.time, ranking)
 
     def rules(self) -> list[Rule]:
         """By effect and direction, the strongest first."""

@@ -97,3 +97,16 @@ for module in pkgutil.walk_packages(onsep.__path__, "onsep."):
 print([m for m in sys.modules if m.startswith(("onsep.backends.", "torch", "transformers", "llama_cpp", "openai"))])
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+def test_a_watchlist_mixes_the_three_kinds_of_question(onsep, events, write):
+    watchlist = write("w.csv", "\ufeffSubject;Relation;Object\nAvaria;Consult;?\n;accuse;Brelia\n\nAvaria;;Keltovia\n")
+    result = onsep("predict", events, "--queries", watchlist, "--format", "json")
+    assert [f["direction"] for f in json.loads(result.stdout)["forecasts"]] == ["object", "subject", "relation"]
+    assert "without a language model" in result.stderr
+    onsep("predict", events, "--queries", write("w.csv", "subject,relation\nAvaria,\n"), fails="Line 2")
+
+
+def test_a_store_answers_as_its_files_do(onsep, events, tmp_path):
+    assert "Added 902 events" in onsep("observe", tmp_path / "s.onsep", events).stdout
+    assert onsep("predict", tmp_path / "s.onsep", *ASK).stdout == onsep("predict", events, *ASK).stdout

@@ -7,6 +7,8 @@ import click
 from ..errors import OnsepError
 from .check import check
 from .evaluate import evaluate
+from .fetch import fetch
+from .observe import observe
 from .predict import predict
 from .rules import rules
 
@@ -23,7 +25,9 @@ class _Commands(click.Group):
             raise click.ClickException(f"{error}. Check the path, its permissions and the free space.") from None
 
 
-@click.group(cls=_Commands, commands=[predict, evaluate, rules, check], context_settings={"show_default": True})
+@click.group(
+    cls=_Commands, commands=[predict, evaluate, observe, rules, check, fetch], context_settings={"show_default": True}
+)
 @click.version_option(package_name="onsep")
 def main() -> None:
     """Forecast events from a timestamped log of (subject, relation, object)."""

@@ -1,7 +1,7 @@
 """`onsep evaluate`."""
 
 import json
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,12 +20,18 @@ if TYPE_CHECKING:
 @click.option("--sample", type=click.IntRange(min=1), help="Score this many queries, drawn at random.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds the sample.")
 @click.option("--predictions", type=FILE, help="Write every ranking to this JSON Lines file.")
+@click.option("--report", type=FILE, help="Write a self-contained HTML report to this file.")
 @click.option("--against", metavar="METHOD", help="Also run this method, and give the paired difference.")
 @format_option
 @reading_options
 @forecaster_options
 def evaluate(
-    sources: tuple[str, ...], predictions: Path | None, against: str | None, form: str, **options: Any
+    sources: tuple[str, ...],
+    predictions: Path | None,
+    report: Path | None,
+    against: str | None,
+    form: str,
+    **options: Any,
 ) -> None:
     """Backtest a method: forecast each snapshot, then observe it."""
     from ..evaluation import backtest
@@ -34,17 +40,33 @@ def evaluate(
     protocol = {name: options[name] for name in ("split", "sample", "seed")}
     protocol |= {"mine": not options["no_mining"], "progress": True}
     forecaster = load_forecaster(options)
-    rival = forecaster.variant(method=against) if against else None
-    with new_file(predictions, sources) if predictions and not options["dry_run"] else nullcontext() as file:
+    others = [against] * bool(against) + ["recency", "frequency"] * bool(report)
+    rivals = {method: forecaster.variant(method=method) for method in others if method}
+    with ExitStack() as stack:
+        # Opened first, so that a bad path fails before the work and not after it.
+        lines, page = (
+            stack.enter_context(new_file(path, sources)) if path and not options["dry_run"] else None
+            for path in (predictions, report)
+        )
+        if page:
+            from ..evaluation.report import Report
 
-        def write(forecast: "Forecast", answers: list[str]) -> None:
-            print(json.dumps(forecast.to_dict() | {"answers": answers}), file=file)
+            watcher = Report(forecaster)
 
-        run = backtest.evaluate(forecaster, events, on_forecast=write if file else None, **protocol)
+        def record(forecast: "Forecast", answers: list[str]) -> None:
+            if lines:
+                print(json.dumps(forecast.to_dict() | {"answers": answers}), file=lines)
+            if page:
+                watcher.watch(forecast, answers)
+
+        run = backtest.evaluate(forecaster, events, on_forecast=record, **protocol)
+        runs = {method: backtest.evaluate(rival, events, **protocol) for method, rival in rivals.items()}
+        if page:
+            title = ", ".join(Path(source).name for source in sources)
+            page.write(watcher.html(title, {options["method"]: run} | runs))
     result = run.to_dict()
-    if rival:
-        other = backtest.evaluate(rival, events, **protocol)
-        result["against"] = {"method": against, "metrics": other.metrics, "paired": run.minus(other)}
+    if against:
+        result["against"] = {"method": against, "metrics": runs[against].metrics, "paired": run.minus(runs[against])}
     report_usage(forecaster, form)
     _show(result, form)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -80,6 +81,7 @@ reading_options = _group(
 backend_options = _group(
     click.option("--backend", cls=_BackendOption, default="none"),
     *(click.option(_flag(name), **spec) for name, spec in _BACKEND.items()),
+    click.option("--workers", type=_COUNT, help="Run the backend on this many Ray workers."),
 )
 forecaster_options = _group(
     backend_options,
@@ -93,7 +95,7 @@ forecaster_options = _group(
 format_option = click.option("--format", "form", type=click.Choice(["table", "json", "csv"]), default="table")
 
 
-def load_events(sources: Sequence[str], options: Options) -> "Events":
+def load_events(sources: Sequence[str], options: Options, protect: Sequence[Path] = ()) -> "Events":
     """Read the events, and say what became of their rows."""
     from ..data.read import read_events
     from .output import new_file, write_csv
@@ -111,7 +113,7 @@ def load_events(sources: Sequence[str], options: Options) -> "Events":
     if (twice := sum(intake.kept for intake in events.intake) - len(events)) > 0:
         note(f"{twice:,} events stand in more than one file, and count once.")
     if options["dropped"]:
-        with new_file(options["dropped"], sources) as file:
+        with new_file(options["dropped"], [*sources, *protect]) as file:
             rows = [(intake.source, *row) for intake in events.intake for row in intake.dropped]
             write_csv(file, ("file", "line", "reason"), rows)
     return events
@@ -122,11 +124,14 @@ def load_settings(options: Options) -> Settings:
 
 
 def load_scorer(options: Options) -> "LogitScorer | None":
-    from ..scoring.registry import make_scorer
+    from ..scoring.registry import make_scorer, spread
 
     given = {name: options[name] for name in _BACKEND if options[name] is not None}
+    if options["workers"] and (options["max_requests"] or options["max_tokens"]):
+        raise click.UsageError("A cap cannot be shared among --workers. Use --concurrency instead.")
     if options["backend"] != "none":
-        return make_scorer(options["backend"], **given)
+        make = partial(make_scorer, options["backend"], **given)
+        return spread(make, options["workers"]) if options["workers"] else make()
     if given:
         raise click.UsageError(f"{_flag(next(iter(given)))} needs a --backend, such as --backend hf.")
     return None

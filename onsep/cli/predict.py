@@ -1,17 +1,17 @@
 """`onsep predict`."""
 
-import csv
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import InputError
 from .options import FILE, forecaster_options, format_option, load_events, load_forecaster, reading_options
 from .output import note, report_usage, say, say_json, say_rows
+from .watchlist import Question, question, read_watchlist
 
 if TYPE_CHECKING:
-    from ..forecast.records import Forecast, Query
+    from ..data.events import Events
+    from ..forecast.records import Forecast, RelationForecast
 
 _EXAMPLE = (
     "Using the bundled example: invented events with planted rules. For your own file, run: "
@@ -46,78 +46,66 @@ def predict(
     form: str,
     **options: Any,
 ) -> None:
-    """Forecast who will be on the other side of an event."""
-    from attrs import evolve
-
-    from ..data.names import match
+    """Forecast the missing part of an event: give two of --subject, --relation and --object."""
     from ..data.read import example_events
+    from ..forecast.records import Query
 
     if not sources and not (subject or object_ or relation or queries):
         subject, relation = "Avaria", "Consult"
     if queries and (subject or object_ or relation):
         raise click.UsageError("Give either --queries or one question, not both.")
-    asked = _read_queries(queries) if queries else [_query(subject, relation, object_, "Give")]
+    asked = (
+        read_watchlist(queries, options["encoding"]) if queries else [question((subject, relation, object_), "Give")]
+    )
     if not sources:
         note(_EXAMPLE)
-    events = load_events(sources, options) if sources else example_events()
-    if not allow_new:
-        entities = {name: match(name, events.entities, "entity") for name in {q.entity for q in asked}}
-        relations = {name: match(name, events.relations, "relation") for name in {q.relation for q in asked}}
-        asked = [evolve(q, entity=entities[q.entity], relation=relations[q.relation]) for q in asked]
+    events = load_events(sources, options, protect=[queries] if queries else []) if sources else example_events()
+    asked = [_spelled(parts, events, allow_new) for parts in asked]  # before the fit, which takes time
     past = events.before(at) if at else events
     forecaster = load_forecaster(options)
     forecaster.observe(past, mine=False if options["no_mining"] else None)
-    asked = [evolve(query, time=at) for query in asked]
-    forecasts = forecaster.predict(asked, explain=min(explain, top), allow_new=True, thrifty=len(asked) > _FEW)
-    if forecaster.ranker and forecaster.scorer and len(asked) > _FEW:
-        note(f"The model saw the {sum(f.consulted_model for f in forecasts)} of {len(asked)} queries that were close.")
+    who = [Query(s or o or "", r, "object" if s else "subject", at) for s, r, o in asked if r]
+    forecasts = forecaster.predict(who, explain=min(explain, top), allow_new=True, thrifty=len(who) > _FEW)
+    whats = [forecaster.predict_relation(s, o, at, allow_new=True) for s, _, o in asked if s and o]
+    if forecaster.ranker and forecaster.scorer and len(who) > _FEW:
+        note(f"The model saw the {sum(f.consulted_model for f in forecasts)} of {len(who)} queries that were close.")
     report_usage(forecaster, form)
-    _show(forecasts, top, form)
+    _show(forecasts, whats, top, form)
 
 
-def _query(subject: str | None, relation: str | None, object_: str | None, where: str) -> "Query":
-    from ..forecast.records import Query
+def _spelled(parts: Question, events: "Events", allow_new: bool) -> Question:
+    from ..data.names import match
 
-    if not relation or bool(subject) == bool(object_):
-        raise InputError(f"{where} a relation, and either a subject or an object.")
-    return Query(subject or object_ or "", relation, "object" if subject else "subject")
-
-
-def _read_queries(path: Path) -> list["Query"]:
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.DictReader(file)
-            rows = [
-                (reader.line_num, {k.strip().lower(): v.strip(" ?") for k, v in row.items() if k and v})
-                for row in reader
-            ]
-    except (UnicodeError, csv.Error) as error:
-        raise InputError(f"Cannot read {path}: {error}. Save it as a UTF-8 CSV file.") from None
-    queries = [
-        _query(row.get("subject"), row.get("relation"), row.get("object"), f"Line {line} of {path} needs")
-        for line, row in rows
-        if row
-    ]
-    if not queries:
-        raise InputError(f"{path} has no queries. Give it the header subject,relation,object and a row a query.")
-    return queries
+    tables = ((events.entities, "entity"), (events.relations, "relation"), (events.entities, "entity"))
+    return Question(*(name and match(name, *table, allow_new) for name, table in zip(parts, tables, strict=True)))
 
 
-def _show(forecasts: list["Forecast"], top: int, form: str) -> None:
+def _show(forecasts: list["Forecast"], whats: list["RelationForecast"], top: int, form: str) -> None:
     from ..forecast.records import MEANING
 
     if form == "json":
-        say_json({"forecasts": [forecast.to_dict(top) for forecast in forecasts], "meaning": MEANING})
+        documents = [forecast.to_dict(top) for forecast in forecasts] + [what.to_dict(top) for what in whats]
+        say_json({"forecasts": documents, "meaning": MEANING})
     elif form == "csv":
-        rows = [
-            (f.query.time, f.query.entity, f.query.relation, f.query.direction, rank, *candidate)
-            for f in forecasts
-            for rank, candidate in enumerate(f.ranking[:top], start=1)
-        ]
-        say_rows(form, ("time", "entity", "relation", "direction", "rank", "candidate", "probability"), rows)
+        rows: list[tuple[object, ...]] = []
+        for forecast in forecasts:
+            q = forecast.query
+            for rank, (name, p) in enumerate(forecast.ranking[:top], start=1):
+                subject, object_ = (q.entity, name) if q.direction == "object" else (name, q.entity)
+                rows.append((q.time, q.direction, rank, subject, q.relation, object_, p))
+        for what in whats:
+            for rank, (name, p) in enumerate(what.ranking[:top], start=1):
+                rows.append((what.time, "relation", rank, what.subject, name, what.object, p))
+        say_rows(form, ("time", "direction", "rank", "subject", "relation", "object", "probability"), rows)
     else:
         for forecast in forecasts:
             _show_table(forecast, top)
+        for what in whats:
+            say(f"{what.time}: {what.subject} | ? | {what.object}")
+            say_rows(
+                form, ("#", "relation", "probability"), [(i + 1, *row) for i, row in enumerate(what.ranking[:top])]
+            )
+            say()
         say(MEANING)
 
 

@@ -20,6 +20,14 @@ Times = NDArray[np.int64]
 MAX_RELATIONS = 2000  # rule statistics take memory by the square of this
 
 
+class Fit(NamedTuple):
+    """A ranker's state after the first `events` events of a log."""
+
+    events: int
+    kind: str
+    state: bytes
+
+
 class Dropped(NamedTuple):
     line: int
     reason: str
@@ -49,6 +57,7 @@ class Events:
     clock: Clock
     splits: tuple[int, int] | None = None  # a benchmark's first validation time and first test time
     intake: tuple[Intake, ...] = ()
+    fits: tuple[Fit, ...] = ()  # from a store
 
     @classmethod
     def from_arrays(
@@ -106,7 +115,9 @@ class Events:
 
     def __getitem__(self, rows: slice) -> "Events":
         ids = {name: getattr(self, name)[rows] for name in ("subject", "relation", "object", "time")}
-        return evolve(self, **ids, splits=None)
+        start, stop, step = rows.indices(len(self))
+        fits = tuple(fit for fit in self.fits if (start, step) == (0, 1) and fit.events <= stop)
+        return evolve(self, **ids, splits=None, fits=fits)
 
     def __iter__(self) -> Iterator[tuple[str, str, str, int | str]]:
         for s, r, o, t in zip(self.subject, self.relation, self.object, self.time, strict=True):

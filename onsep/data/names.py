@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -18,10 +19,10 @@ def in_words(name: str) -> str:
 
 
 def loosely(name: str) -> str:
-    return in_words(name).casefold()
+    return unicodedata.normalize("NFC", in_words(name)).casefold()
 
 
-def match(name: str, names: Sequence[str], kind: str) -> str:
+def match(name: str, names: Sequence[str], kind: str, allow_new: bool = False) -> str:
     """`name` as `names` spell it. Case and underscores may differ, if only one name then fits."""
     if name in names:
         return name
@@ -31,6 +32,8 @@ def match(name: str, names: Sequence[str], kind: str) -> str:
     wanted = loosely(name)
     if len(spellings.get(wanted, [])) == 1:
         return spellings[wanted][0]
+    if allow_new:
+        return name
     close = difflib.get_close_matches(wanted, spellings, n=3) + [s for s in spellings if wanted in s][:3]
     hints = [repr(known) for key in dict.fromkeys(close) for known in spellings[key]]
     advice = f"Did you mean {', '.join(hints)}?" if hints else f"Known ones include {list(names[:5])}."

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..store import Store, is_store
 from .benchmark import read_benchmark
+from .download import checksums, folder_of
 from .events import Events
 
 
@@ -18,7 +20,7 @@ def read_events(
     snapshot: str | None = None,
     encoding: str | None = None,
 ) -> Events:
-    """Read and merge files, benchmark folders and pandas or polars frames.
+    """Read and merge files, stores, benchmarks (a folder or a name) and pandas or polars frames.
 
     `columns` gives the names or 1-based numbers of the subject, relation, object and time columns.
     `date_order` ("dmy", "mdy" or "ymd") settles dates such as 01/02/2024. `snapshot` groups dates by
@@ -31,9 +33,10 @@ def read_events(
     parts = []
     for source in sources:
         if isinstance(source, str | os.PathLike):
-            source = Path(source)
-            if not source.exists():
-                raise InputError(f"There is no file or folder {source}. Check the path.")
+            source = _locate(Path(source))
+            if is_store(source):
+                parts.append(Store(source).read())
+                continue
             if source.is_dir():
                 parts.append(read_benchmark(source))
                 continue
@@ -41,6 +44,16 @@ def read_events(
 
         parts.append(read_table(source, columns, date_order, snapshot, encoding))
     return parts[0] if len(parts) == 1 else Events.merge(parts)
+
+
+def _locate(path: Path) -> Path:
+    if path.exists():
+        return path
+    if (name := str(path).upper()) not in checksums():
+        raise InputError(f"There is no file or folder {path}. Check the path.")
+    if not all((folder_of(name) / file).exists() for file in checksums()[name]):
+        raise InputError(f"The benchmark {name} is not downloaded. Run: onsep fetch {name}")
+    return folder_of(name)
 
 
 def example_events() -> Events:

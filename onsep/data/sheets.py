@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -22,6 +22,7 @@ from ..errors import InputError
 MAX_BYTES = 16 * 2**30
 MAX_LINE = 2_000_000
 _HEAD = 50
+_END = "\x03end of table"
 _SPARE = 8  # columns that catch the cells of overlong rows
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON = (".jsonl", ".ndjson", ".json")
@@ -109,18 +110,25 @@ def _load(db: duckdb.DuckDBPyConnection, source: Any, encoding: str | None, copy
     delimiter, width = _shape(copy)
     # Nothing is left to the sniffer, which silently skips ragged rows at the top and lines that start with #.
     read = (
-        "CREATE TABLE cells AS FROM read_csv($1, delim = $2, quote = $3, escape = $3, columns = $4, header = false, "
+        "CREATE OR REPLACE TABLE cells AS FROM read_csv($1, delim = $2, quote = $3, escape = $3, columns = $4, header = false, "
         f"auto_detect = false, null_padding = true, parallel = false, max_line_size = {MAX_LINE})"
     )
     columns = {f"c{i}": "VARCHAR" for i in range(width + _SPARE)}
-    try:
-        db.execute(read, [str(copy), delimiter, '"', columns])
-    except duckdb.InvalidInputException:
-        if delimiter != "\t":
-            raise
-        db.execute(read, [str(copy), delimiter, "", columns])  # in plain TSV, a quote is just a character
-        return Sheet(db, width, None, copy, delimiter, quoted=False)
-    return Sheet(db, width, None, copy, delimiter)
+    # DuckDB drops whatever follows a quote that is never closed, so a last line shows that it read to the end.
+    with copy.open("a", encoding="utf-8", newline="") as file:
+        file.write(f"\n{_END}\n")
+
+    def attempt(quote: str) -> Sheet:
+        db.execute(read, [str(copy), delimiter, quote, columns])
+        if not db.execute("DELETE FROM cells WHERE c0 = ? RETURNING c0", [_END]).fetchall():
+            raise EOFError("a quote is opened and never closed")
+        return Sheet(db, width, None, copy, delimiter, bool(quote))
+
+    if delimiter == "\t":
+        with suppress(duckdb.InvalidInputException, EOFError):
+            return attempt('"')
+        return attempt("")  # in plain TSV, a quote is just a character
+    return attempt('"')
 
 
 def _shape(path: Path) -> tuple[str, int]:
@@ -167,7 +175,7 @@ def _copy_workbook(source: Path, copy: Path) -> None:
 
     try:
         book = CalamineWorkbook.from_path(source)
-        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
         rows = max(sheets, key=lambda sheet: sheet.height * sheet.width).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"Cannot read the workbook {source}: {error}. Save it again as xlsx or CSV.") from None

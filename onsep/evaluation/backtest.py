@@ -38,6 +38,13 @@ class Evaluation:
         bounds = intervals(per_answer(self.ranks), self.query_of)
         return {"metrics": self.metrics, "intervals": bounds, **self.details}
 
+    def mrr_by(self, field: str) -> dict[Any, tuple[float, int]]:
+        """MRR and the number of answers for each "time", "relation" or "direction"."""
+        groups: dict[Any, list[float]] = {}
+        for query, rank in zip(self.query_of.astype(int).tolist(), self.ranks.tolist(), strict=True):
+            groups.setdefault(getattr(self.queries[query], field), []).append(1 / rank)
+        return {value: (sum(group) / len(group), len(group)) for value, group in groups.items()}
+
     def to_frame(self) -> Any:
         """A pandas data frame with a row for each answer: its query, and its rank (infinite for a miss)."""
         import pandas

@@ -10,7 +10,7 @@ from ..data.history import DIRECTIONS, Direction
 from ..errors import InputError
 from ..rules.base import Rule
 
-MEANING = "This ranks who, given that the event happens. Rules are associations, not proof of cause."
+MEANING = "This ranks who (or what), given that the event happens. Rules are associations, not proof of cause."
 
 
 @frozen
@@ -108,3 +108,17 @@ class Forecast:
         return pandas.DataFrame(self.ranking, columns=list(Candidate._fields)).assign(
             **{f"query_{name}": value for name, value in asdict(self.query).items()}
         )
+
+
+@frozen
+class RelationForecast:
+    """What `subject` does to `object`, given that it does something. The likeliest relation comes first."""
+
+    subject: str
+    object: str
+    time: Time | None
+    ranking: list[tuple[str, float]]
+
+    def to_dict(self, top: int | None = None) -> dict[str, Any]:
+        ranking = [{"relation": relation, "probability": p} for relation, p in self.ranking[:top]]
+        return asdict(self) | {"direction": "relation", "ranking": ranking}

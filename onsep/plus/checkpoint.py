@@ -4,12 +4,14 @@ import hashlib
 import io
 import os
 import zipfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..data.events import Fit
 from .compiled import Array
 
 if TYPE_CHECKING:
@@ -40,8 +42,8 @@ def dump(ranker: "Ranker") -> bytes:
     return buffer.getvalue()
 
 
-def restore(ranker: "Ranker", state: bytes) -> None:
-    """Give a new ranker a state that was fitted on the start of the events that it is about to observe."""
+def _restore(ranker: "Ranker", state: bytes) -> None:
+    """`state` must have been fitted on the start of this new ranker's history."""
     with np.load(io.BytesIO(state), allow_pickle=False) as file:
         arrays: dict[str, Array] = dict(file)
     network, links = ranker.network, len(arrays["faded_at"])
@@ -56,6 +58,12 @@ def restore(ranker: "Ranker", state: bytes) -> None:
     ranker.steps, network.updates = arrays["progress"].tolist()
 
 
+def resume(ranker: "Ranker", fits: Sequence[Fit]) -> None:
+    """Give a new ranker the latest of a store's fits that is of its kind."""
+    if usable := [fit for fit in fits if fit.kind == kind_of(ranker)]:
+        _restore(ranker, usable[-1].state)
+
+
 def learn_cached(ranker: "Ranker", folder: Path) -> None:
     """Fit a new ranker, or take the fit of the same history from `folder`, which keeps the latest few."""
     history = ranker.history
@@ -65,7 +73,7 @@ def learn_cached(ranker: "Ranker", folder: Path) -> None:
     path = folder / f"{digest.hexdigest()}.npz"
     # A cache that is missing, damaged or read-only costs time and nothing else.
     with suppress(OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
-        restore(ranker, path.read_bytes())
+        _restore(ranker, path.read_bytes())
         path.touch()
     restored = ranker.steps
     ranker.learn()

@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from ..data.events import Fit
 from ..data.history import ENTITY, LINK, OTHER, STEP, Chain, History, Key
 from ..rules.base import Pattern, Rule
 from ..scoring.choose import Distribution
 from .candidates import Candidates
-from .checkpoint import learn_cached
+from .checkpoint import learn_cached, resume
 from .evidence import suspects
 from .network import Lesson, Network, prepare
 from .rules import measured_rules, reliable_causes
@@ -36,10 +37,14 @@ class Ranker:
         self.steps = 1  # snapshots learned from; the first has no past to be forecast from
         self.on_progress: Callable[[int, int], None] | None = None
 
-    def learn(self, until: int | None = None, fits: str | Path | None = None) -> None:
+    def start(self, fits: Sequence[Fit], folder: str | Path | None) -> None:
+        """Skip what was learned before from the same events, by a store or by an earlier run."""
+        resume(self, fits)
+        if folder and self.steps == 1 and len(self.history.times) > 1:
+            learn_cached(self, Path(folder))
+
+    def learn(self, until: int | None = None) -> None:
         """Learn from the snapshots before step `until`. A last few that do not fill a block wait for more."""
-        if fits and self.steps == 1 and len(self.history.times) > 1:
-            learn_cached(self, Path(fits))
         self.candidates.catch_up()
         # Two spare links stand for a relation that was never observed.
         self.statistics.make_room(2 * len(self.history.relations) + 2, len(self.candidates.vocabulary))
@@ -114,7 +119,7 @@ class Ranker:
         times, limits = history.times[asked[:, STEP]], history.starts[asked[:, STEP]]
         questions = np.column_stack([asked[:, :2], rows, times, limits, bounds, np.full((len(asked), 3), -1)])
         # The whole block reads the same rules, so that no answer in it informs another.
-        measures, answers, gap = self.statistics.measures(effects), facts[:, OTHER].copy(), history.gap(block.start)
+        measures, answers, gap = self.statistics.measures(effects), facts[:, OTHER].copy(), history.gap(block.start + 1)
         for part in np.array_split(questions, max(1, round(len(questions) / _BATCH))):
             yield prepare(self.candidates.gather(np.ascontiguousarray(part), gap, measures, answers), rng)
         self.statistics.add(effects, measures, block.stop, asked, self.candidates.words)

@@ -1,0 +1,42 @@
+"""What one entity will do to another: ranking relations."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..data.history import LINK, OTHER, STEP, Chain, History, Key
+from ..rules.confidence import Floats, coverage
+
+if TYPE_CHECKING:
+    from ..plus.ranker import Ranker
+
+_RERANKED = 40
+_RECENT = 20_000  # facts that say which relations are common
+_OWN = 1500
+
+
+def rank_relations(
+    history: History, ranker: "Ranker | None", key: Key, name: str, object_: int
+) -> list[tuple[str, float]]:
+    """Bayes' rule: the pair's habits, times how well each relation would explain this object."""
+    weights = _prior(history, key.entity, object_, key.time)
+    if ranker:
+        likely = np.argsort(-weights, kind="stable")[:_RERANKED].tolist()
+        ranked = ranker.rank([key._replace(link=2 * relation) for relation in likely], [name] * len(likely))
+        likelihood = np.full(len(weights), 1e-4)
+        likelihood[likely] += [distribution.get(object_, 0.0) for distribution in ranked]
+        weights = coverage(weights * likelihood**0.5)  # a root, since both factors read the pair's past
+    return sorted(zip(history.relations.names, weights.tolist(), strict=True), key=lambda item: -item[1])
+
+
+def _prior(history: History, subject: int, object_: int, time: int) -> Floats:
+    """P(relation), from the two entities' habits in their roles, drawn toward everyone's."""
+
+    def counts(facts: Chain) -> Floats:
+        ages = (time - history.times[facts[:, STEP]]) / history.gap()
+        return np.bincount(facts[:, LINK] // 2, ages**-0.5, len(history.relations)).astype(np.float64)
+
+    common = coverage(counts(history.facts[-_RECENT:]) + 0.01)
+    does, gets = (history.facts[history.rows(Key(e, side, time))[-_OWN:]] for side, e in enumerate((subject, object_)))
+    habits = coverage((counts(does) + 5 * common) * ((counts(gets) + 5 * common) / common) ** 0.5)
+    return coverage(counts(does[does[:, OTHER] == object_]) + 5 * habits)

@@ -1,0 +1,166 @@
+import random
+
+import numpy as np
+import pytest
+from attrs import evolve
+from conftest import Scripted
+
+from onsep import Events, Forecaster, Query, Settings, evaluate
+from onsep.plus import network, ranker
+from onsep.plus.fusion import Fusion
+
+CONSULT = Query("Avaria", "Consult")
+
+
+def fitted(events, scorer=None, **options):
+    forecaster = Forecaster(scorer, **options)
+    forecaster.observe(events)
+    return forecaster
+
+
+@pytest.fixture(scope="module")
+def plus(example):
+    return fitted(example)
+
+
+def test_it_beats_the_counters(example):
+    plus, recency = (evaluate(Forecaster(settings=Settings(method=m)), example) for m in ("plus", "recency"))
+    assert plus.minus(recency)["mrr"]["interval"][0] > 0.1
+
+
+@pytest.mark.parametrize(
+    ("effect", "cause", "pattern"),
+    [
+        ("Consult", "Discuss by telephone", "direct"),
+        ("Impose sanctions", "Accuse", "direct"),
+        ("Provide aid", "Appeal for aid", "inverse"),
+    ],
+)
+def test_the_planted_rules_lead(plus, effect, cause, pattern):
+    best = next(rule for rule in plus.rules() if (rule.effect, rule.direction) == (effect, "object"))
+    assert (best.cause, best.pattern) == (cause, pattern) and best.reliability > 0.5 and best.support > 50
+
+
+def test_a_planted_two_hop_rule_is_found_and_used():
+    rng, rows = random.Random(0), []
+    for day in range(150):
+        for n in range(4):
+            target = f"t{rng.randrange(10**6)}"
+            rows += [
+                (f"a{n}", "follows", f"b{n}", day),
+                (f"b{n}", "scouts", target, day),
+                (f"a{n}", "buys", target, day + 1),
+            ]
+    forecaster = fitted(Events.from_rows(rows).before(150))
+    (forecast,) = forecaster.predict([Query("a3", "buys")], explain=1)
+    assert forecast.entities[0] == target and forecast.probabilities[0] > 0.5
+    rule = forecast.explanations[target].evidence[0].rule
+    assert (rule.cause, rule.pattern) == ("scouts", "two-hop") and rule in forecaster.rules()
+
+
+def test_the_evidence_really_moved_the_score(plus, example):
+    (forecast,) = plus.predict([CONSULT], explain=3)
+    first = forecast.explanations["Keltovia"].evidence[0]
+    assert (first.subject, first.relation, first.times) == ("Avaria", "Discuss by telephone", ["2030-04-29"])
+    others = Events.from_rows(row for row in example if row[:3] != (first.subject, first.relation, first.object))
+    (without,) = fitted(others).predict([CONSULT])
+    assert dict(forecast.ranking)["Keltovia"] > 0.1
+    assert dict(without.ranking)["Keltovia"] == pytest.approx(first.probability_without, abs=0.02)
+
+
+def test_probabilities_leave_room_for_someone_else(plus):
+    (forecast,) = plus.predict([CONSULT])
+    assert 0 < forecast.someone_else < 0.5 and forecast.probabilities == sorted(forecast.probabilities, reverse=True)
+    assert forecast.to_frame()["probability"].sum() == pytest.approx(1 - forecast.someone_else)
+
+
+@pytest.mark.parametrize("size", [1, 5, 50])
+def test_a_tiny_log_gets_a_sound_prior(size):
+    rows = [("A", "calls", "C" if t % 5 == 1 else "B", t) for t in range(size)]
+    (forecast,) = fitted(Events.from_rows(rows)).predict([Query("A", "calls")])
+    assert forecast.entities[0] == "B" and 0.4 < forecast.probabilities[0] < 1
+
+
+def test_new_entities_and_relations_are_forecast_from_their_names():
+    rng, lands = random.Random(0), [f"Land{n}" for n in range(12)]
+    roles = ["Police", "Court", "Army", "Union"]
+    rows = [(f"{rng.choice(roles)} ({land})", "warns", f"Citizen ({land})", t) for t in range(40) for land in lands]
+    queries = [Query("Navy (Land7)", "warns"), Query("Police (Land7)", "praises")]
+    for forecast in fitted(Events.from_rows(rows)).predict(queries, allow_new=True, explain=1):
+        assert forecast.entities[0] == "Citizen (Land7)"
+
+
+@pytest.mark.parametrize("all_until", [ranker.ALL_UNTIL, 300])
+def test_how_events_are_divided_among_calls_cannot_matter(example, monkeypatch, all_until):
+    monkeypatch.setattr(ranker, "ALL_UNTIL", all_until)
+    daily, whole = Forecaster(), fitted(example)
+    for snapshot in example.snapshots():
+        daily.observe(snapshot)
+    assert daily.predict([CONSULT]) == whole.predict([CONSULT]) and daily.rules() == whole.rules()
+
+
+def test_the_unit_of_time_cannot_matter_but_the_seed_does(example, plus):
+    hourly = Events.from_rows((*row[:3], 24 * int(t)) for row, t in zip(example, example.time, strict=True))
+    (expected,) = plus.predict([CONSULT])
+    assert fitted(hourly).predict([CONSULT])[0].ranking == expected.ranking
+    assert fitted(example, settings=Settings(ranker_seed=1)).predict([CONSULT])[0].ranking != expected.ranking
+
+
+def test_an_unchanged_log_is_not_fitted_again(example, plus, tmp_path, monkeypatch):
+    fitted(example, fits=tmp_path)
+    with monkeypatch.context() as patch:
+        patch.delattr(network.Network, "learn")
+        assert fitted(example, fits=tmp_path).predict([CONSULT]) == plus.predict([CONSULT])
+    (path,) = tmp_path.iterdir()
+    path.write_bytes(path.read_bytes()[:999])
+    assert fitted(example, fits=tmp_path).predict([CONSULT]) == plus.predict([CONSULT])
+
+
+def test_the_gradients_match_finite_differences(example):
+    learner = fitted(example.before("2030-04-01")).ranker
+    steps = learner.history.append(example.since("2030-04-01").before("2030-04-03"))
+    learner.candidates.catch_up()
+    lesson, net = next(learner._lessons(steps, 0, 1)), learner.network
+    layers, d_own, _ = net.gradients(lesson)
+    vectors = np.zeros_like(net.vectors)
+    np.add.at(vectors, lesson.bags, lesson.weights[..., None] * d_own[:, :, None])
+
+    def loss():
+        return -(np.log(net._forward(lesson, net.live)[0] + 1e-30) * lesson.hits).sum() / lesson.hits.sum()
+
+    for value, gradient in [*((net.live[name], layers[name]) for name in layers), (net.vectors, vectors)]:
+        step = 0.0005 * gradient / np.linalg.norm(gradient)
+        value += step
+        up = loss()
+        value -= 2 * step
+        assert (up - loss()) / 0.001 == pytest.approx(np.linalg.norm(gradient), rel=0.05)
+        value += step
+
+
+def test_fusion_follows_the_record():
+    ranked, good, bad = {1: 0.3, 2: 0.3, 3: 0.2}, {1: 0.9, 2: 0.1}, {1: 0.1, 2: 0.9}
+    fusion = Fusion()
+    fusion.learn([([ranked, bad, good], 1)] * 300)
+    assert fusion.weights[2] > 0.8 and fusion.weights[1] < 0.01
+    assert sum(sum(part.values()) for part in fusion.parts([ranked, bad, good])) == pytest.approx(0.8)
+
+
+def test_a_useless_model_does_no_harm_and_sees_only_close_calls(example):
+    alone, helped = (evaluate(Forecaster(scorer), example) for scorer in (None, Scripted()))
+    assert helped.minus(alone)["mrr"]["difference"] > -0.01
+    assert 0 < helped.details["usage"]["consulted_share"] < 0.5
+
+
+def test_a_single_predict_always_consults_the_model(example):
+    scorer = Scripted()
+    forecaster = fitted(example, scorer, settings=evolve(Settings(), closeness=1, mining_budget=30))
+    assert 0 < len(scorer.prompts) <= 30 and any(r.confidence and r.reliability for r in forecaster.rules())
+    (forecast,) = forecaster.predict([CONSULT], explain=1)
+    shares = forecast.explanations[forecast.entities[0]].shares
+    assert forecast.consulted_model and sum(shares.values()) == pytest.approx(1) and min(shares.values()) > 0
+    assert not forecaster.predict([CONSULT], thrifty=True)[0].consulted_model
+
+
+def test_relations_are_ranked(plus):
+    ranking = plus.predict_relation("Avaria", "Keltovia").ranking
+    assert ranking[0][0] == "Consult" and sum(p for _, p in ranking) == pytest.approx(1)

@@ -1,0 +1,52 @@
+"""A local cluster of two workers against one process."""
+
+import os
+import signal
+from functools import partial
+
+import pytest
+import ray
+from conftest import SMOL
+from onsep.backends.hf import HFScorer
+from onsep.backends.ray import RayScorer
+
+from onsep import OnsepError
+from onsep.scoring.check import pattern
+from onsep.scoring.registry import make_scorer
+from onsep.testing import ScorerContract
+
+REQUESTS = [pattern(answer, repeats) for answer in "0123" for repeats in (2, 3)]
+
+
+@pytest.fixture(scope="module")
+def scorer():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("RAY_ADDRESS", raising=False)
+        yield RayScorer(partial(HFScorer, SMOL, dtype="float32", device="cpu"), workers=2)
+    ray.shutdown()
+
+
+class TestRay(ScorerContract):
+    pass
+
+
+@pytest.mark.parametrize("kill", [False, True])
+def test_the_same_results_as_one_process(scorer, smol, kill):
+    victim = ray.get(scorer.workers[0].__ray_call__.remote(lambda _: os.getpid()))
+    stream = scorer.score(REQUESTS)
+    results = dict([next(stream)])
+    if kill:
+        os.kill(victim, signal.SIGKILL)
+    results |= dict(stream)
+    assert scorer.identity == smol.identity
+    for request, scores in smol.score(REQUESTS):
+        assert results[request].logprobs == pytest.approx(scores.logprobs, abs=1e-4)
+    assert sum(s.computed_tokens for s in results.values()) < sum(s.prompt_tokens + 14 for s in results.values())
+    assert (ray.get(scorer.workers[0].__ray_call__.remote(lambda _: os.getpid())) != victim) == kill
+
+
+def test_a_workers_error_arrives_as_one_message(scorer):
+    for worker in scorer.workers:
+        ray.kill(worker)
+    with pytest.raises(OnsepError, match=r"^There is no backend"):
+        RayScorer(partial(make_scorer, "nothing"), workers=1)
