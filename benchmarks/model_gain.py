@@ -27,7 +27,8 @@ def main(source: str, prompt: str, sample: str, split: str = "test", *histories:
         forecasters = [Forecaster(s, Settings(prompt=prompt), fits=cache_folder() / "fits") for s in (None, scorer)]
         alone, helped = (evaluate(f, events, split=part, sample=int(sample)) for f in forecasters)
         print(
-            f"{days or 'all'} days, {prompt}: MRR {alone.metrics['mrr']:.4f} alone, {helped.metrics['mrr']:.4f} helped,",
+            f"{days or 'all'} days, {prompt}: MRR {alone.metrics['mrr']:.4f} alone, "
+            f"{helped.metrics['mrr']:.4f} helped,",
             helped.minus(alone)["mrr"],
             f"saw {helped.details['usage']['consulted_share']:.0%}, weights {forecasters[1].fusion.weights.round(3)}",
             flush=True,

@@ -51,9 +51,8 @@ def main(size: str) -> None:
         start = time.perf_counter()
         process = subprocess.Popen(command, env=os.environ | {"ONSEP_CACHE": folder}, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
-        print(
-            f"{int(size):,} events: {time.perf_counter() - start:.0f} s, {usage.ru_maxrss / 2**20:.1f} GB, exit {status}"
-        )
+        assert status == 0
+        print(f"{int(size):,} events: {time.perf_counter() - start:.0f} s, {usage.ru_maxrss / 2**20:.1f} GB")
         forecaster = Forecaster(fits=Path(folder) / "fits")
         forecaster.observe(read_events(path))
     seconds = []

@@ -145,7 +145,8 @@ def main(source, first, days, model, shape, gguf, history_length, runs):
 
     print(f"{scorer.identity}, {torch.get_num_threads()} threads, {queries} queries")
     for name, (seconds, tokens, seen) in totals.items():
-        line = f"{name:15} {seconds:7.1f} s {totals['plain loop'][0] / seconds:5.1f}x {tokens / queries:6.0f} tokens a query"
+        line = f"{name:15} {seconds:7.1f} s {totals['plain loop'][0] / seconds:5.1f}x "
+        line += f"{tokens / queries:6.0f} tokens a query"
         line += f", the model saw {seen / queries:.0%}"
         if not gguf:
             weights = stock.num_parameters(exclude_embeddings=True) - (

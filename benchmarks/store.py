@@ -38,9 +38,7 @@ def times(source: str, folder: Path) -> None:
         subject, relation, _, _ = next(iter(day))
         observe = timed("observe", store, save(day, folder / "day.csv"))
         predict = timed("predict", store, "--subject", subject, "--relation", relation)
-        print(
-            f"observe {len(day):,} events: {observe:.2f} s, predict: {predict:.2f} s, {store.stat().st_size / 1e6:.0f} MB"
-        )
+        print(f"{len(day):,} events in {observe:.2f} s, predict: {predict:.2f} s, {store.stat().st_size / 1e6:.0f} MB")
 
 
 def kills(count: int, folder: Path) -> None:

@@ -58,7 +58,8 @@ class Forecaster:
         self.scorer = CountingScorer(scorer) if scorer and settings.method not in ("frequency", "recency") else None
         self.history = History()
         self.rule_base = RuleBase(settings, self._preloaded)
-        self.templates = Templates(settings.prompt, templates)
+        automatic = "compact" if settings.method == "plus" else "paper"
+        self.templates = Templates(automatic if settings.prompt == "auto" else settings.prompt, templates)
         self.fusion = Fusion()
         self.ranker: Ranker | None = None
         if settings.method == "plus":

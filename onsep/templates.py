@@ -1,6 +1,6 @@
 """Filling in the prompt templates of `onsep.prompts`, or a user's replacements for them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from string import Formatter
@@ -8,7 +8,7 @@ from string import Formatter
 from .data.names import in_words
 from .errors import InputError
 
-_EVENT_FIELDS = {"time", "entity", "relation", "letter", "label", "other"}
+_EVENT_FIELDS = {"time", "entity", "relation", "label", "other"}
 
 
 class Templates:
@@ -24,13 +24,14 @@ class Templates:
         self._heading, self._event, after = _read(f"{prompt}.txt", folder, _EVENT_FIELDS, labels=1)
         if after.strip():
             raise InputError(f"In {prompt}.txt, the line with {{label}} must be the last.")
+        self.timed = "{time" in self._event
         self._query, rest = self._event.split("{label}")
         self.terminator = rest[0]
         self._task, self._cause, question = _read("causal.txt", folder, {"effect", "cause", "label"}, labels=2)
         self._question, rest = question.split("{label}")
         self.causal_terminator = rest[0]
 
-    def forecast(self, events: Iterable[dict[str, object]], query: dict[str, object]) -> str:
+    def forecast(self, events: Iterable[Mapping[str, object]], query: Mapping[str, object]) -> str:
         lines = "".join(map(self._event.format_map, events))
         return self._heading.format_map(query) + lines + self._query.format_map(query)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from onsep import Events, Forecast, Forecaster, OnsepError, Query, Settings, evaluate
 from onsep.data.index import Groups
 from onsep.evaluation.backtest import split_events
-from onsep.evaluation.metrics import filtered_ranks
+from onsep.evaluation.metrics import ranks_of
 
 
 def run(events, method="frequency", **options):
@@ -17,7 +17,7 @@ def run(events, method="frequency", **options):
 
 def test_ranks_filter_other_answers_average_ties_and_keep_misses():
     forecast = Forecast(Query("s", "r"), list("abcde"), [0.4, 0.2, 0.15, 0.15, 0.1])
-    assert filtered_ranks(forecast, ["a", "c", "z"]) == [1, 2.5, math.inf]
+    assert ranks_of(forecast, ["a", "c", "z"]) == [(1, 1), (2.5, 3.5), (math.inf, math.inf)]
 
 
 def test_a_backtest_worked_by_hand():
@@ -25,6 +25,14 @@ def test_a_backtest_worked_by_hand():
     metrics = run(Events.from_rows(rows)).metrics  # C second, D missed; for C, A first; D has no past
     assert metrics["mrr"] == (1 / 2 + 0 + 1 + 0) / 4 and metrics["hits@1"] == 1 / 4
     assert (metrics["answers"], metrics["queries"], metrics["candidate_recall"]) == (4, 3, 0.5)
+
+
+def test_multi_step_feeds_nothing_back(example):
+    forecaster = Forecaster(settings=Settings(method="recency"))
+    result = evaluate(forecaster, example, multi_step=True).to_dict()
+    assert len(forecaster.history.facts) == 2 * len(split_events(example, "test")[0])
+    sides = [part["mrr"] for part in result["by_direction"].values()]
+    assert result["metrics"]["mrr"] == pytest.approx(np.mean(sides)) and result["raw"]["mrr"] <= np.mean(sides)
 
 
 def test_samples_are_the_same_for_every_method_and_can_be_paired(example):

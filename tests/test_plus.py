@@ -121,19 +121,23 @@ def test_the_gradients_match_finite_differences(example):
     steps = learner.history.append(example.since("2030-04-01").before("2030-04-03"))
     learner.candidates.catch_up()
     lesson, net = next(learner._lessons(steps, 0, 1)), learner.network
+    net.live = {name: value.astype(np.float64) for name, value in net.live.items()}
     layers, d_own, _ = net.gradients(lesson)
     vectors = np.zeros_like(net.vectors)
     np.add.at(vectors, lesson.bags, lesson.weights[..., None] * d_own[:, :, None])
+
+    vectors[0] = 0  # no token
 
     def loss():
         return -(np.log(net._forward(lesson, net.live)[0] + 1e-30) * lesson.hits).sum() / lesson.hits.sum()
 
     for value, gradient in [*((net.live[name], layers[name]) for name in layers), (net.vectors, vectors)]:
-        step = 0.0005 * gradient / np.linalg.norm(gradient)
+        size = 1e-3 if value is net.vectors else 1e-7  # vectors stay in float32
+        step = size * gradient / np.linalg.norm(gradient)
         value += step
         up = loss()
         value -= 2 * step
-        assert (up - loss()) / 0.001 == pytest.approx(np.linalg.norm(gradient), rel=0.05)
+        assert (up - loss()) / (2 * size) == pytest.approx(np.linalg.norm(gradient), rel=0.02)
         value += step
 
 
@@ -161,6 +165,7 @@ def test_a_single_predict_always_consults_the_model(example):
     assert not forecaster.predict([CONSULT], thrifty=True)[0].consulted_model
 
 
-def test_relations_are_ranked(plus):
-    ranking = plus.predict_relation("Avaria", "Keltovia").ranking
-    assert ranking[0][0] == "Consult" and sum(p for _, p in ranking) == pytest.approx(1)
+def test_a_fresh_cause_raises_its_effect_among_relations(plus, example):
+    called = dict(plus.predict_relation("Avaria", "Keltovia").ranking)
+    before = dict(fitted(example.before("2030-04-29")).predict_relation("Avaria", "Keltovia").ranking)
+    assert called["Consult"] > 1.5 * before["Consult"] and sum(called.values()) == pytest.approx(1)

@@ -30,6 +30,11 @@ class TestRay(ScorerContract):
     pass
 
 
+def test_a_local_cluster_keeps_to_this_machine(scorer):
+    assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+    assert "dashboard" not in ray._private.worker._global_node.all_processes
+
+
 @pytest.mark.parametrize("kill", [False, True])
 def test_the_same_results_as_one_process(scorer, smol, kill):
     victim = ray.get(scorer.workers[0].__ray_call__.remote(lambda _: os.getpid()))

@@ -92,7 +92,7 @@ def test_quotes_in_plain_tsv_are_characters(write):
 
 def times(write, texts, **options):
     lines = "".join(f'A,r,B{i},"{text}"\n' for i, text in enumerate(texts))
-    events = read_events(write("e.csv", "subject,relation,object,time\n" + lines), **options)
+    events = read_events(write("e.csv", "subject,relation,object,date\n" + lines), **options)
     return [row[3] for row in sorted(events)]
 
 
@@ -104,6 +104,7 @@ def times(write, texts, **options):
         ["13.01.2024", "02.03.2024"],
         ["2024/01/13", "2024/3/2"],
         ["13 January 2024", "Mar 2, 2024"],
+        ["45304", "45353.5"],
         ["20240113", "20240302"],
         ["1705104000", "1709337600"],
         ["1705104000000", "1709337600000"],
@@ -223,3 +224,8 @@ def test_fetch(folder, onsep, monkeypatch):
         assert "CC BY" in onsep("fetch", "yago", *mirror).stderr
         server.shutdown()
     assert len(read_events("YAGO")) == 3
+
+
+def test_lookalike_names_are_pointed_out(onsep, write):
+    path = write("e.csv", "US,r,B,1\nUs.,r,B,2\n")
+    assert "['US', 'Us.']" in onsep("predict", path, "--subject", "US", "--relation", "r", "--method", "recency").stderr

@@ -11,6 +11,7 @@ from .fetch import fetch
 from .observe import observe
 from .predict import predict
 from .rules import rules
+from .sweep import sweep
 
 
 class _Commands(click.Group):
@@ -26,7 +27,9 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, commands=[predict, evaluate, observe, rules, check, fetch], context_settings={"show_default": True}
+    cls=_Commands,
+    commands=[predict, evaluate, observe, rules, sweep, check, fetch],
+    context_settings={"show_default": True},
 )
 @click.version_option(package_name="onsep")
 def main() -> None:

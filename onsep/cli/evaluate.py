@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @click.option("--split", type=click.Choice(["test", "valid"]), default="test")
 @click.option("--sample", type=click.IntRange(min=1), help="Score this many queries, drawn at random.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds the sample.")
+@click.option("--multi-step", is_flag=True, help="Forecast the whole period without observing any of it.")
 @click.option("--predictions", type=FILE, help="Write every ranking to this JSON Lines file.")
 @click.option("--report", type=FILE, help="Write a self-contained HTML report to this file.")
 @click.option("--against", metavar="METHOD", help="Also run this method, and give the paired difference.")
@@ -37,7 +38,7 @@ def evaluate(
     from ..evaluation import backtest
 
     events = load_events(sources, options)
-    protocol = {name: options[name] for name in ("split", "sample", "seed")}
+    protocol = {name: options[name] for name in ("split", "sample", "seed", "multi_step")}
     protocol |= {"mine": not options["no_mining"], "progress": True}
     forecaster = load_forecaster(options)
     others = [against] * bool(against) + ["recency", "frequency"] * bool(report)
@@ -83,12 +84,11 @@ def _show(result: dict[str, Any], form: str) -> None:
         for row in rows:
             paired = other["paired"][row[0]]
             row += [other["metrics"][row[0]], paired["difference"], *paired["interval"]]
-    rows += [
-        [name, value] + [None] * (len(header) - 2) for name, value in metrics.items() if name not in result["intervals"]
-    ]
+    extras = {name: value for name, value in metrics.items() if name not in result["intervals"]}
+    extras |= {f"{name}_mrr": part["mrr"] for name, part in ({"raw": result["raw"]} | result["by_direction"]).items()}
+    extras |= {"consulted_share": result["usage"]["consulted_share"]} if result["model"] else {}
+    rows += [[name, value] + [None] * (len(header) - 2) for name, value in extras.items()]
     if form == "table":
         say(f"{result['settings']['method']} with {result['model'] or 'no model'}")
         say(f"{protocol['split']} split, {protocol['from']} to {protocol['to']}; time-aware filter; 95% intervals")
-    if result["model"]:
-        rows.append(["consulted_share", result["usage"]["consulted_share"]] + [None] * (len(header) - 2))
     say_rows(form, header, rows)

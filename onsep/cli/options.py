@@ -97,6 +97,7 @@ format_option = click.option("--format", "form", type=click.Choice(["table", "js
 
 def load_events(sources: Sequence[str], options: Options, protect: Sequence[Path] = ()) -> "Events":
     """Read the events, and say what became of their rows."""
+    from ..data.names import lookalikes
     from ..data.read import read_events
     from .output import new_file, write_csv
 
@@ -112,6 +113,11 @@ def load_events(sources: Sequence[str], options: Options, protect: Sequence[Path
             note(f"  {count:,} with {reason}: line {', '.join(lines)}{more}")
     if (twice := sum(intake.kept for intake in events.intake) - len(events)) > 0:
         note(f"{twice:,} events stand in more than one file, and count once.")
+    if events.intake and (alike := lookalikes(events.entities) + lookalikes(events.relations)):
+        note(
+            f"{len(alike):,} names are spelled in more than one way, such as {min(alike)}. Each spelling counts as "
+            "its own name. If they mean the same, spell them alike in the file."
+        )
     if options["dropped"]:
         with new_file(options["dropped"], [*sources, *protect]) as file:
             rows = [(intake.source, *row) for intake in events.intake for row in intake.dropped]

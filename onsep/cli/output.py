@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -55,7 +54,7 @@ def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[objec
 
 def say_rows(form: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     if form == "csv":
-        write_csv(sys.stdout, header, rows)
+        write_csv(click.get_text_stream("stdout"), header, rows)
     else:
         say_table(header, rows)
 

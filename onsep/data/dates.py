@@ -16,24 +16,25 @@ from .clock import Clock
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 UNREADABLE = np.iinfo(np.int64).min
 _EPOCH = date(1970, 1, 1).toordinal()
+_SPREADSHEET_1970 = 25_569
 _INTEGER = re.compile(r"-?\d{1,18}(\.0*)?")
-_EPOCH_SECONDS = re.compile(r"\d{9,10}\.\d+")
 _NUMERIC_DATE = re.compile(r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d{2})\b(.*)")
 _MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])")
 
 
 def parse_times(
-    texts: Sequence[str], date_order: str | None = None, snapshot: str | None = None
+    texts: Sequence[str], date_order: str | None = None, snapshot: str | None = None, called_date: bool = False
 ) -> tuple[NDArray[np.int64], Clock]:
     """Integer times for a column's distinct texts, with `UNREADABLE` for those that are not times."""
     if date_order not in (None, *DATE_ORDERS) or snapshot not in (None, "day", "week", "month"):
         raise InputError("date_order must be dmy, mdy or ymd, and snapshot must be day, week or month.")
     texts = [text.strip() for text in texts]
-    numbers = [int(t.split(".")[0]) if _INTEGER.fullmatch(t) or _EPOCH_SECONDS.fullmatch(t) else None for t in texts]
+    fraction = r"\d{9,10}\.\d+" + r"|[2-5]\d{4}\.\d+" * called_date  # of Unix seconds, or of a spreadsheet's day
+    numbers = [int(t.split(".")[0]) if _INTEGER.fullmatch(t) or re.fullmatch(fraction, t) else None for t in texts]
     written = sum(any(map(str.isdecimal, text)) for text in texts)
     clock = Clock(snapshot or "day")
     if 2 * sum(number is not None for number in numbers) > written:
-        days = _days_of_numbers(numbers)
+        days = _days_of_numbers(numbers, called_date)
         if days is None:
             if snapshot:
                 raise InputError(f"The times are plain numbers, so they have no {snapshot}s. Leave out --snapshot.")
@@ -53,10 +54,12 @@ def _array(values: Sequence[int | None]) -> NDArray[np.int64]:
     return np.array([UNREADABLE if value is None else value for value in values], dtype=np.int64)
 
 
-def _days_of_numbers(numbers: list[int | None]) -> list[int | None] | None:
-    """Days for YYYYMMDD[HHMMSS] and for Unix time. None for step counts and years."""
+def _days_of_numbers(numbers: list[int | None], called_date: bool) -> list[int | None] | None:
+    """Days for YYYYMMDD[HHMMSS], Unix time and a spreadsheet's day numbers. None for step counts and years."""
     known = sorted(abs(number) for number in numbers if number is not None)
     typical = known[len(known) // 2]
+    if called_date and 20_000 < typical < 60_000:  # 1954 to 2064
+        return [None if number is None else number - _SPREADSHEET_1970 for number in numbers]
     if len(str(typical)) in (8, 12, 14) and 1500 <= int(str(typical)[:4]) <= 2200:
         days = [_day(str(number)[:8]) for number in numbers]
         if 10 * sum(day is not None for day in days) >= 9 * len(known):

@@ -19,7 +19,7 @@ def in_words(name: str) -> str:
 
 
 def loosely(name: str) -> str:
-    return unicodedata.normalize("NFC", in_words(name)).casefold()
+    return unicodedata.normalize("NFKC", in_words(name)).casefold()
 
 
 def match(name: str, names: Sequence[str], kind: str, allow_new: bool = False) -> str:
@@ -38,6 +38,14 @@ def match(name: str, names: Sequence[str], kind: str, allow_new: bool = False) -
     hints = [repr(known) for key in dict.fromkeys(close) for known in spellings[key]]
     advice = f"Did you mean {', '.join(hints)}?" if hints else f"Known ones include {list(names[:5])}."
     raise InputError(f"The {kind} {name!r} is not in the events. {advice}")
+
+
+def lookalikes(names: Iterable[str]) -> list[list[str]]:
+    """Groups of names that differ only in case, letter width, spacing or a closing full stop."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(loosely(name).rstrip("."), []).append(name)
+    return [sorted(group) for group in groups.values() if len(group) > 1]
 
 
 class Vocabulary:

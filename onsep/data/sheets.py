@@ -110,8 +110,9 @@ def _load(db: duckdb.DuckDBPyConnection, source: Any, encoding: str | None, copy
     delimiter, width = _shape(copy)
     # Nothing is left to the sniffer, which silently skips ragged rows at the top and lines that start with #.
     read = (
-        "CREATE OR REPLACE TABLE cells AS FROM read_csv($1, delim = $2, quote = $3, escape = $3, columns = $4, header = false, "
-        f"auto_detect = false, null_padding = true, parallel = false, max_line_size = {MAX_LINE})"
+        "CREATE OR REPLACE TABLE cells AS FROM read_csv($1, delim = $2, quote = $3, escape = $3, columns = $4, "
+        f"header = false, auto_detect = false, null_padding = true, parallel = false, "
+        f"max_line_size = {MAX_LINE})"
     )
     columns = {f"c{i}": "VARCHAR" for i in range(width + _SPARE)}
     # DuckDB drops whatever follows a quote that is never closed, so a last line shows that it read to the end.

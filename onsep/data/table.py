@@ -43,7 +43,7 @@ def read_table(
             for role, vocabulary in enumerate((entities, relations, entities))
         ]
         try:
-            times, clock = parse_times(texts[3], date_order, snapshot)
+            times, clock = parse_times(texts[3], date_order, snapshot, "date" in layout.labels[3].lower())
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         time = times[codes[3]]

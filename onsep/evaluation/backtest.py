@@ -1,4 +1,4 @@
-"""Single-step evaluation: predict a snapshot, then observe it."""
+"""Evaluation: predict a snapshot, then observe it."""
 
 from collections.abc import Callable
 from typing import Any, Literal
@@ -8,11 +8,12 @@ from attrs import asdict, frozen
 from tqdm import tqdm
 
 from ..data.events import Events
+from ..data.history import DIRECTIONS
 from ..errors import InputError
 from ..forecast.records import Forecast, Query
 from ..forecaster import Forecaster
 from ..rules.confidence import Floats
-from .metrics import calibration_bins, filtered_ranks, intervals, per_answer
+from .metrics import calibration_bins, intervals, means, per_answer, ranks_of
 
 Split = Literal["test", "valid"]
 
@@ -23,20 +24,29 @@ class Evaluation:
 
     queries: list[Query]
     ranks: Floats
+    raw_ranks: Floats
     query_of: Floats  # the index of each rank's query
     leads: Floats  # for each rank: the top candidate's probability, and 1 if it was this answer
     details: dict[str, Any]
 
     @property
     def metrics(self) -> dict[str, float]:
-        means = {name: float(values.mean()) for name, values in per_answer(self.ranks).items()}
         stated, observed, share = calibration_bins(*self.leads.T).T
-        means["calibration_error"] = float(np.abs(stated - observed) @ share)
-        return means | {"answers": len(self.ranks), "queries": len(self.queries)}
+        error = float(np.abs(stated - observed) @ share)
+        return means(self.ranks) | {
+            "calibration_error": error,
+            "answers": len(self.ranks),
+            "queries": len(self.queries),
+        }
 
     def to_dict(self) -> dict[str, Any]:
         bounds = intervals(per_answer(self.ranks), self.query_of)
-        return {"metrics": self.metrics, "intervals": bounds, **self.details}
+        asked = np.array([query.direction for query in self.queries])[self.query_of.astype(int)]
+        parts = {
+            "raw": means(self.raw_ranks),
+            "by_direction": {d: means(self.ranks[asked == d]) for d in DIRECTIONS if d in asked},
+        }
+        return {"metrics": self.metrics, "intervals": bounds, **parts, **self.details}
 
     def mrr_by(self, field: str) -> dict[Any, tuple[float, int]]:
         """MRR and the number of answers for each "time", "relation" or "direction"."""
@@ -95,13 +105,15 @@ def evaluate(
     sample: int | None = None,
     seed: int = 0,
     mine: bool = True,
+    multi_step: bool = False,
     on_forecast: Callable[[Forecast, list[str]], None] | None = None,
     progress: bool = False,
 ) -> Evaluation:
     """Backtest a new forecaster on a split, in both directions, with the time-aware filter.
 
     `sample` scores a seeded subset of the queries, while every event is still observed. With `mine` off,
-    the model mines no rules. `on_forecast` receives each forecast with its true answers.
+    the model mines no rules. With `multi_step`, nothing from the period is observed.
+    `on_forecast` receives each forecast with its true answers.
     """
     if (sample is not None and sample < 1) or seed < 0:
         raise InputError("sample must be 1 or more, and seed 0 or more.")
@@ -110,27 +122,29 @@ def evaluate(
     total = sum(len(asked) for _, asked in days)
     chosen = iter(np.random.default_rng(seed).permutation(total) < (sample or total))
     queries: list[Query] = []
-    ranks: list[list[float]] = []
+    ranks: list[list[tuple[float, float]]] = []
     leads: list[tuple[float, bool]] = []
     consulted = 0
-    forecaster.observe(past, mine=False)
+    # Benchmarks start with no rules, as in the paper. In multi-step mode that would be for good.
+    forecaster.observe(past, mine=None if multi_step and mine else False)
     with tqdm(total=len(period), desc="Backtest", unit=" events", disable=None if progress else True) as bar:
         for snapshot, answers in days:
             asked = [query for query in answers if next(chosen)]
             for query, forecast in zip(asked, forecaster.predict(asked, allow_new=True, thrifty=True), strict=True):
-                ranks.append(filtered_ranks(forecast, answers[query]))
+                ranks.append(ranks_of(forecast, answers[query]))
                 leads += [(sum(forecast.probabilities[:1]), a in forecast.entities[:1]) for a in answers[query]]
                 consulted += forecast.consulted_model
                 if on_forecast:
                     on_forecast(forecast, answers[query])
             queries += asked
-            forecaster.observe(snapshot, mine=mine)
+            if not multi_step:
+                forecaster.observe(snapshot, mine=mine)
             bar.update(len(snapshot))
     protocol = {
         "split": split,
         "from": events.clock.show(period.time[0]),
         "to": events.clock.show(period.time[-1]),
-        "steps": "single",
+        "steps": "multi" if multi_step else "single",
         "directions": "both",
         "filter": "time-aware",
         "ties": "average",
@@ -146,4 +160,5 @@ def evaluate(
         "model": forecaster.scorer.identity if forecaster.scorer else None,
     }
     query_of = np.repeat(np.arange(len(ranks), dtype=np.float64), [len(r) for r in ranks])
-    return Evaluation(queries, np.concatenate(ranks), query_of, np.array(leads), details)
+    filtered, raw = np.concatenate(ranks).T
+    return Evaluation(queries, filtered, raw, query_of, np.array(leads), details)

@@ -10,20 +10,24 @@ from ..rules.confidence import Floats
 _RESAMPLES = 1000
 
 
-def filtered_ranks(forecast: Forecast, answers: Collection[str]) -> list[float]:
-    """Each answer's rank once the other answers are removed. Ties take the average rank.
+def ranks_of(forecast: Forecast, answers: Collection[str]) -> list[tuple[float, float]]:
+    """Each answer's rank once the other answers are removed, and its raw rank. Ties take the average rank.
 
     An answer that was not ranked has rank infinity: a miss.
     """
     scores = np.asarray(forecast.probabilities)
     found = {answer: forecast.entities.index(answer) for answer in answers if answer in forecast.entities}
     rivals = np.delete(scores, list(found.values()))
-    return [
-        float(1 + (rivals > scores[found[answer]]).sum() + (rivals == scores[found[answer]]).sum() / 2)
-        if answer in found
-        else np.inf
-        for answer in answers
-    ]
+
+    def rank(score: float) -> tuple[float, float]:
+        filtered, raw = (float((others > score).sum() + (others == score).sum() / 2) for others in (rivals, scores))
+        return 1 + filtered, 0.5 + raw  # among all scores, the answer ties with itself
+
+    return [rank(scores[found[answer]]) if answer in found else (np.inf, np.inf) for answer in answers]
+
+
+def means(ranks: Floats) -> dict[str, float]:
+    return {name: float(values.mean()) for name, values in per_answer(ranks).items()}
 
 
 def per_answer(ranks: Floats) -> dict[str, Floats]:

@@ -1,4 +1,4 @@
-"""The report's figures, as HTML images. No name from the data enters a figure; those stay in tables."""
+"""Figures for the report and for sweeps. No name from the data enters a figure; those stay in tables."""
 
 import base64
 import io
@@ -23,13 +23,25 @@ def _axes(xlabel: str, ylabel: str, width: float = 9) -> Axes:
     return axes
 
 
+def _svg(axes: Axes) -> str:
+    text = io.StringIO()
+    figure: Any = axes.figure
+    figure.savefig(text, format="svg", metadata={"Date": None})
+    return text.getvalue()
+
+
 def _image(axes: Axes, description: str) -> str:
     axes.set_ylim(bottom=0)
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    svg = io.BytesIO()
-    figure: Any = axes.figure
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    return f'<img alt="{description}" src="data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}">'
+    return f'<img alt="{description}" src="data:image/svg+xml;base64,{base64.b64encode(_svg(axes).encode()).decode()}">'
+
+
+def sweep_svg(settings: str, labels: Sequence[str], results: Sequence[dict[str, Any]]) -> str:
+    axes, mrr = _axes(settings, "validation MRR"), np.array([result["metrics"]["mrr"] for result in results])
+    errors = np.abs(np.array([result["intervals"]["mrr"] for result in results]).T - mrr)
+    axes.errorbar(range(len(labels)), mrr, errors, fmt="o", capsize=3)
+    axes.set_xticks(range(len(labels)), labels, rotation=45 * (len(labels) > 8))
+    return _svg(axes)
 
 
 def comparison(results: Mapping[str, dict[str, Any]]) -> str:

@@ -1,10 +1,9 @@
 """Turning one chain into a distribution over its entities: by counting, or by asking the model."""
 
 from collections import Counter
-from string import ascii_letters
 
 from ..data.clock import Clock
-from ..data.history import OTHER, Chain, History, Key
+from ..data.history import OTHER, STEP, Chain, History, Key
 from ..rules.confidence import coverage
 from ..scoring.choose import Choice, Distribution
 from ..templates import Templates
@@ -18,7 +17,9 @@ def frequency(chain: Chain) -> Distribution:
 def recency(chain: Chain, history: History, key: Key) -> Distribution:
     """In proportion to the sum of 1 / age over each entity's events, a tenth of that for other relations."""
     weights: Distribution = {}
-    for (_, link, other, _), age in zip(chain.tolist(), (key.time - history.times[chain[:, -1]]).tolist(), strict=True):
+    for (_, link, other, _), age in zip(
+        chain.tolist(), (key.time - history.times[chain[:, STEP]]).tolist(), strict=True
+    ):
         weights[other] = weights.get(other, 0.0) + (1.0 if link == key.link else 0.1) / age
     return dict(zip(weights, coverage(list(weights.values())).tolist(), strict=True))
 
@@ -28,25 +29,17 @@ def forecast_choice(chain: Chain, history: History, key: Key, templates: Templat
     origin = 0 if history.clock is Clock.NUMBER or not len(chain) else int(history.times[0])
 
     def write(size: int) -> tuple[str, list[int]]:
-        facts = chain[-size:].tolist()
-        labels = _by_frequency([other for _, _, other, _ in facts])
-        letters = _by_frequency([link for _, link, _, _ in facts])
-
-        def line(link: int, time: int, other: int | None = None) -> dict[str, object]:
-            rank = letters.get(link, len(letters))
-            letter = ascii_letters[rank % 52] * (rank // 52 + 1)
-            answer = ("", "") if other is None else (labels[other], other)
-            return {
-                "time": time - origin, "entity": key.entity, "relation": link // 2, "letter": letter,
-                "label": answer[0], "other": answer[1],
-            }  # fmt: skip
-
-        lines = (line(link, history.times[step], other) for _, link, other, step in facts)
-        return templates.forecast(lines, line(key.link, key.time)), list(labels)
+        kept = chain[-size:]
+        # Models favour low labels. Where the lines show no time, the labels' order carries it instead.
+        weights = frequency(kept[::-1]) if templates.timed else recency(kept[::-1], history, key._replace(link=-1))
+        options = sorted(weights, key=weights.__getitem__, reverse=True)  # of equals, the more recent first
+        labels = {other: label for label, other in enumerate(options)}
+        times = (history.times[kept[:, STEP]] - origin).tolist()
+        lines = (
+            {"time": time, "entity": entity, "relation": link // 2, "label": labels[other], "other": other}
+            for time, (entity, link, other, _) in zip(times, kept.tolist(), strict=True)
+        )
+        query = {"time": key.time - origin, "entity": key.entity, "relation": key.link // 2, "other": ""}
+        return templates.forecast(lines, query), options
 
     return Choice(write, len(chain), templates.terminator)
-
-
-def _by_frequency(values: list[int]) -> dict[int, int]:
-    """Number values from the most frequent. Of two that tie, the more recent comes first."""
-    return {value: rank for rank, (value, _) in enumerate(Counter(reversed(values)).most_common())}

@@ -18,19 +18,19 @@ _OWN = 1500
 def rank_relations(
     history: History, ranker: "Ranker | None", key: Key, name: str, object_: int
 ) -> list[tuple[str, float]]:
-    """Bayes' rule: the pair's habits, times how well each relation would explain this object."""
-    weights = _prior(history, key.entity, object_, key.time)
+    """Half the pair's own past, and half Bayes' rule: the entities' habits times the ranker's P(object)."""
+    habits, weights = _priors(history, key.entity, object_, key.time)
     if ranker:
         likely = np.argsort(-weights, kind="stable")[:_RERANKED].tolist()
         ranked = ranker.rank([key._replace(link=2 * relation) for relation in likely], [name] * len(likely))
         likelihood = np.full(len(weights), 1e-4)
         likelihood[likely] += [distribution.get(object_, 0.0) for distribution in ranked]
-        weights = coverage(weights * likelihood**0.5)  # a root, since both factors read the pair's past
+        weights = (weights + coverage(habits * likelihood)) / 2
     return sorted(zip(history.relations.names, weights.tolist(), strict=True), key=lambda item: -item[1])
 
 
-def _prior(history: History, subject: int, object_: int, time: int) -> Floats:
-    """P(relation), from the two entities' habits in their roles, drawn toward everyone's."""
+def _priors(history: History, subject: int, object_: int, time: int) -> tuple[Floats, Floats]:
+    """P(relation) from the two entities' habits in their roles, and the same with their shared past added."""
 
     def counts(facts: Chain) -> Floats:
         ages = (time - history.times[facts[:, STEP]]) / history.gap()
@@ -39,4 +39,4 @@ def _prior(history: History, subject: int, object_: int, time: int) -> Floats:
     common = coverage(counts(history.facts[-_RECENT:]) + 0.01)
     does, gets = (history.facts[history.rows(Key(e, side, time))[-_OWN:]] for side, e in enumerate((subject, object_)))
     habits = coverage((counts(does) + 5 * common) * ((counts(gets) + 5 * common) / common) ** 0.5)
-    return coverage(counts(does[does[:, OTHER] == object_]) + 5 * habits)
+    return habits, coverage(counts(does[does[:, OTHER] == object_]) + 5 * habits)

@@ -16,8 +16,9 @@ from . import signals as S
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 OWN, HOME, LINKED, PEERS, TOUCHED = range(5)  # columns of `Scratch.profile`
+_UNSIGNED = 2**31 - 1  # masking with it spares each later index the check for a negative number
 # Nothing here allocates, and reference counts would double the time to compile and to run.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy", "fastmath": {"arcp"}}
 
 
 def kernel(function: Function) -> Function:
@@ -28,6 +29,11 @@ def kernel(function: Function) -> Function:
 def step(function: Function) -> Function:
     """Compiled, and called from kernels only."""
     return cast(Function, numba.extending.register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A step for inner loops, where passing its arrays would cost more than its work."""
+    return cast(Function, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 class Graph(NamedTuple):
@@ -80,7 +86,7 @@ class Question(NamedTuple):
     hide_other: int
 
 
-@step
+@inlined
 def known(rows: Array, spans: Array, key: int, limit: int) -> tuple[int, int]:
     """Where a group's rows under `limit` start and stop."""
     if key >= len(spans):
@@ -96,33 +102,34 @@ def known(rows: Array, spans: Array, key: int, limit: int) -> tuple[int, int]:
     return start, low
 
 
-@step
+@inlined
 def read(facts: Array, times: Array, row: int, q: Question) -> tuple[int, int, int, int]:
     """A fact's entity, link, other and age bucket."""
-    entity, link, other = facts[row, ENTITY] + 0, facts[row, LINK] + 0, facts[row, OTHER] + 0
+    fact = facts[row & _UNSIGNED]
+    entity, link, other = fact[ENTITY] & _UNSIGNED, fact[LINK] & _UNSIGNED, fact[OTHER] & _UNSIGNED
     if q.hide_entity >= 0:
         forward = entity == q.hide_entity and other == q.hide_other and (q.hide_link < 0 or link == q.hide_link)
         backward = other == q.hide_entity and entity == q.hide_other and (q.hide_link < 0 or link ^ 1 == q.hide_link)
         if forward or backward:
             return entity, link, other, S.HIDDEN
-    age = (q.time - times[facts[row, STEP]]) * q.rate
-    return entity, link, other, int(S.BUCKET_OF[int(min(age + 0.5, 65535.0))]) + 0
+    age = (q.time - times[fact[STEP] & _UNSIGNED]) * q.rate
+    return entity, link, other, int(S.BUCKET_OF[int(min(age + 0.5, 65535.0)) & _UNSIGNED]) + 0
 
 
-@step
+@inlined
 def slot(w: Scratch, entity: int) -> int:
     if not w.slot_of[entity]:
         w.used[0] += 1
         w.slot_of[entity], w.entity_of[w.used[0]] = w.used[0], entity
-    return int(w.slot_of[entity])
+    return int(w.slot_of[entity] & _UNSIGNED)
 
 
-@step
+@inlined
 def credit(words: Array, w: Scratch, entity: int, column: int, weight: float) -> None:
     """Add `weight` to each word of an entity's name."""
     for i in range(S.WORDS):
-        word = words[entity, i]
-        if not word:
+        word = words[entity, i] & _UNSIGNED
+        if not word or not weight:
             break
         if not w.profile[word, TOUCHED]:
             w.profile[word, TOUCHED], w.touched[w.used[1]] = 1, word
@@ -130,16 +137,17 @@ def credit(words: Array, w: Scratch, entity: int, column: int, weight: float) ->
         w.profile[word, column] += weight
 
 
-@step
+@inlined
 def at_home(words: Array, profile: Array, affinity: Array, entity: int) -> float:
     """How well a name fits the words that surround the query's entity."""
     fit = 0.0
     for i in range(S.WORDS):
-        fit = max(fit, profile[words[entity, i], HOME] * affinity[words[entity, i]])
+        word = words[entity, i] & _UNSIGNED
+        fit = max(fit, profile[word, HOME] * affinity[word])
     return fit
 
 
-@step
+@inlined
 def offer(best: Array, scores: Array, size: int, room: int, item: int, score: float) -> int:
     """Insert into the `room` best so far, where the earlier of two equals stays ahead. Returns their number."""
     if score <= 0 or (size == room and score <= scores[size - 1]):

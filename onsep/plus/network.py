@@ -11,10 +11,11 @@ from . import signals as S
 from .candidates import Batch
 from .compiled import Array, kernel
 
-WIDTH, NARROW, FACTORS = 96, 48, 32
+WIDTH, NARROW, FACTORS = 128, 64, 32
 _VECTORS = 2**17 - 1  # tokens share vectors past this, which bounds memory
-_KEPT, _DRAWN = 32, 16  # in training: the prior's best candidates, and a sample of the others
-_MUON_RATE, _ADAM_RATE, _VECTOR_RATE = 0.01, 0.003, 0.05
+_KEPT, _DRAWN = 48, 32  # in training: the prior's best candidates, and a sample of the others
+_MUON_RATE, _ADAM_RATE, _VECTOR_RATE = 0.005, 0.003, 0.05
+_AVERAGING = 0.005
 _SOMEONE_ELSE = 0.2
 f32 = np.float32
 
@@ -134,7 +135,7 @@ class Network:
                 value -= (
                     f32(_ADAM_RATE + 0.3 / (self.updates + 10)) * momentum / (np.sqrt(self.variance[name]) + f32(1e-8))
                 )
-            self.average[name] += f32(max(0.005, 8 / (self.updates + 7))) * (value - self.average[name])
+            self.average[name] += f32(max(_AVERAGING, 8 / (self.updates + 7))) * (value - self.average[name])
         for bags, weights, gradient in (
             (lesson.bags, lesson.weights, d_own),
             (lesson.query_bags, np.ones(lesson.query_bags.shape, f32), d_asked),

@@ -24,7 +24,7 @@ from .network import Lesson, Network, prepare
 from .rules import measured_rules, reliable_causes
 from .statistics import Statistics
 
-ALL_UNTIL = 160_000  # every fact teaches until there are this many; later ones at this many / their count
+ALL_UNTIL = 400_000  # every fact teaches until there are this many; later ones at this many / their count
 _BLOCK, _BATCH = 256, 64
 Hide = tuple[int, int, int]  # entity, link or -1, other
 _NOTHING: Hide = (-1, -1, -1)

@@ -157,9 +157,10 @@ def _select(g: Graph, w: Scratch, m: Measures) -> int:
             + 0.1 * x[S.NEAR]
             + 0.1 * x[S.HOP] / hop
             + 0.15 * (x[S.HOME] + x[S.HOME_PARTNER] + 3 * x[S.HOME_SAME]) / (home + 0.3)
-            + x[S.POPULAR] / popular * (0.04 + at_home(g.words, w.profile, m.affinity, w.entity_of[at] + 0))
             + 0.005 * x[S.RECENT] / recent
         )
+        if x[S.POPULAR]:
+            x[S.PRIOR] += x[S.POPULAR] / popular * (0.04 + at_home(g.words, w.profile, m.affinity, w.entity_of[at] + 0))
         size = offer(w.best, w.best_score, size, S.ROWS - 1, at, x[S.PRIOR])
     return size
 
