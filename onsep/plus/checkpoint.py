@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 VERSION = 1
 _FITS_KEPT = 12
 _STATISTICS = ("counts", "faded_at", "by_kind", "by_age", "by_word", "affinity")
-_LAYERS = ("live", "average", "momentum", "variance")
+_LAYERS = ("live", "average", "momentum", "variance", "moments")
 
 
 def kind_of(ranker: "Ranker") -> str:

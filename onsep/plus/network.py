@@ -16,6 +16,8 @@ _VECTORS = 2**17 - 1  # tokens share vectors past this, which bounds memory
 _KEPT, _DRAWN = 48, 32  # in training: the prior's best candidates, and a sample of the others
 _MUON_RATE, _ADAM_RATE, _VECTOR_RATE = 0.005, 0.003, 0.05
 _AVERAGING = 0.005
+_SUMMARY = 3 * S.COLUMNS
+_SPREAD = {"signals": 0.7, "summary": 0.2}  # of the standardised inputs
 _SOMEONE_ELSE = 0.2
 f32 = np.float32
 
@@ -34,9 +36,12 @@ class Lesson(NamedTuple):
 
 def prepare(batch: Batch, rng: np.random.Generator | None = None) -> Lesson:
     """With `rng`, a few weighted candidates stand in for the many unlikely ones, which makes training cheap."""
-    signals, bags, weights, hits = batch.signals, batch.bags, batch.weights, batch.hits
-    summary = _squash(np.concatenate([signals.sum(axis=1), signals.max(axis=1)], axis=1))[:, None]
-    prior = np.where(batch.candidates >= 0, np.log(signals[..., S.PRIOR] + f32(1e-5)), f32(-1e4))
+    signals, bags, weights, hits = _squash(batch.signals), batch.bags, batch.weights, batch.hits
+    ones = np.ones((1, S.ROWS), f32)
+    summary = np.concatenate(
+        [_squash(ones @ batch.signals), ones @ signals / S.ROWS, signals.max(axis=1)[:, None]], axis=2
+    )
+    prior = np.where(batch.candidates >= 0, np.log(batch.signals[..., S.PRIOR] + f32(1e-5)), f32(-1e4))
     prior[:, -1] = np.log(_SOMEONE_ELSE)
     if rng:
         certain = (hits > 0) | (np.arange(S.ROWS) < _KEPT) | (np.arange(S.ROWS) == S.ROWS - 1)
@@ -45,15 +50,13 @@ def prepare(batch: Batch, rng: np.random.Generator | None = None) -> Lesson:
         prior += np.where(certain, 0, np.log((S.ROWS - size) / spare + 1)).astype(f32)
         rows = np.arange(len(hits))[:, None], np.argsort(rng.random(hits.shape) - certain, axis=1)[:, :size]
         signals, prior, bags, weights, hits = (array[rows] for array in (signals, prior, bags, weights, hits))
-    return Lesson(_squash(signals), summary, prior, bags, weights, batch.query_bags, hits)
+    return Lesson(signals, summary, prior, bags, weights, batch.query_bags, hits)
 
 
 def _squash(values: Array) -> Array:
-    values = values * f32(1000)
+    values = values * f32(200)
     values += 1
     np.log(values, out=values)
-    values *= f32(0.25)
-    values -= f32(0.5)
     return values
 
 
@@ -62,7 +65,7 @@ class Network:
         rng = np.random.default_rng(seed)
         shapes = {
             "candidate": (S.COLUMNS + FACTORS, WIDTH),
-            "query": (2 * S.COLUMNS + FACTORS, WIDTH),
+            "query": (_SUMMARY + FACTORS, WIDTH),
             "hidden": (WIDTH, NARROW),
         }
         self.live = {name: (rng.uniform(-1, 1, shape) / shape[0] ** 0.5).astype(f32) for name, shape in shapes.items()}
@@ -73,6 +76,8 @@ class Network:
         self.variance = {name: np.zeros_like(value) for name, value in self.live.items() if value.ndim == 1}
         self.vectors: Array = np.zeros((_VECTORS, FACTORS), f32)
         self.vector_variance: Array = np.zeros(_VECTORS, f32)
+        # Each input's running mean and mean square. Without centring, learning is much slower.
+        self.moments = {"signals": np.zeros((2, S.COLUMNS), f32), "summary": np.zeros((2, _SUMMARY), f32)}
         self.updates = 0
         self._pending: Array = np.zeros_like(self.vectors)
 
@@ -83,7 +88,10 @@ class Network:
         # Products are taken query by query, so that no query's rounding depends on its batch.
         own = self._embed(lesson.bags, lesson.weights)
         asked = self._embed(lesson.query_bags, np.ones(lesson.query_bags.shape, f32)) + f32(0.3)
-        x, z = np.concatenate([lesson.signals, own * asked], axis=2), np.concatenate([lesson.summary, asked], axis=2)
+        x, z = (
+            np.concatenate([self._standard(lesson, "signals"), own * asked], axis=2),
+            np.concatenate([self._standard(lesson, "summary"), asked], axis=2),
+        )
         first = x @ p["candidate"]
         first += z @ p["query"] + p["bias"]
         np.maximum(first, 0, out=first)
@@ -93,6 +101,12 @@ class Network:
         logits = second @ p["out"] + lesson.prior
         weights = np.exp(logits - logits.max(axis=1, keepdims=True))
         return weights / weights.sum(axis=1, keepdims=True), own, asked, x, z, first, second
+
+    def _standard(self, lesson: Lesson, name: str) -> Array:
+        mean, square = self.moments[name]
+        values: Array = getattr(lesson, name) - mean
+        values *= f32(_SPREAD[name]) / np.sqrt(square - mean**2 + f32(0.5))
+        return values
 
     def _embed(self, bags: Array, weights: Array) -> Array:
         out = np.zeros((*bags.shape[:2], FACTORS), f32)
@@ -111,7 +125,7 @@ class Network:
         d_first *= first > 0
         d_query = np.ones((1, first.shape[1]), f32) @ d_first
         d_product = (_flat(d_first) @ p["candidate"][S.COLUMNS :].T).reshape(own.shape)
-        d_asked = np.einsum("qcf,qcf->qf", d_product, own) + _flat(d_query) @ p["query"][2 * S.COLUMNS :].T
+        d_asked = np.einsum("qcf,qcf->qf", d_product, own) + _flat(d_query) @ p["query"][_SUMMARY:].T
         layers = {
             "candidate": _flat(x).T @ _flat(d_first),
             "query": _flat(z).T @ _flat(d_query),
@@ -123,8 +137,11 @@ class Network:
         return layers, d_product * asked, d_asked[:, None]
 
     def learn(self, lesson: Lesson) -> None:
-        layers, d_own, d_asked = self.gradients(lesson)
         self.updates += 1
+        for name, sample in (("signals", _flat(lesson.signals[:8])), ("summary", _flat(lesson.summary))):
+            latest = np.stack([sample.mean(axis=0), (sample**2).mean(axis=0)])
+            self.moments[name] += f32(max(0.002, 1 / self.updates)) * (latest - self.moments[name])
+        layers, d_own, d_asked = self.gradients(lesson)
         for name, gradient in layers.items():
             value, momentum = self.live[name], self.momentum[name]
             momentum += f32(0.1) * (gradient - momentum)
