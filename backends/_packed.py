@@ -16,12 +16,14 @@ from transformers import AttentionInterface, PreTrainedConfig
 
 from onsep.errors import BackendError
 from onsep.scoring.scorer import Scored
+from onsep.scoring.threads import in_threads
 from onsep.scoring.tree import TokenTree, shared_length
 
 ATTENTION = "onsep_packed"
 # Where attention is the only path between tokens, and positions enter through position ids alone.
 ARCHITECTURES = {"gemma3_text", "gpt2", "gpt_neox", "llama", "mistral", "qwen2", "qwen3"}
 _BLOCK = 64
+_LANES = 4
 _LOGIT_ROWS = 128  # 128 rows of a 150k vocabulary take 77 MB
 
 
@@ -135,6 +137,20 @@ def is_out_of_memory(error: RuntimeError) -> bool:
     return "out of memory" in str(error).lower() or "can't allocate memory" in str(error)
 
 
+def _jobs(trees: list[TokenTree], tokens: int) -> list[list[TokenTree]]:
+    """Runs of at least `tokens` new tokens, cut only where neighbours share little. The largest come first."""
+    jobs: list[list[TokenTree]] = []
+    sizes: list[int] = []
+    for tree in trees:
+        shared = shared_length(jobs[-1][-1].context, tree.context) if jobs else 0
+        if not jobs or (sizes[-1] >= tokens and shared < _BLOCK):
+            jobs.append([])
+            sizes.append(shared)
+        jobs[-1].append(tree)
+        sizes[-1] += len(tree.context) - shared + len(tree.tokens)
+    return [jobs[i] for i in np.argsort(sizes)[::-1]]
+
+
 class PackedReader:
     """Reads sorted trees in packs of about `batch_tokens` new tokens, fewer once memory has run out."""
 
@@ -144,6 +160,23 @@ class PackedReader:
         self.batch_tokens = batch_tokens
 
     def __call__(self, trees: list[TokenTree]) -> Iterator[Scored]:
+        threads = torch.get_num_threads()
+        lanes = min(threads, _LANES) if self.model.device.type == "cpu" else 1
+        jobs = _jobs(trees, min(self.batch_tokens, 512))
+        if lanes == 1 or len(jobs) < 2 * lanes:
+            yield from self._packs(trees)
+            return
+
+        def lane(job: list[TokenTree]) -> Iterator[Scored]:
+            torch.set_num_threads(threads // lanes)  # this thread's own count
+            return self._packs(job)
+
+        try:  # cores that each run their own prompts neither wait for each other nor trade cache lines
+            yield from in_threads(lane, jobs, lanes)
+        finally:
+            torch.set_num_threads(threads)
+
+    def _packs(self, trees: list[TokenTree]) -> Iterator[Scored]:
         done = 0
         previous: list[int] = []
         pack = _Pack([], {})

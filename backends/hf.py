@@ -3,7 +3,6 @@
 import hashlib
 import uuid
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from onsep.scoring.scorer import LogitScorer, Request, Scored
 from onsep.scoring.tree import score_trees
 
 from ._branched import BranchedReader
+from ._cpu import use_onednn, work_in_slices
 from ._packed import PackedReader, can_pack
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M"
@@ -64,8 +64,10 @@ class HFScorer(LogitScorer):
             if can_pack(config)
             else BranchedReader(self.model)
         )
-        if on_cpu and self.model.dtype == torch.float32:
-            _use_onednn(self.model)
+        if on_cpu:
+            use_onednn(self.model)
+            if can_pack(config):
+                work_in_slices(self.model)
 
     def score(self, requests: Sequence[Request]) -> Iterator[Scored]:
         return score_trees(requests, self._encode, self.context_limit, self._reader)
@@ -136,16 +138,3 @@ def _version(source: str) -> str:
         ]
     files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(folder.iterdir())]
     return hashlib.sha256(repr(files).encode()).hexdigest()[:12]
-
-
-def _use_onednn(model: torch.nn.Module) -> None:
-    """Route float32 products past MKL, which runs at under half speed on AMD processors."""
-    if not torch.backends.mkl.is_available() or not torch.backends.mkldnn.is_available():
-        return
-    for layer in model.modules():
-        if type(layer) is torch.nn.Linear:
-            layer.forward = partial(_linear, layer)  # type: ignore[method-assign]
-
-
-def _linear(layer: torch.nn.Linear, input: torch.Tensor) -> Any:
-    return torch.ops.mkldnn._linear_pointwise(input, layer.weight, layer.bias, "none", [], "")

@@ -2,16 +2,14 @@
 
 import hashlib
 import json
-import queue
 import re
-import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
 from onsep.errors import BackendError, InputError
 from onsep.scoring.scorer import LogitScorer, Request, Scored, Scores, TooLong
+from onsep.scoring.threads import in_threads
 from onsep.scoring.tree import prefix_groups
 
 from ._http import Client, Refused
@@ -62,39 +60,9 @@ class OpenAIScorer(LogitScorer):
         self._verified = (len(PROBE), probe.prompt_tokens)  # characters and tokens known to arrive whole
 
     def score(self, requests: Sequence[Request]) -> Iterator[Scored]:
-        distinct = list(dict.fromkeys(requests))
-        results: queue.SimpleQueue[Scored | BaseException | None] = queue.SimpleQueue()
-        stop = threading.Event()
-
-        def work(group: list[Request]) -> None:
-            # In turn, since a server recomputes a prefix that two requests bring at once.
-            try:
-                for request in group:
-                    if not stop.is_set():
-                        results.put((request, self._score(request)))
-            except BaseException as error:
-                stop.set()
-                results.put(error)
-            results.put(None)
-
-        groups = prefix_groups(distinct, self._concurrency)
-        pool, failure, running = ThreadPoolExecutor(self._concurrency), None, len(groups)
-        try:
-            for group in groups:
-                pool.submit(work, group)
-            while running:  # scores in flight are paid for, so they are handed on even after a failure
-                result = results.get()
-                if result is None:
-                    running -= 1
-                elif isinstance(result, BaseException):
-                    failure = failure or result
-                else:
-                    yield result
-        finally:
-            stop.set()
-            pool.shutdown(wait=False, cancel_futures=True)
-        if failure:
-            raise failure
+        # A group's prompts go in turn, since a server recomputes a prefix that two requests bring at once.
+        groups = prefix_groups(list(dict.fromkeys(requests)), self._concurrency)
+        return in_threads(lambda group: ((r, self._score(r)) for r in group), groups, self._concurrency)
 
     def _score(self, request: Request) -> Scores | TooLong:
         chat = self._route.chat

@@ -94,7 +94,7 @@ def days_prompts(forecaster: Forecaster, day: Events) -> list[str]:
 
 @click.command()
 @click.argument("source")
-@click.option("--first", default=25, help="The first timed test day, from 0. Rules are mined on the days before.")
+@click.option("--first", default=26, help="The first timed test day, from 0. Rules are mined on the days before.")
 @click.option("--days", default=1)
 @click.option("--model", default=DEFAULT_MODEL)
 @click.option("--shape", type=click.Choice(["internlm2-7b"]), help="Random weights on a GPU, instead of --model.")

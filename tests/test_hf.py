@@ -104,6 +104,16 @@ def test_a_shared_prefix_is_computed_once_even_across_batches(tmp_path):
     assert first.computed_tokens > first.prompt_tokens > 100 and second.computed_tokens < 12
 
 
+def test_many_prompts_run_side_by_side_with_the_same_results(tmp_path):
+    model, threads = tiny(tmp_path, "llama"), torch.get_num_threads()
+    scorer = HFScorer(tmp_path, device="cpu", batch_tokens=100)
+    requests = [Request(f"{n} {CHAIN}9:[3,1,", LABELS[:2]) for n in range(10)]
+    scored = dict(scorer.score(requests))
+    for request in requests:
+        assert scored[request].logprobs == pytest.approx(plain(model, scorer.tokenizer, request), abs=1e-4)
+    assert torch.get_num_threads() == threads
+
+
 def test_the_batch_shrinks_when_memory_runs_out(tmp_path, monkeypatch):
     model = tiny(tmp_path, "llama")
     scorer, run, room = HFScorer(tmp_path, device="cpu"), PackedReader._run, [135]

@@ -1,0 +1,36 @@
+"""Making a stock transformers model quicker on the CPU, without changing what it computes."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_ROWS = 256
+
+
+def use_onednn(model: nn.Module) -> None:
+    """Route float32 products past MKL, which runs at under half speed on AMD processors."""
+    if torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available():
+        for layer in model.modules():
+            if type(layer) is nn.Linear and layer.weight.dtype == torch.float32:
+                layer.forward = partial(_linear, layer)  # type: ignore[method-assign]
+
+
+def _linear(layer: nn.Linear, input: Tensor) -> Any:
+    return torch.ops.mkldnn._linear_pointwise(input, layer.weight, layer.bias, "none", [], "")
+
+
+def work_in_slices(model: nn.Module) -> None:
+    """Run the token-wise modules on a few rows at a time. Large temporaries cost more than their arithmetic."""
+    for name, module in model.named_modules():
+        if name.endswith((".mlp", "_layernorm")):
+            module.forward = partial(_sliced, module.forward)
+
+
+def _sliced(forward: Callable[[Tensor], Tensor], hidden: Tensor) -> Tensor:
+    out = torch.empty_like(hidden)
+    for start in range(0, hidden.shape[1], _ROWS):
+        out[:, start : start + _ROWS] = forward(hidden[:, start : start + _ROWS])
+    return out
