@@ -34,7 +34,10 @@ def walk(
         text = max(frontier, key=frontier.__getitem__)
         mass, unshown = frontier.pop(text), under(text)
         if not (tokens := next_tokens(text)):
-            estimate(unshown, mass)
+            if unshown.sum() == 1:  # only its terminator is unknown
+                read[unshown] += mass
+            else:
+                estimate(unshown, mass)
             continue
         here = unshown.copy()
         for token, p in sorted(tokens.items()):

@@ -127,6 +127,8 @@ def test_snapshots(write):
     assert times(write, days, snapshot="week") == ["1969-12-22", "1969-12-29", "1969-12-29"]
     assert times(write, days, snapshot="month") == ["1969-12", "1969-12", "1970-01"]
     assert times(write, ["1999", "2000.0"]) == [1999, 2000]
+    with pytest.raises(OnsepError, match="Leave out --snapshot"):
+        times(write, ["1999"], snapshot="week")
 
 
 def test_every_row_is_accounted_for(write, onsep, tmp_path):

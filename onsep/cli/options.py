@@ -148,6 +148,7 @@ def load_forecaster(options: Options) -> "Forecaster":
     from ..paths import cache_folder
     from ..rules.base import read_rules
     from ..scoring.cache import CachedScorer
+    from ..scoring.check import require_scores
     from ..scoring.estimate import Estimator
 
     settings = load_settings(options)
@@ -162,5 +163,7 @@ def load_forecaster(options: Options) -> "Forecaster":
         if not scorer:
             note("Running without a language model. To consult one, add --backend hf, llamacpp or openai.")
     if forecaster.scorer:
+        if not options["dry_run"]:
+            require_scores(forecaster.scorer.inner)
         forecaster.scorer.on_progress = progress_bar("Prompts")
     return forecaster

@@ -36,8 +36,6 @@ def parse_times(
     if 2 * sum(number is not None for number in numbers) > written:
         days = _days_of_numbers(numbers, called_date)
         if days is None:
-            if snapshot:
-                raise InputError(f"The times are plain numbers, so they have no {snapshot}s. Leave out --snapshot.")
             return _array(numbers), Clock.NUMBER
     elif 2 * sum(bool(_MONTH.fullmatch(text)) for text in texts) > written:
         days, clock = [_day(text + "-01") for text in texts], Clock.MONTH

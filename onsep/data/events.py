@@ -83,7 +83,7 @@ class Events:
         subjects, names, objects, times = zip(*table, strict=True) if table else ((), (), (), ())
         clock = Clock.NUMBER if all(isinstance(time, int | np.integer) for time in times) else Clock.DAY
         entities, relations = Vocabulary(), Vocabulary()
-        ids = [entities.add(subjects), relations.add(names), entities.add(objects)]
+        ids = [entities.add(map(str, subjects)), relations.add(map(str, names)), entities.add(map(str, objects))]
         parsed = {time: clock.parse(time) for time in set(times)}
         return cls.from_arrays(
             [*ids, np.array([parsed[time] for time in times])], entities.names, relations.names, clock

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from ..errors import BackendError
 from .scorer import LogitScorer, Request, Scores
@@ -26,6 +26,13 @@ def scores_of(scorer: LogitScorer, requests: Sequence[Request]) -> list[Scores]:
     return scores
 
 
+def require_scores(scorer: LogitScorer) -> None:
+    """The essential part, for the start of a long job: one short prompt must get two probabilities."""
+    (scores,) = scores_of(scorer, [evolve(pattern("0", 1), labels=LABELS[:2])])
+    if len(scores.logprobs) != 2 or not math.isfinite(sum(scores.logprobs)):
+        raise BackendError("The backend does not give each label a log-probability. Try it with `onsep check`.")
+
+
 @frozen
 class Check:
     model: str  # the identity, which names the route
@@ -40,7 +47,7 @@ class Check:
 
 def check(scorer: LogitScorer) -> Check:
     answers = ("12", "1", "0")
-    scores_of(scorer, [pattern("9", 1)])  # the first call pays for loading
+    require_scores(scorer)  # the first call also pays for loading
     start = time.perf_counter()
     scores = scores_of(scorer, [pattern(answer) for answer in answers])
     seconds = time.perf_counter() - start
