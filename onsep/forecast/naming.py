@@ -1,5 +1,6 @@
 """Between the user's names and the history's numbers."""
 
+import numpy as np
 from attrs import evolve
 
 from ..data.history import DIRECTIONS, History, Key
@@ -18,7 +19,8 @@ def resolve(history: History, query: Query, allow_new: bool) -> tuple[Query, Key
         entity = entity if entity in entities.ids else match(entity, entities.names, "entity")
         relation = relation if relation in relations.ids else match(relation, relations.names, "relation")
     last = int(history.times[-1])
-    time = last + history.gap() if query.time is None else history.clock.parse(query.time)
+    # The shortest recent gap, since a few back-dated rows would stretch the usual one.
+    time = last + min(np.diff(history.times[-64:]).tolist(), default=1) if query.time is None else history.clock.parse(query.time)
     if time <= last:
         raise InputError(
             f"Cannot forecast {query.time}: events up to {history.clock.show(last)} were already observed. "
