@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -34,3 +36,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="onsep")
 def main() -> None:
     """Forecast events from a timestamped log of (subject, relation, object)."""
+    # Collecting among the objects that imports make, and again at exit, takes a fifth of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
