@@ -85,6 +85,10 @@ def test_published_layouts(write):
         assert list(events) == [("AVARIA", "Consult", "BRELIA", "2030-01-02")] and len(events.intake[0].dropped) == 1
 
 
+def test_a_faulty_first_row_is_no_title(write):
+    assert read_events(write("e.tsv", "A\tr\tB\t\nA\tr\tB\t1\n")).intake[0].dropped == [(1, "no time")]
+
+
 def test_quotes_in_plain_tsv_are_characters(write):
     events = read_events(write("e.tsv", '"Big" Al\tr\tB\t1\nA\tr\tThe "Cat"\t2\n'))
     assert list(events) == [('"Big" Al', "r", "B", 1), ("A", "r", 'The "Cat"', 2)]

@@ -60,12 +60,13 @@ def predict(
     if not sources:
         note(_EXAMPLE)
     events = load_events(sources, options, protect=[queries] if queries else []) if sources else example_events()
-    asked = [_spelled(parts, events, allow_new) for parts in asked]  # before the fit, which takes time
+    asked = _spelled(asked, events, allow_new)  # before the fit, which takes time
     past = events.before(at) if at else events
     forecaster = load_forecaster(options)
     forecaster.observe(past, mine=False if options["no_mining"] else None)
     who = [Query(s or o or "", r, "object" if s else "subject", at) for s, r, o in asked if r]
-    forecasts = forecaster.predict(who, explain=min(explain, top), allow_new=True, thrifty=len(who) > _FEW)
+    explain = 0 if form == "csv" else min(explain, top)  # CSV has no place for evidence
+    forecasts = forecaster.predict(who, explain=explain, allow_new=True, thrifty=len(who) > _FEW)
     whats = [forecaster.predict_relation(s, o, at, allow_new=True) for s, _, o in asked if s and o]
     if forecaster.ranker and forecaster.scorer and len(who) > _FEW:
         note(f"The model saw the {sum(f.consulted_model for f in forecasts)} of {len(who)} queries that were close.")
@@ -73,11 +74,14 @@ def predict(
     _show(forecasts, whats, top, form)
 
 
-def _spelled(parts: Question, events: "Events", allow_new: bool) -> Question:
-    from ..data.names import match
+def _spelled(asked: list[Question], events: "Events", allow_new: bool) -> list[Question]:
+    from ..data.names import Speller
 
-    tables = ((events.entities, "entity"), (events.relations, "relation"), (events.entities, "entity"))
-    return Question(*(name and match(name, *table, allow_new) for name, table in zip(parts, tables, strict=True)))
+    entity, relation = Speller(events.entities, "entity"), Speller(events.relations, "relation")
+    return [
+        Question(s and entity(s, allow_new), r and relation(r, allow_new), o and entity(o, allow_new))
+        for s, r, o in asked
+    ]
 
 
 def _show(forecasts: list["Forecast"], whats: list["RelationForecast"], top: int, form: str) -> None:

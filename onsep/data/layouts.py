@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from ..errors import InputError
 from .dates import UNREADABLE, parse_times
@@ -55,7 +55,9 @@ def find_layout(head: Sequence[Row], columns: Sequence[str] | None, source: str)
             if layout.first_row < len(head) and not any(all(row[:4]) for row in head[: layout.first_row]):
                 rest = head[layout.first_row][4:]
                 if all(re.fullmatch(r"\s*-?\d*\s*", cell) for cell in rest):
-                    return layout
+                    # A first row that only lacks its time is a row to account for, not a title.
+                    fuller = (number for number, row in enumerate(head) if sum(map(bool, row[:4])) >= 3)
+                    return evolve(layout, first_row=min(layout.first_row, next(fuller, len(head))))
     header = max(head, key=lambda row: sum(map(bool, row)))
     raise InputError(
         f"Cannot find {', '.join(columns) if columns else 'subject, relation, object and time'} among the columns "

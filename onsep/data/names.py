@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,22 +23,31 @@ def loosely(name: str) -> str:
     return unicodedata.normalize("NFKC", in_words(name)).casefold()
 
 
-def match(name: str, names: Sequence[str], kind: str, allow_new: bool = False) -> str:
-    """`name` as `names` spell it. Case and underscores may differ, if only one name then fits."""
-    if name in names:
-        return name
-    spellings: dict[str, list[str]] = {}
-    for known in names:
-        spellings.setdefault(loosely(known), []).append(known)
-    wanted = loosely(name)
-    if len(spellings.get(wanted, [])) == 1:
-        return spellings[wanted][0]
-    if allow_new:
-        return name
-    close = difflib.get_close_matches(wanted, spellings, n=3) + [s for s in spellings if wanted in s][:3]
-    hints = [repr(known) for key in dict.fromkeys(close) for known in spellings[key]]
-    advice = f"Did you mean {', '.join(hints)}?" if hints else f"Known ones include {list(names[:5])}."
-    raise InputError(f"The {kind} {name!r} is not in the events. {advice}")
+class Speller:
+    """Spells typed names as `names` do. Case and underscores may differ, if only one name then fits."""
+
+    def __init__(self, names: Sequence[str], kind: str) -> None:
+        self._names, self._known, self._kind = names, set(names), kind
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in self._names:
+            spellings.setdefault(loosely(name), []).append(name)
+        return spellings
+
+    def __call__(self, name: str, allow_new: bool = False) -> str:
+        if name in self._known:
+            return name
+        wanted, spellings = loosely(name), self._spellings
+        if len(spellings.get(wanted, [])) == 1:
+            return spellings[wanted][0]
+        if allow_new:
+            return name
+        close = difflib.get_close_matches(wanted, spellings, n=3) + [s for s in spellings if wanted in s][:3]
+        hints = [repr(known) for key in dict.fromkeys(close) for known in spellings[key]]
+        advice = f"Did you mean {', '.join(hints)}?" if hints else f"Known ones include {list(self._names[:5])}."
+        raise InputError(f"The {self._kind} {name!r} is not in the events. {advice}")
 
 
 def lookalikes(names: Iterable[str]) -> list[list[str]]:

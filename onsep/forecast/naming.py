@@ -4,7 +4,7 @@ import numpy as np
 from attrs import evolve
 
 from ..data.history import DIRECTIONS, History, Key
-from ..data.names import match
+from ..data.names import Speller
 from ..errors import InputError
 from .records import Query
 
@@ -16,11 +16,15 @@ def resolve(history: History, query: Query, allow_new: bool) -> tuple[Query, Key
         raise InputError("There are no earlier events to forecast from. Observe some, or ask about a later time.")
     entity, relation = query.entity, query.relation
     if not allow_new:
-        entity = entity if entity in entities.ids else match(entity, entities.names, "entity")
-        relation = relation if relation in relations.ids else match(relation, relations.names, "relation")
+        entity = entity if entity in entities.ids else Speller(entities.names, "entity")(entity)
+        relation = relation if relation in relations.ids else Speller(relations.names, "relation")(relation)
     last = int(history.times[-1])
     # The shortest recent gap, since a few back-dated rows would stretch the usual one.
-    time = last + min(np.diff(history.times[-64:]).tolist(), default=1) if query.time is None else history.clock.parse(query.time)
+    time = (
+        last + min(np.diff(history.times[-64:]).tolist(), default=1)
+        if query.time is None
+        else history.clock.parse(query.time)
+    )
     if time <= last:
         raise InputError(
             f"Cannot forecast {query.time}: events up to {history.clock.show(last)} were already observed. "
