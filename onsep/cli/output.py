@@ -1,6 +1,7 @@
 """Results to standard output, notes to standard error. Names stay text in both."""
 
 import csv
+import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -54,7 +55,9 @@ def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[objec
 
 def say_rows(form: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     if form == "csv":
-        write_csv(click.get_text_stream("stdout"), header, rows)
+        text = io.StringIO()
+        write_csv(text, header, rows)
+        click.echo(text.getvalue(), nl=False, color=True)  # or click would strip escape codes from names
     else:
         say_table(header, rows)
 
