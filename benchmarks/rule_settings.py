@@ -21,7 +21,7 @@ from onsep.scoring.choose import Distribution
 
 
 class CountedChains(Forecaster):
-    def _branches(self, keys: Sequence[Key]) -> list[tuple[Distribution, Distribution]]:
+    def _read_chains(self, keys: Sequence[Key]) -> list[tuple[Distribution, Distribution]]:
         return [tuple(recency(chain, self.history, key) for chain in self._chains(key)) for key in keys]
 
 

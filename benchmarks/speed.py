@@ -1,6 +1,6 @@
 """Wall time against the plain loop, on whole test days, with rules already mined and a cold score cache.
 
-python benchmarks/speed.py EVENTS [--days 1] [--shape internlm2-7b | --gguf FILE]
+python benchmarks/speed.py EVENTS [--days 1] [--shape internlm2-7b | --gguf FILE] [--whole]
 
 The plain loop is how the paper's baseline code works: one forward pass for each of a query's two prompts and
 for each event's causal prompt, at batch size 1, with logits at the last position only. It reads one token a
@@ -16,7 +16,7 @@ import torch
 from onsep.backends.hf import DEFAULT_MODEL, HFScorer, load_model
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
-from onsep import CachedScorer, Events, Forecaster, LogitScorer, Request, Scores, Settings, read_events
+from onsep import CachedScorer, Events, Forecaster, LogitScorer, Request, Scores, Settings, evaluate, read_events
 from onsep.evaluation.backtest import questions, split_events
 from onsep.forecast.branches import forecast_choice
 from onsep.forecast.naming import resolve
@@ -67,8 +67,9 @@ def plain_llamacpp(path: str) -> Callable[[str], int]:
 
 def random_7b() -> torch.nn.Module:
     """Random weights of the paper's model's shape, in the 24 GB of its RTX 3090."""
-    torch.cuda.set_per_process_memory_fraction(min(1.0, 24e9 / torch.cuda.get_device_properties(0).total_memory))
-    with torch.device("cuda"):
+    if torch.cuda.is_available():
+        torch.cuda.set_per_process_memory_fraction(min(1.0, 24e9 / torch.cuda.get_device_properties(0).total_memory))
+    with torch.device(torch.accelerator.current_accelerator(check_available=True) or "cpu"):
         return AutoModelForCausalLM.from_config(LlamaConfig(**INTERNLM2_7B), dtype=torch.bfloat16).eval()
 
 
@@ -101,7 +102,8 @@ def days_prompts(forecaster: Forecaster, day: Events) -> list[str]:
 @click.option("--gguf", help="Time llama.cpp on this file instead.")
 @click.option("--history-length", default=100)
 @click.option("--runs", default=len(RUNS), help="How many of the configurations to time.")
-def main(source, first, days, model, shape, gguf, history_length, runs):
+@click.option("--whole", is_flag=True, help="Also time plus with the model over the whole test split.")
+def main(source, first, days, model, shape, gguf, history_length, runs, whole):
     if gguf:
         from onsep.backends.llamacpp import LlamaCppScorer
 
@@ -112,7 +114,8 @@ def main(source, first, days, model, shape, gguf, history_length, runs):
         plain, scorer = plain_hf(stock), HFScorer(twin, tokenizer=DEFAULT_MODEL if shape else model)
     past, period = split_events(read_events(source), "test")
     snapshots = list(period.snapshots())
-    switch = Switch(CachedScorer(scorer if shape else HFScorer(model)))
+    # Loaded by name, since a model that is handed over has no identity that lasts between runs.
+    switch = Switch(CachedScorer(scorer if shape or gguf else HFScorer(model)))
     forecasters = {}
     for method, prompt in RUNS[:runs]:
         forecaster = Forecaster(switch, Settings(method=method, prompt=prompt, history_length=history_length))
@@ -154,6 +157,10 @@ def main(source, first, days, model, shape, gguf, history_length, runs):
             )
             line += f", {2 * weights * tokens / seconds / matrix_rate(stock.device):.0%} of the matrix rate"
         print(line)
+    if whole:
+        start = time.perf_counter()
+        run = evaluate(Forecaster(scorer), read_events(source))
+        print(f"plus, the whole split, with fitting: {time.perf_counter() - start:.0f} s", run.details["usage"])
 
 
 if __name__ == "__main__":

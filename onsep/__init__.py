@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .data.read import read_events as read_events
     from .errors import OnsepError as OnsepError
     from .evaluation.backtest import evaluate as evaluate
+    from .evaluation.trials import sweep as sweep
     from .forecast.records import Forecast as Forecast
     from .forecast.records import Query as Query
     from .forecaster import Forecaster as Forecaster
@@ -39,6 +40,7 @@ _HOMES = {
     "example_events": "data.read",
     "read_events": "data.read",
     "read_rules": "rules.base",
+    "sweep": "evaluation.trials",
 }
 __all__ = list(_HOMES)
 

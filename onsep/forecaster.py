@@ -1,4 +1,8 @@
-"""The forecaster: figure 2 of the paper, as two verbs."""
+"""The forecaster: figure 2 of the paper, as two verbs.
+
+observe:  candidate filter -> causal selection -> rule base   (DCRM)
+predict:  LSBBR -> the model reads both chains -> HMI         (DHAG)
+"""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,14 +16,14 @@ from .data.history import DIRECTIONS, STEP, Chain, History, Key
 from .errors import InputError
 from .forecast.branches import forecast_choice, frequency, recency
 from .forecast.explain import Influence, describe, in_chains
-from .forecast.hmi import added, hmi_parts
+from .forecast.hmi import Parts, added, hmi
 from .forecast.lsbbr import long_term, short_term
 from .forecast.naming import resolve
 from .forecast.records import Explanation, Forecast, Query, RelationForecast
 from .forecast.relations import rank_relations
-from .plus.fusion import BRANCHES, Fusion, is_unsure, sample_facts
+from .plus.fusion import Fusion, is_unsure, sample_facts
 from .rules.base import Rule, RuleBase, combined
-from .rules.mining import Case, candidate_filter, causal_choice, latest_cases, update_rules
+from .rules.mining import candidate_filter, latest_cases, mine_rules
 from .scoring.choose import Distribution, choose
 from .scoring.scorer import LogitScorer
 from .scoring.usage import CountingScorer, Usage
@@ -28,8 +32,6 @@ from .templates import Templates
 
 if TYPE_CHECKING:
     from .plus.ranker import Ranker
-
-Branches = dict[str, Distribution]
 
 
 class Forecaster:
@@ -54,8 +56,9 @@ class Forecaster:
                 f"The method {settings.method} needs a language model. Add --backend hf (in Python, "
                 "pass a scorer), or choose another --method."
             )
-        self._scorer, self._preloaded, self._folder, self._fits = scorer, list(rules), templates, fits
-        self.scorer = CountingScorer(scorer) if scorer and settings.method not in ("frequency", "recency") else None
+        self._preloaded, self._folder, self._fits = list(rules), templates, fits
+        self.scorer = CountingScorer(scorer) if scorer else None
+        self.model = None if settings.method in ("frequency", "recency") else self.scorer  # if the method uses it
         self.history = History()
         self.rule_base = RuleBase(settings, self._preloaded)
         automatic = "compact" if settings.method == "plus" else "paper"
@@ -77,20 +80,11 @@ class Forecaster:
         steps = history.append(events)
         if len(history.relations) > known:
             self.rule_base.respell(history.relations.names)
-        mining = self.scorer is not None and self.settings.method != "icl" and mine is not False
-        budget = None if mine else self.settings.mining_budget
         if self.ranker:
-            if mining and mine:
-                for step in steps:
-                    self.ranker.learn(until=step)
-                    self._judge_branches(sample_facts(history, range(step, step + 1), None))
-            elif not steps.start:
-                self.ranker.start(events.fits, self._fits)
-            self.ranker.learn()
-            if mining and budget:
-                self._judge_branches(sample_facts(history, steps, budget // 3))
-        elif mining:
-            self._mine(latest_cases(history, steps, budget))
+            self._learn(self.ranker, events, steps, mine)
+        elif self.model and self.settings.method == "onsep" and mine is not False:
+            cases = latest_cases(history, steps, None if mine else self.settings.mining_budget)
+            mine_rules(self.rule_base, cases, self.model, self.templates)
 
     def predict(
         self, queries: Iterable[Query], *, explain: int = 0, allow_new: bool = False, thrifty: bool = False
@@ -103,15 +97,9 @@ class Forecaster:
         resolved = [resolve(self.history, query, allow_new) for query in queries]
         keys = [key for _, key in resolved]
         if self.ranker:
-            ranked = self.ranker.rank(keys, [query.entity for query, _ in resolved])
-            closeness = self.settings.closeness if thrifty else 0
-            asked = [i for i, d in enumerate(ranked) if self.scorer and is_unsure(d, closeness)]
-            parts = [{"ranker": d} for d in ranked]
-            for i, read in zip(asked, self._branches([keys[i] for i in asked]), strict=True):
-                parts[i] = dict(zip(BRANCHES, self.fusion.parts([ranked[i], *read]), strict=True))
+            parts = self._fused(self.ranker.rank(keys, [query.entity for query, _ in resolved]), keys, thrifty)
         else:
-            terms = (hmi_parts(*read, self.settings.lambda_) for read in self._branches(keys))
-            parts = [dict(zip(BRANCHES[1:], pair, strict=True)) for pair in terms]
+            parts = [hmi(short, long, self.settings.lambda_) for short, long in self._read_chains(keys)]
         return [self._forecast(*pair, branches, explain) for pair, branches in zip(resolved, parts, strict=True)]
 
     def predict_relation(
@@ -135,28 +123,10 @@ class Forecaster:
     def usage(self) -> Usage:
         return self.scorer.usage if self.scorer else Usage()
 
-    def variant(self, **changes: Any) -> "Forecaster":
-        """A forecaster that has observed nothing, like this one but for the changed settings."""
-        settings = evolve(self.settings, **changes)
-        return Forecaster(self._scorer, settings, rules=self._preloaded, templates=self._folder, fits=self._fits)
-
-    def _mine(self, snapshots: list[list[Case]]) -> None:
-        """DCRM: the model selects among each case's causes, and the rule base takes a snapshot at a time."""
-        assert self.scorer
-        choices = [causal_choice(case, self.templates) for cases in snapshots for case in cases]
-        judgements = iter(choose(self.scorer, choices))
-        for cases in snapshots:
-            update_rules(self.rule_base, zip(cases, judgements, strict=False), self.settings)
-
-    def _judge_branches(self, facts: Chain) -> None:
-        """Forecast some known facts, so that fusion learns what each branch is worth. Then mine them."""
-        assert self.ranker
-        history, rows = self.history, facts.tolist()
-        keys = [Key(entity, link, int(history.times[step])) for entity, link, _, step in rows]
-        ranked = self.ranker.rank(keys, [""] * len(keys))
-        cases = zip(ranked, self._branches(keys), rows, strict=True)
-        self.fusion.learn([([d, *read], answer) for d, read, (_, _, answer, _) in cases])
-        self._mine([candidate_filter(history, facts[facts[:, STEP] == step]) for step in sorted(set(facts[:, STEP]))])
+    def variant(self, *, rules: Iterable[Rule] | None = None, **changes: Any) -> "Forecaster":
+        """One that has observed nothing, with other preloaded rules or settings. Its usage counts here too."""
+        settings, rules = evolve(self.settings, **changes), self._preloaded if rules is None else rules
+        return Forecaster(self.scorer, settings, rules=rules, templates=self._folder, fits=self._fits)
 
     def _chains(self, key: Key) -> tuple[Chain, Chain]:
         """LSBBR: H_s and H_l."""
@@ -168,21 +138,52 @@ class Forecaster:
             causes += self.ranker.reliable_causes(key.link) if self.ranker else []
         return short, long_term(history, key, causes, settings.history_length) if causes else short[:0]
 
-    def _branches(self, keys: Sequence[Key]) -> list[tuple[Distribution, Distribution]]:
+    def _read_chains(self, keys: Sequence[Key]) -> list[tuple[Distribution, Distribution]]:
         """D1 and D2 for each query."""
         history, chains = self.history, zip(keys, map(self._chains, keys), strict=True)
-        if not self.scorer:
+        if not self.model:
             by_age = self.settings.method == "recency"
             return [(recency(short, history, key) if by_age else frequency(short), {}) for key, (short, _) in chains]
         choices = [forecast_choice(chain, history, key, self.templates) for key, both in chains for chain in both]
-        read = choose(self.scorer, choices)
+        read = choose(self.model, choices)
         return list(zip(read[::2], read[1::2], strict=True))
+
+    def _learn(self, ranker: "Ranker", events: Events, steps: range, mine: bool | None) -> None:
+        """What plus does in place of DCRM alone: fit the ranker, and try the model on a sample of the facts."""
+        if self.model and mine:
+            for step in steps:
+                ranker.learn(until=step)
+                self._try_model(sample_facts(self.history, range(step, step + 1), None))
+        elif not steps.start:
+            ranker.start(events.fits, self._fits)
+        ranker.learn()
+        if self.model and mine is None and self.settings.mining_budget:
+            self._try_model(sample_facts(self.history, steps, self.settings.mining_budget // 3))
+
+    def _try_model(self, facts: Chain) -> None:
+        """Forecast some known facts, so that fusion learns what each branch is worth. Then mine them."""
+        assert self.ranker and self.model
+        history, rows = self.history, facts.tolist()
+        keys = [Key(entity, link, int(history.times[step])) for entity, link, _, step in rows]
+        trials = zip(self.ranker.rank(keys, [""] * len(keys)), self._read_chains(keys), rows, strict=True)
+        self.fusion.learn([([ranked, *read], answer) for ranked, read, (_, _, answer, _) in trials])
+        cases = [candidate_filter(history, facts[facts[:, STEP] == step]) for step in sorted(set(facts[:, STEP]))]
+        mine_rules(self.rule_base, cases, self.model, self.templates)
+
+    def _fused(self, ranked: list[Distribution], keys: Sequence[Key], thrifty: bool) -> list[Parts]:
+        """What plus does in place of HMI: the model's branches join the ranker's, where the model is asked."""
+        closeness = self.settings.closeness if thrifty else 0
+        asked = [i for i, distribution in enumerate(ranked) if self.model and is_unsure(distribution, closeness)]
+        parts = [{"ranker": distribution} for distribution in ranked]
+        for i, read in zip(asked, self._read_chains([keys[i] for i in asked]), strict=True):
+            parts[i] = self.fusion.parts([ranked[i], *read])
+        return parts
 
     def _measured(self, link: int) -> Iterable[Rule]:
         return self.ranker.rules(link) if self.ranker else ()
 
-    def _forecast(self, query: Query, key: Key, parts: Branches, explain: int) -> Forecast:
-        history, total = self.history, added(list(parts.values()))
+    def _forecast(self, query: Query, key: Key, parts: Parts, explain: int) -> Forecast:
+        history, total = self.history, added(parts)
         order = sorted(sorted(total), key=total.__getitem__, reverse=True)
         explanations = {}
         if explain:
@@ -204,7 +205,7 @@ class Forecaster:
             query,
             [history.entities.names[entity] for entity in order],
             [total[entity] for entity in order],
-            self.scorer is not None and "short" in parts,
+            self.model is not None and "short" in parts,
             explanations,
             note,
         )

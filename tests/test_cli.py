@@ -110,13 +110,3 @@ def test_a_watchlist_mixes_the_three_kinds_of_question(onsep, events, write):
 def test_a_store_answers_as_its_files_do(onsep, events, tmp_path):
     assert "Added 902 events" in onsep("observe", tmp_path / "s.onsep", events).stdout
     assert onsep("predict", tmp_path / "s.onsep", *ASK).stdout == onsep("predict", events, *ASK).stdout
-
-
-def test_a_sweep_is_a_grid_of_validation_runs(onsep, events, tmp_path):
-    grid = ("--grid", "method=frequency,recency", "--grid", "history-length=5,50")
-    runs = json.loads(onsep("sweep", events, *grid, "--plot", tmp_path / "p.svg", "--format", "json").stdout)["runs"]
-    single = onsep(
-        "evaluate", events, "--split", "valid", "--method", "recency", "--history-length", 50, "--format", "json"
-    )
-    assert len(runs) == 4 and runs[-1] == json.loads(single.stdout) and "<svg" in (tmp_path / "p.svg").read_text()
-    onsep("sweep", events, "--grid", "gamma=1", fails="with one of")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from onsep import OnsepError, Settings, read_rules
-from onsep.forecast.hmi import added, hmi_parts
+from onsep.forecast.hmi import added, hmi
 from onsep.rules.base import RuleBase, export_rules
 from onsep.rules.confidence import confidence, coverage, grow, softmax, update
 
@@ -73,16 +73,16 @@ def test_coverage_sums_to_one(support):
     assert coverage(support).sum() == pytest.approx(1) and coverage(support).min() > 0
 
 
-def hmi(short, long, lambda_):
-    return added(hmi_parts(short, long, lambda_))
+def mixed(short, long, lambda_):
+    return added(hmi(short, long, lambda_))
 
 
 @given(distributions, distributions, unit)
 def test_hmi_gives_a_distribution(short, long, lambda_):
-    fused = hmi(short, long, lambda_)
+    fused = mixed(short, long, lambda_)
     assert sum(fused.values()) == pytest.approx(1) and min(fused.values()) >= 0
-    assert hmi(short, long, 0) == short and hmi(short, long, 1) == long
-    assert hmi(short, {}, lambda_) == short and hmi({}, long, lambda_) == long
+    assert mixed(short, long, 0) == short and mixed(short, long, 1) == long
+    assert mixed(short, {}, lambda_) == short and mixed({}, long, lambda_) == long
 
 
 @pytest.mark.parametrize(

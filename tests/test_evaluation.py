@@ -35,6 +35,14 @@ def test_multi_step_feeds_nothing_back(example):
     assert result["metrics"]["mrr"] == pytest.approx(np.mean(sides)) and result["raw"]["mrr"] <= np.mean(sides)
 
 
+def test_a_period_is_cut_between_snapshots(example):
+    whole, cut = run(example), run(example, max_events=20)
+    last = cut.queries[-1].time
+    assert cut.queries == [query for query in whole.queries if query.time <= last] != whole.queries
+    assert sum(query.time < last for query in cut.queries) < 40 <= len(cut.ranks)
+    assert np.array_equal(cut.ranks, whole.ranks[: len(cut.ranks)])
+
+
 def test_samples_are_the_same_for_every_method_and_can_be_paired(example):
     first, second = run(example, sample=60), run(example, "recency", sample=60)
     paired = second.minus(first)["mrr"]

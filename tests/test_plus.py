@@ -146,7 +146,7 @@ def test_fusion_follows_the_record():
     fusion = Fusion()
     fusion.learn([([ranked, bad, good], 1)] * 300)
     assert fusion.weights[2] > 0.8 and fusion.weights[1] < 0.01
-    assert sum(sum(part.values()) for part in fusion.parts([ranked, bad, good])) == pytest.approx(0.8)
+    assert sum(sum(part.values()) for part in fusion.parts([ranked, bad, good]).values()) == pytest.approx(0.8)
 
 
 def test_a_useless_model_does_no_harm_and_sees_only_close_calls(example):

@@ -13,7 +13,7 @@ from .fetch import fetch
 from .observe import observe
 from .predict import predict
 from .rules import rules
-from .sweep import sweep
+from .trials import reproduce, sweep
 
 
 class _Commands(click.Group):
@@ -30,7 +30,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[predict, evaluate, observe, rules, sweep, check, fetch],
+    commands=[predict, evaluate, observe, rules, sweep, reproduce, check, fetch],
     context_settings={"show_default": True},
 )
 @click.version_option(package_name="onsep")

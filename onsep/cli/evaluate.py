@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import FILE, forecaster_options, format_option, load_events, load_forecaster, reading_options
+from .options import (
+    FILE,
+    backtest_options,
+    forecaster_options,
+    format_option,
+    load_events,
+    load_forecaster,
+    load_protocol,
+    reading_options,
+)
 from .output import new_file, report_usage, say, say_json, say_rows
 
 if TYPE_CHECKING:
@@ -16,9 +25,8 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("sources", metavar="EVENTS...", nargs=-1, required=True)
-@click.option("--split", type=click.Choice(["test", "valid"]), default="test")
-@click.option("--sample", type=click.IntRange(min=1), help="Score this many queries, drawn at random.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds the sample.")
+@click.option("--split", type=click.Choice(["test", "valid"]), default="test", help="The period to forecast.")
+@backtest_options
 @click.option("--multi-step", is_flag=True, help="Forecast the whole period without observing any of it.")
 @click.option("--predictions", type=FILE, help="Write every ranking to this JSON Lines file.")
 @click.option("--report", type=FILE, help="Write a self-contained HTML report to this file.")
@@ -38,8 +46,7 @@ def evaluate(
     from ..evaluation import backtest
 
     events = load_events(sources, options)
-    protocol = {name: options[name] for name in ("split", "sample", "seed", "multi_step")}
-    protocol |= {"mine": not options["no_mining"], "progress": True}
+    protocol = load_protocol(options)
     forecaster = load_forecaster(options)
     others = [against] * bool(against) + ["recency", "frequency"] * bool(report)
     rivals = {method: forecaster.variant(method=method) for method in others if method}

@@ -21,6 +21,8 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 Options = dict[str, Any]
 FILE = click.Path(dir_okay=False, path_type=Path)
 _COUNT = click.IntRange(min=1)
+_SETTINGS = attrs.fields_dict(Settings)
+_IN_THE_PAPER = ("prompt", "history_length", "lambda_", "k", "alpha", "theta", "beta", "conf_min")
 
 _READING: dict[str, Options] = {
     "columns": {"metavar": "SUBJECT,RELATION,OBJECT,TIME", "help": "Column names, or numbers from 1."},
@@ -83,16 +85,27 @@ backend_options = _group(
     *(click.option(_flag(name), **spec) for name, spec in _BACKEND.items()),
     click.option("--workers", type=_COUNT, help="Run the backend on this many Ray workers."),
 )
-forecaster_options = _group(
+experiment_options = _group(
     backend_options,
     click.option("--no-cache", is_flag=True, help="Neither read nor write anything in the cache folder."),
     click.option("--dry-run", is_flag=True, help="Call no model; estimate the requests and tokens instead."),
-    *map(_setting, attrs.fields_dict(Settings).values()),
+    click.option("--templates", type=click.Path(file_okay=False), help="A folder of replacement prompt templates."),
+    *(_setting(field) for name, field in _SETTINGS.items() if name in _IN_THE_PAPER),
+)
+forecaster_options = _group(
+    experiment_options,
+    *(_setting(field) for name, field in _SETTINGS.items() if name not in _IN_THE_PAPER),
     click.option("--rules", type=FILE, help="Preload rules written by `onsep rules --format json`."),
     click.option("--no-mining", is_flag=True, help="Let the model mine no further rules."),
-    click.option("--templates", type=click.Path(file_okay=False), help="A folder of replacement prompt templates."),
 )
-format_option = click.option("--format", "form", type=click.Choice(["table", "json", "csv"]), default="table")
+backtest_options = _group(
+    click.option("--sample", type=_COUNT, help="Score this many queries, drawn at random."),
+    click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds the sample."),
+    click.option("--max-events", type=_COUNT, help="End the period with the snapshot that reaches this many events."),
+)
+format_option = click.option(
+    "--format", "form", type=click.Choice(["table", "json", "csv"]), default="table", help="How to write the results."
+)
 
 
 def load_events(sources: Sequence[str], options: Options, protect: Sequence[Path] = ()) -> "Events":
@@ -125,8 +138,10 @@ def load_events(sources: Sequence[str], options: Options, protect: Sequence[Path
     return events
 
 
-def load_settings(options: Options) -> Settings:
-    return Settings(**{name: options[name] for name in attrs.fields_dict(Settings)})
+def load_protocol(options: Options) -> Options:
+    """The keywords of `evaluate`."""
+    given = {name: options[name] for name in ("split", "sample", "seed", "max_events", "multi_step") if name in options}
+    return given | {"mine": not options.get("no_mining"), "progress": True}
 
 
 def load_scorer(options: Options) -> "LogitScorer | None":
@@ -151,8 +166,8 @@ def load_forecaster(options: Options) -> "Forecaster":
     from ..scoring.check import require_scores
     from ..scoring.estimate import Estimator
 
-    settings = load_settings(options)
-    rules = read_rules(options["rules"]) if options["rules"] else []
+    settings = Settings(**{name: options[name] for name in _SETTINGS if name in options})
+    rules = read_rules(options["rules"]) if options.get("rules") else []
     scorer = Estimator() if options["dry_run"] else load_scorer(options)
     if scorer and not options["no_cache"] and not options["dry_run"]:
         scorer = CachedScorer(scorer)

@@ -68,7 +68,7 @@ def predict(
     explain = 0 if form == "csv" else min(explain, top)  # CSV has no place for evidence
     forecasts = forecaster.predict(who, explain=explain, allow_new=True, thrifty=len(who) > _FEW)
     whats = [forecaster.predict_relation(s, o, at, allow_new=True) for s, _, o in asked if s and o]
-    if forecaster.ranker and forecaster.scorer and len(who) > _FEW:
+    if forecaster.ranker and forecaster.model and len(who) > _FEW:
         note(f"The model saw the {sum(f.consulted_model for f in forecasts)} of {len(who)} queries that were close.")
     report_usage(forecaster, form)
     _show(forecasts, whats, top, form)

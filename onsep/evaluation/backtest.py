@@ -72,7 +72,7 @@ class Evaluation:
         return {name: {"difference": float(gaps[name].mean()), "interval": bounds[name]} for name in gaps}
 
 
-def split_events(events: Events, split: Split) -> tuple[Events, Events]:
+def split_events(events: Events, split: Split, max_events: int | None = None) -> tuple[Events, Events]:
     """The history and the period to forecast. A plain log is cut between snapshots at 80% and 90%."""
     if split not in ("test", "valid"):
         raise InputError(f"split must be 'test' or 'valid', not {split!r}.")
@@ -85,7 +85,8 @@ def split_events(events: Events, split: Split) -> tuple[Events, Events]:
         eighth, ninth = times.searchsorted(events.time[[len(events) * 8 // 10, len(events) * 9 // 10]])
         valid, test = times[max(1, min(eighth, ninth - 1))], times[max(2, ninth)]
     start, stop = (test, times[-1] + 1) if split == "test" else (valid, test)
-    return events[: events.row_of(start)], events[events.row_of(start) : events.row_of(stop)]
+    past, period = events[: events.row_of(start)], events[events.row_of(start) : events.row_of(stop)]
+    return past, period[: period.row_of(period.time[:max_events][-1] + 1)]
 
 
 def questions(snapshot: Events) -> dict[Query, list[str]]:
@@ -104,6 +105,7 @@ def evaluate(
     split: Split = "test",
     sample: int | None = None,
     seed: int = 0,
+    max_events: int | None = None,
     mine: bool = True,
     multi_step: bool = False,
     on_forecast: Callable[[Forecast, list[str]], None] | None = None,
@@ -111,13 +113,13 @@ def evaluate(
 ) -> Evaluation:
     """Backtest a new forecaster on a split, in both directions, with the time-aware filter.
 
-    `sample` scores a seeded subset of the queries, while every event is still observed. With `mine` off,
-    the model mines no rules. With `multi_step`, nothing from the period is observed.
-    `on_forecast` receives each forecast with its true answers.
+    `sample` scores a seeded subset of the queries, while every event is still observed. `max_events` ends the
+    period with the snapshot that reaches so many. With `mine` off, the model mines no rules. With `multi_step`,
+    nothing from the period is observed. `on_forecast` receives each forecast with its true answers.
     """
-    if (sample is not None and sample < 1) or seed < 0:
-        raise InputError("sample must be 1 or more, and seed 0 or more.")
-    past, period = split_events(events, split)
+    if any(count is not None and count < 1 for count in (sample, max_events)) or seed < 0:
+        raise InputError("sample and max_events must be 1 or more, and seed 0 or more.")
+    past, period = split_events(events, split, max_events)
     days = [(snapshot, questions(snapshot)) for snapshot in period.snapshots()]
     total = sum(len(asked) for _, asked in days)
     chosen = iter(np.random.default_rng(seed).permutation(total) < (sample or total))
@@ -157,7 +159,7 @@ def evaluate(
         "protocol": protocol,
         "settings": asdict(forecaster.settings),
         "data_sha256": events.digest(),
-        "model": forecaster.scorer.identity if forecaster.scorer else None,
+        "model": forecaster.model.identity if forecaster.model else None,
     }
     query_of = np.repeat(np.arange(len(ranks), dtype=np.float64), [len(r) for r in ranks])
     filtered, raw = np.concatenate(ranks).T

@@ -15,8 +15,8 @@ from ..rules.confidence import Floats
 _PERIODS = 40
 
 
-def _axes(xlabel: str, ylabel: str, width: float = 9) -> Axes:
-    axes = Figure(figsize=(width, 3.4), layout="constrained").add_subplot(xlabel=xlabel, ylabel=ylabel)
+def _axes(xlabel: str, ylabel: str, width: float = 9, height: float = 3.4) -> Axes:
+    axes = Figure(figsize=(width, height), layout="constrained").add_subplot(xlabel=xlabel, ylabel=ylabel)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.3)
     axes.set_axisbelow(True)
@@ -36,11 +36,20 @@ def _image(axes: Axes, description: str) -> str:
     return f'<img alt="{description}" src="data:image/svg+xml;base64,{base64.b64encode(_svg(axes).encode()).decode()}">'
 
 
-def sweep_svg(settings: str, labels: Sequence[str], results: Sequence[dict[str, Any]]) -> str:
-    axes, mrr = _axes(settings, "validation MRR"), np.array([result["metrics"]["mrr"] for result in results])
-    errors = np.abs(np.array([result["intervals"]["mrr"] for result in results]).T - mrr)
-    axes.errorbar(range(len(labels)), mrr, errors, fmt="o", capsize=3)
-    axes.set_xticks(range(len(labels)), labels, rotation=45 * (len(labels) > 8))
+def changes_svg(trials: Sequence[dict[str, Any]], metric: str) -> str:
+    """Each trial's paired change from its baseline, beside the paper's if there is one."""
+    axes = _axes(f"change in {metric}, with its 95% interval", "", height=1.5 + 0.25 * len(trials))
+    rows, paired = np.arange(len(trials)), [trial["paired"][metric] for trial in trials]
+    changes = np.array([pair["difference"] for pair in paired])
+    errors = np.abs(np.array([pair["interval"] for pair in paired]).T - changes)
+    axes.axvline(0, color="gray", linestyle=":")
+    axes.errorbar(changes, rows, xerr=errors, fmt="o", capsize=3, label="measured")
+    if "published" in trials[0]:
+        axes.plot([trial["published"][metric]["difference"] for trial in trials], rows, "x", label="the paper")
+        axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    axes.set_yticks(rows, [", ".join(map(str, trial["labels"].values())) for trial in trials], parse_math=False)
+    axes.set_ylim(len(trials) - 0.5, -0.5)
+    axes.set_ylabel(", ".join(name.rstrip("_") for name in trials[0]["labels"]))
     return _svg(axes)
 
 

@@ -1,21 +1,22 @@
 """Hybrid model inference (section 3.2.2)."""
 
-from collections.abc import Sequence
-
 from ..scoring.choose import Distribution
 
+Parts = dict[str, Distribution]  # each branch's weighted part of a forecast
 
-def hmi_parts(short: Distribution, long: Distribution, lambda_: float) -> list[Distribution]:
+
+def hmi(short: Distribution, long: Distribution, lambda_: float) -> Parts:
     """The two terms of eq. 6. An empty branch drops out, and one without weight adds no candidates."""
     if not short or not long:
-        return [short, long]
-    terms = ((short, 1 - lambda_), (long, lambda_))
-    return [{entity: weight * p for entity, p in branch.items() if weight} for branch, weight in terms]
+        return {"short": short, "long": long}
+    terms = (("short", short, 1 - lambda_), ("long", long, lambda_))
+    return {name: {entity: weight * p for entity, p in branch.items() if weight} for name, branch, weight in terms}
 
 
-def added(parts: Sequence[Distribution]) -> Distribution:
-    total = dict(parts[0])
-    for part in parts[1:]:
+def added(parts: Parts) -> Distribution:
+    first, *others = parts.values()
+    total = dict(first)
+    for part in others:
         for entity, p in part.items():
             total[entity] = total.get(entity, 0.0) + p
     return total

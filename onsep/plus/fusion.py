@@ -7,10 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..data.history import STEP, Chain, History
+from ..forecast.hmi import Parts
 from ..rules.confidence import Floats
 from ..scoring.choose import Distribution
 
-BRANCHES = ("ranker", "short", "long")
+_BRANCHES = ("ranker", "short", "long")
 _PRIOR = np.array([9.0, 0.5, 0.5])  # pseudo-cases: the model has to earn its weight
 _MEMORY = 2000
 _TESTED = 0.02  # of a snapshot's facts, when every snapshot is learned from
@@ -27,16 +28,15 @@ class Fusion:
             likelihoods = [branch.get(answer, 0.0) for branch in _comparable(branches)]
             if len(set(likelihoods)) > 1:  # a case that all score alike says nothing
                 self._record.append(likelihoods)
-        record = np.array(self._record).reshape(-1, len(BRANCHES))
+        record = np.array(self._record).reshape(-1, len(_BRANCHES))
         for _ in range(200):
             credit = record * self.weights
             totals = (credit / credit.sum(axis=1, keepdims=True)).sum(axis=0) + _PRIOR
             self.weights = totals / totals.sum()
 
-    def parts(self, branches: Sequence[Distribution]) -> list[Distribution]:
-        """Each branch's weighted part of the fused distribution."""
-        weighted = zip(_comparable(branches), self.weights.tolist(), strict=True)
-        return [{entity: weight * p for entity, p in branch.items()} for branch, weight in weighted]
+    def parts(self, branches: Sequence[Distribution]) -> Parts:
+        weighted = zip(_BRANCHES, _comparable(branches), self.weights.tolist(), strict=True)
+        return {name: {entity: weight * p for entity, p in branch.items()} for name, branch, weight in weighted}
 
 
 def _comparable(branches: Sequence[Distribution]) -> list[Distribution]:

@@ -42,7 +42,7 @@ class RuleBase:
     """Rules by effect and direction, strongest first. They hold names, so they move between data sets."""
 
     def __init__(self, settings: Settings, rules: Iterable[Rule] = ()) -> None:
-        self._settings = settings
+        self.settings = settings
         self._causes: dict[tuple[str, Direction], dict[str, float]] = {}
         self._load(rules)
 
@@ -52,7 +52,7 @@ class RuleBase:
 
     def update(self, effect: str, direction: Direction, found: Mapping[str, float]) -> None:
         """Add new rules as they are and smooth known ones (eq. 4), then filter and sort."""
-        causes, theta, beta = dict(self.recall(effect, direction)), self._settings.theta, self._settings.beta
+        causes, theta, beta = dict(self.recall(effect, direction)), self.settings.theta, self.settings.beta
         for cause, conf in found.items():
             causes[cause] = update(causes[cause], conf, theta, beta) if cause in causes else conf
         self._set(effect, direction, causes)
@@ -85,7 +85,7 @@ class RuleBase:
 
     def _set(self, effect: str, direction: Direction, causes: dict[str, float]) -> None:
         ranked = sorted(causes.items(), key=lambda item: (-item[1], item[0]))
-        self._causes[effect, direction] = {c: conf for c, conf in ranked if conf >= self._settings.conf_min}
+        self._causes[effect, direction] = {c: conf for c, conf in ranked if conf >= self.settings.conf_min}
 
 
 def combined(judged: Iterable[Rule], measured: Iterable[Rule]) -> list[Rule]:

@@ -8,8 +8,8 @@ import numpy as np
 from attrs import frozen
 
 from ..data.history import DIRECTIONS, LINK, OTHER, Chain, History, Key
-from ..scoring.choose import Choice
-from ..settings import Settings
+from ..scoring.choose import Choice, choose
+from ..scoring.usage import CountingScorer
 from ..templates import Templates
 from .base import RuleBase
 from .confidence import Floats, confidence, coverage
@@ -22,6 +22,13 @@ class Case:
     effect: str
     causes: tuple[str, ...]  # sorted, so that the prompt depends on the set alone and repeats often
     support: tuple[int, ...]
+
+
+def mine_rules(rules: RuleBase, snapshots: list[list[Case]], model: CountingScorer, templates: Templates) -> None:
+    """DCRM: the model selects among each case's causes, and the rule base takes a snapshot at a time."""
+    judgements = iter(choose(model, [causal_choice(case, templates) for cases in snapshots for case in cases]))
+    for cases in snapshots:
+        update_rules(rules, zip(cases, judgements, strict=False))
 
 
 def candidate_filter(history: History, facts: Chain) -> list[Case]:
@@ -49,8 +56,9 @@ def causal_choice(case: Case, templates: Templates) -> Choice:
     return Choice(write, len(case.causes), templates.causal_terminator)
 
 
-def update_rules(rules: RuleBase, judged: Iterable[tuple[Case, dict[int, float]]], settings: Settings) -> None:
+def update_rules(rules: RuleBase, judged: Iterable[tuple[Case, dict[int, float]]]) -> None:
     """Apply one snapshot's causal selections, as one update a rule so that row order cannot matter."""
+    settings = rules.settings
     found: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for case, p in judged:
         cove: Floats = coverage(case.support)

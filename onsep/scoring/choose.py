@@ -52,5 +52,5 @@ def choose(scorer: CountingScorer, choices: Sequence[Choice]) -> list[Distributi
                 raise BackendError("Not even two events fit in the model's context. Use a longer context.")
         shortened.update(retry)
         sizes = retry
-    scorer.usage.shortened_prompts += len(shortened)
+    scorer.count_shortened(len(shortened))
     return results

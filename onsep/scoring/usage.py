@@ -37,3 +37,8 @@ class CountingScorer(Wrapper):
             if self.on_progress:
                 self.on_progress(done, len(distinct))
             yield request, result
+
+    def count_shortened(self, prompts: int) -> None:
+        self.usage.shortened_prompts += prompts
+        if isinstance(self.inner, CountingScorer):
+            self.inner.count_shortened(prompts)

@@ -1,0 +1,141 @@
+"""`onsep sweep` and `onsep reproduce`: many backtests, as one table and one plot."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import attrs
+import click
+
+from ..errors import InputError
+from ..settings import Settings
+from .options import (
+    FILE,
+    Options,
+    backtest_options,
+    experiment_options,
+    forecaster_options,
+    format_option,
+    load_events,
+    load_forecaster,
+    load_protocol,
+    reading_options,
+)
+from .output import new_file, note, report_usage, say_json, say_rows
+
+if TYPE_CHECKING:
+    from ..data.events import Events
+    from ..evaluation.trials import Trial
+
+_METRICS = ("mrr", "hits@1", "hits@3", "hits@10")
+plot_option = click.option("--plot", type=FILE, help="Draw the paired changes, with their intervals, in this SVG file.")
+
+
+@click.command()
+@click.argument("sources", metavar="EVENTS...", nargs=-1, required=True)
+@click.option(
+    "--grid", metavar="NAME=A,B,...", multiple=True, required=True, help="A setting and its values. Repeatable."
+)
+@plot_option
+@backtest_options
+@format_option
+@reading_options
+@forecaster_options
+def sweep(sources: tuple[str, ...], grid: tuple[str, ...], plot: Path | None, form: str, **options: Any) -> None:
+    """Backtest every combination of some settings on the validation split.
+
+    Each is paired with the combination that the other options give, or else with the first.
+    """
+    from ..evaluation import trials
+
+    axes = dict(map(_axis, grid))
+    events, base = load_events(sources, options), load_forecaster(options)
+    with _plot_file(plot, sources, options) as file:
+        found = trials.sweep(base, events, axes, **load_protocol(options))
+        report_usage(base, form)
+        _show(found, "mrr", form, file)
+
+
+@click.command()
+@click.argument("experiment", type=click.Choice(["table2", "table3", "sweeps", "models"]))
+@click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder that holds the benchmarks' folders.  [default: those from onsep fetch]",
+)
+@click.option("--models", metavar="A,B,...", help="The models to compare, in place of --model.")
+@plot_option
+@backtest_options
+@format_option
+@experiment_options
+def reproduce(
+    experiment: str, data: Path | None, models: str | None, plot: Path | None, form: str, **options: Any
+) -> None:
+    """Run one of the paper's experiments, and show its figures beside the paper's.
+
+    \b
+    table2  ONSEP against ICL on ICEWS14, ICEWS05-15 and ICEWS18
+    table3  the rules of ICEWS14, carried to ICEWS18
+    sweeps  lambda, L, k, alpha, theta and beta, on the validation split
+    models  ONSEP against ICL for each of --models
+    """
+    from ..data.read import read_events
+    from ..evaluation import paper
+
+    if (experiment == "models") != bool(models) or (models and options["model"]):
+        raise click.UsageError("The experiment models needs --models A,B, and the others take one --model.")
+
+    def read(name: str) -> "Events":
+        return read_events(data / name if data else name)
+
+    protocol, found = load_protocol(options), []
+    with _plot_file(plot, [], options) as file:
+        for model in models.split(",") if models else [options["model"]]:
+            forecaster = load_forecaster(options | {"method": "onsep", "model": model})
+            if models:
+                found += paper.against_icl(forecaster, read("ICEWS14"), {"model": model}, **protocol)
+            else:
+                found += getattr(paper, experiment)(forecaster, read, **protocol)
+            report_usage(forecaster, form)
+            del forecaster  # two models may not fit in memory together
+        _show(found, "hits@1", form, file)
+    if models:
+        gains = [f"{name} {f['onsep']['hits@1'] - f['icl']['hits@1']:+.3f}" for name, f in paper.published(9).items()]
+        note(f"The paper's changes in Hits@1: {', '.join(gains)}.")
+
+
+def _plot_file(path: Path | None, sources: Sequence[str], options: Options) -> AbstractContextManager[TextIO | None]:
+    """Opened before the work, so that a bad path does not waste it."""
+    return new_file(path, sources) if path and not options["dry_run"] else nullcontext()
+
+
+def _show(trials: Sequence["Trial"], metric: str, form: str, plot: TextIO | None) -> None:
+    results = [trial.to_dict() for trial in trials]
+    if plot:
+        from ..evaluation.plots import changes_svg
+
+        plot.write(changes_svg(results, metric))
+    if form == "json":
+        say_json({"runs": results})
+        return
+    header = [*(name.rstrip("_") for name in trials[0].labels), *_METRICS, f"{metric}_change", "low", "high"]
+    header += [f"paper_{metric}", "paper_change"] if trials[0].published else []
+    rows = []
+    for result in results:
+        paired, theirs = result["paired"][metric], result.get("published", {}).get(metric, {})
+        values = [*result["labels"].values(), *(result["metrics"][name] for name in _METRICS)]
+        rows.append([*values, paired["difference"], *paired["interval"], *theirs.values()])
+    say_rows(form, header, rows)
+
+
+def _axis(text: str) -> tuple[str, list[Any]]:
+    fields = {name.rstrip("_"): field for name, field in attrs.fields_dict(Settings).items()}
+    name, _, values = text.partition("=")
+    try:
+        field: Any = fields[name.strip().replace("-", "_")]
+        return field.name, [type(field.default)(value.strip()) for value in values.split(",")]
+    except (KeyError, ValueError):
+        raise InputError(
+            f"Cannot read --grid {text}. Write lambda=0,0.1,0.5, with one of {', '.join(fields)}."
+        ) from None

@@ -1,0 +1,43 @@
+"""Backtests that differ in a few settings, each paired with a baseline on the same queries."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+from attrs import asdict, frozen
+
+from ..data.events import Events
+from ..errors import InputError
+from ..forecaster import Forecaster
+from .backtest import Evaluation, evaluate
+
+
+@frozen(eq=False)
+class Trial:
+    labels: dict[str, Any]  # what sets it apart from the other trials
+    run: Evaluation
+    baseline: Evaluation
+    published: tuple[Mapping[str, float], Mapping[str, float]] | None = None  # the paper's figures for those two
+
+    def to_dict(self) -> dict[str, Any]:
+        document = {"labels": self.labels, **self.run.to_dict(), "paired": self.run.minus(self.baseline)}
+        if self.published:
+            own, base = self.published
+            document["published"] = {m: {"value": own[m], "difference": round(own[m] - base[m], 3)} for m in own}
+        return document
+
+
+def sweep(forecaster: Forecaster, events: Events, grid: Mapping[str, Sequence[Any]], **protocol: Any) -> list[Trial]:
+    """Backtest every combination of the grid's settings on the validation split.
+
+    The baseline is the combination that `forecaster` has itself, or else the first. `protocol` goes to `evaluate`.
+    """
+    own = asdict(forecaster.settings)
+    if not grid or set(grid) - set(own) or not all(map(len, grid.values())):
+        raise InputError(f"A grid gives one or more values for each of some settings: {', '.join(own)}.")
+    points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+    for point in points:
+        forecaster.variant(**point)  # a bad value fails before the work
+    runs = [evaluate(forecaster.variant(**point), events, split="valid", **protocol) for point in points]
+    baseline = next((run for run in runs if run.details["settings"] == own), runs[0])
+    return [Trial(point, run, baseline) for point, run in zip(points, runs, strict=True)]
