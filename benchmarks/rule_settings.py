@@ -17,7 +17,7 @@ from onsep import CachedScorer, Forecaster, Settings, read_events
 from onsep.data.history import Key
 from onsep.evaluation.backtest import evaluate
 from onsep.forecast.branches import recency
-from onsep.scoring.choose import Distribution
+from onsep.probability import Distribution
 
 
 class CountedChains(Forecaster):

@@ -22,9 +22,10 @@ from .forecast.naming import resolve
 from .forecast.records import Explanation, Forecast, Query, RelationForecast
 from .forecast.relations import rank_relations
 from .plus.fusion import Fusion, is_unsure, sample_facts
+from .probability import Distribution
 from .rules.base import Rule, RuleBase, combined
 from .rules.mining import candidate_filter, latest_cases, mine_rules
-from .scoring.choose import Distribution, choose
+from .scoring.choose import choose
 from .scoring.scorer import LogitScorer
 from .scoring.usage import CountingScorer, Usage
 from .settings import Settings

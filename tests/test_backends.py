@@ -15,7 +15,7 @@ from onsep.backends.openai import OpenAIScorer
 from servers import real_server
 
 from onsep import CachedScorer, OnsepError, Request, TooLong
-from onsep.rules.confidence import softmax
+from onsep.probability import softmax
 from onsep.scoring.check import LABELS, pattern, scores_of
 from onsep.testing import ScorerContract
 

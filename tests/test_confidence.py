@@ -12,8 +12,9 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from onsep import OnsepError, Settings, read_rules
 from onsep.forecast.hmi import added, hmi
+from onsep.probability import softmax
 from onsep.rules.base import RuleBase, export_rules
-from onsep.rules.confidence import confidence, coverage, grow, softmax, update
+from onsep.rules.confidence import confidence, coverage, grow, update
 
 unit = st.floats(0, 1)
 growth = st.floats(0, 10)

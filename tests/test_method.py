@@ -8,6 +8,7 @@ from conftest import Scripted
 
 from onsep import Events, Forecaster, OnsepError, Query, Settings, read_rules
 from onsep.rules.base import Rule, export_rules
+from onsep.templates import Templates
 
 PAPER = {"method": "onsep", "prompt": "paper"}
 
@@ -128,6 +129,33 @@ def test_templates_can_be_replaced_and_names_stay_on_their_line(write):
     write("own/paper.txt", "{relation.__class__}{label}")
     with pytest.raises(OnsepError, match="may use only"):
         Forecaster(scorer, Settings(**PAPER), templates=folder)
+
+
+def test_a_compact_prompt_numbers_entities_by_recency():
+    rows = [("A", "call", "B", 1), ("A", "call", "B", 2), ("A", "meet", "C", 9)]
+    forecaster = Forecaster(Scripted({"[0,1][0,1][1,0][0,": [0.6, 0.2]}), Settings(method="icl", prompt="compact"))
+    forecaster.observe(Events.from_rows(rows))
+    (forecast,) = forecaster.predict([Query("A", "call")])
+    assert dict(forecast.ranking) == pytest.approx({"C": 0.75, "B": 0.25})
+
+
+@pytest.mark.parametrize(
+    ("line", "terminator"),
+    [
+        ("{relation}:{label}", "\n"),
+        ("[{relation},{label}]", "]"),
+        ("[{relation},{label}]\\\r\n", "]["),
+        ("{label} x", " "),
+    ],
+)
+def test_a_label_ends_with_all_the_punctuation_that_follows_it(write, line, terminator):
+    assert Templates("compact", write("compact.txt", line).parent).terminator == terminator
+
+
+@pytest.mark.parametrize("line", ["{relation}:{label}\\", "{label}{other}", "{label}0"])
+def test_a_label_that_runs_into_other_digits_is_refused(write, line):
+    with pytest.raises(OnsepError, match="must end each"):
+        Templates("compact", write("compact.txt", line).parent)
 
 
 def test_time_runs_one_way(example):

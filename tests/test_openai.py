@@ -18,7 +18,7 @@ from servers import Scripted, error, free_port, next_token
 
 from onsep import OnsepError, Request
 from onsep.paths import cache_folder
-from onsep.rules.confidence import softmax
+from onsep.probability import softmax
 from onsep.scoring.check import LABELS, pattern, scores_of
 
 KEY = "sk-test-not-a-real-key"

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 from attrs import asdict, frozen
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from ..data.events import Events
@@ -12,7 +13,7 @@ from ..data.history import DIRECTIONS
 from ..errors import InputError
 from ..forecast.records import Forecast, Query
 from ..forecaster import Forecaster
-from ..rules.confidence import Floats
+from ..probability import Floats
 from .metrics import calibration_bins, intervals, means, per_answer, ranks_of
 
 Split = Literal["test", "valid"]
@@ -25,7 +26,7 @@ class Evaluation:
     queries: list[Query]
     ranks: Floats
     raw_ranks: Floats
-    query_of: Floats  # the index of each rank's query
+    query_of: NDArray[np.intp]  # the index of each rank's query
     leads: Floats  # for each rank: the top candidate's probability, and 1 if it was this answer
     details: dict[str, Any]
 
@@ -41,7 +42,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         bounds = intervals(per_answer(self.ranks), self.query_of)
-        asked = np.array([query.direction for query in self.queries])[self.query_of.astype(int)]
+        asked = np.array([query.direction for query in self.queries])[self.query_of]
         parts = {
             "raw": means(self.raw_ranks),
             "by_direction": {d: means(self.ranks[asked == d]) for d in DIRECTIONS if d in asked},
@@ -51,7 +52,7 @@ class Evaluation:
     def mrr_by(self, field: str) -> dict[Any, tuple[float, int]]:
         """MRR and the number of answers for each "time", "relation" or "direction"."""
         groups: dict[Any, list[float]] = {}
-        for query, rank in zip(self.query_of.astype(int).tolist(), self.ranks.tolist(), strict=True):
+        for query, rank in zip(self.query_of.tolist(), self.ranks.tolist(), strict=True):
             groups.setdefault(getattr(self.queries[query], field), []).append(1 / rank)
         return {value: (sum(group) / len(group), len(group)) for value, group in groups.items()}
 
@@ -60,7 +61,7 @@ class Evaluation:
         import pandas
 
         queries = pandas.DataFrame([asdict(query) for query in self.queries])
-        return queries.iloc[self.query_of.astype(int)].assign(rank=self.ranks).reset_index(drop=True)
+        return queries.iloc[self.query_of].assign(rank=self.ranks).reset_index(drop=True)
 
     def minus(self, other: "Evaluation") -> dict[str, dict[str, Any]]:
         """The paired difference in each metric from another run on the same queries, with its interval."""
@@ -161,6 +162,6 @@ def evaluate(
         "data_sha256": events.digest(),
         "model": forecaster.model.identity if forecaster.model else None,
     }
-    query_of = np.repeat(np.arange(len(ranks), dtype=np.float64), [len(r) for r in ranks])
+    query_of = np.repeat(np.arange(len(ranks)), [len(r) for r in ranks])
     filtered, raw = np.concatenate(ranks).T
     return Evaluation(queries, filtered, raw, query_of, np.array(leads), details)

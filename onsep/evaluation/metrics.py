@@ -3,9 +3,10 @@
 from collections.abc import Collection, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..forecast.records import Forecast
-from ..rules.confidence import Floats
+from ..probability import Floats
 
 _RESAMPLES = 1000
 
@@ -36,10 +37,9 @@ def per_answer(ranks: Floats) -> dict[str, Floats]:
     return {"mrr": 1 / ranks, **hits, "candidate_recall": np.isfinite(ranks).astype(np.float64)}
 
 
-def intervals(values: Mapping[str, Floats], query_of: Floats) -> dict[str, list[float]]:
+def intervals(values: Mapping[str, Floats], query_of: NDArray[np.intp]) -> dict[str, list[float]]:
     """95% bootstrap intervals of the means. Whole queries are resampled, as their answers go together."""
-    groups = query_of.astype(np.int64)
-    sums = np.stack([np.bincount(groups), *(np.bincount(groups, weights=v) for v in values.values())], axis=1)
+    sums = np.stack([np.bincount(query_of), *(np.bincount(query_of, weights=v) for v in values.values())], axis=1)
     rng, n = np.random.default_rng(0), len(sums)
     draws = np.array(
         [np.bincount(rng.integers(n, size=n), minlength=n).astype(np.float64) @ sums for _ in range(_RESAMPLES)]

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..rules.confidence import Floats
+from ..probability import Floats
 
 _PERIODS = 40
 

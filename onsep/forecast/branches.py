@@ -4,8 +4,8 @@ from collections import Counter
 
 from ..data.clock import Clock
 from ..data.history import OTHER, STEP, Chain, History, Key
-from ..rules.confidence import coverage
-from ..scoring.choose import Choice, Distribution
+from ..probability import Distribution, shares
+from ..scoring.choose import Choice
 from ..templates import Templates
 
 
@@ -21,7 +21,7 @@ def recency(chain: Chain, history: History, key: Key) -> Distribution:
         chain.tolist(), (key.time - history.times[chain[:, STEP]]).tolist(), strict=True
     ):
         weights[other] = weights.get(other, 0.0) + (1.0 if link == key.link else 0.1) / age
-    return dict(zip(weights, coverage(list(weights.values())).tolist(), strict=True))
+    return dict(zip(weights, shares(list(weights.values())).tolist(), strict=True))
 
 
 def forecast_choice(chain: Chain, history: History, key: Key, templates: Templates) -> Choice:

@@ -1,6 +1,6 @@
 """Hybrid model inference (section 3.2.2)."""
 
-from ..scoring.choose import Distribution
+from ..probability import Distribution
 
 Parts = dict[str, Distribution]  # each branch's weighted part of a forecast
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..data.history import LINK, OTHER, STEP, Chain, History, Key
-from ..rules.confidence import Floats, coverage
+from ..probability import Floats, shares
 
 if TYPE_CHECKING:
     from ..plus.ranker import Ranker
@@ -25,7 +25,7 @@ def rank_relations(
         ranked = ranker.rank([key._replace(link=2 * relation) for relation in likely], [name] * len(likely))
         likelihood = np.full(len(weights), 1e-4)
         likelihood[likely] += [distribution.get(object_, 0.0) for distribution in ranked]
-        weights = (weights + coverage(habits * likelihood)) / 2
+        weights = (weights + shares(habits * likelihood)) / 2
     return sorted(zip(history.relations.names, weights.tolist(), strict=True), key=lambda item: -item[1])
 
 
@@ -36,7 +36,7 @@ def _priors(history: History, subject: int, object_: int, time: int) -> tuple[Fl
         ages = (time - history.times[facts[:, STEP]]) / history.gap()
         return np.bincount(facts[:, LINK] // 2, ages**-0.5, len(history.relations)).astype(np.float64)
 
-    common = coverage(counts(history.facts[-_RECENT:]) + 0.01)
+    common = shares(counts(history.facts[-_RECENT:]) + 0.01)
     does, gets = (history.facts[history.rows(Key(e, side, time))[-_OWN:]] for side, e in enumerate((subject, object_)))
-    habits = coverage((counts(does) + 5 * common) * ((counts(gets) + 5 * common) / common) ** 0.5)
-    return habits, coverage(counts(does[does[:, OTHER] == object_]) + 5 * habits)
+    habits = shares((counts(does) + 5 * common) * ((counts(gets) + 5 * common) / common) ** 0.5)
+    return habits, shares(counts(does[does[:, OTHER] == object_]) + 5 * habits)

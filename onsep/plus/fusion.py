@@ -8,8 +8,7 @@ import numpy as np
 
 from ..data.history import STEP, Chain, History
 from ..forecast.hmi import Parts
-from ..rules.confidence import Floats
-from ..scoring.choose import Distribution
+from ..probability import Distribution, Floats
 
 _BRANCHES = ("ranker", "short", "long")
 _PRIOR = np.array([9.0, 0.5, 0.5])  # pseudo-cases: the model has to earn its weight

@@ -15,8 +15,8 @@ from threadpoolctl import ThreadpoolController
 
 from ..data.events import Fit
 from ..data.history import ENTITY, LINK, OTHER, STEP, Chain, History, Key
+from ..probability import Distribution
 from ..rules.base import Pattern, Rule
-from ..scoring.choose import Distribution
 from .candidates import Candidates
 from .checkpoint import learn_cached, resume
 from .evidence import suspects

@@ -1,21 +1,13 @@
-"""The confidence arithmetic of equations 1 to 5."""
+"""The confidence arithmetic of equations 1 and 3 to 5."""
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from collections.abc import Sequence
 
-Floats = NDArray[np.float64]
+from ..probability import Floats, shares
 
 
-def coverage(support: ArrayLike) -> Floats:
+def coverage(support: Sequence[int]) -> Floats:
     """Eq. 1: each cause's share of the candidate events."""
-    counts = np.asarray(support, dtype=np.float64)
-    return counts / float(counts.sum())
-
-
-def softmax(logits: ArrayLike) -> Floats:
-    """Eq. 2, and D1 and D2 of eq. 6: renormalise label scores over the candidates."""
-    values = np.asarray(logits, dtype=np.float64)
-    return coverage(np.exp(values - values.max()))
+    return shares(support)
 
 
 def confidence(p: float, cove: float, alpha: float) -> float:

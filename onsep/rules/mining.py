@@ -8,11 +8,12 @@ import numpy as np
 from attrs import frozen
 
 from ..data.history import DIRECTIONS, LINK, OTHER, Chain, History, Key
+from ..probability import Distribution
 from ..scoring.choose import Choice, choose
 from ..scoring.usage import CountingScorer
 from ..templates import Templates
 from .base import RuleBase
-from .confidence import Floats, confidence, coverage
+from .confidence import confidence, coverage
 
 
 @frozen
@@ -56,12 +57,12 @@ def causal_choice(case: Case, templates: Templates) -> Choice:
     return Choice(write, len(case.causes), templates.causal_terminator)
 
 
-def update_rules(rules: RuleBase, judged: Iterable[tuple[Case, dict[int, float]]]) -> None:
+def update_rules(rules: RuleBase, judged: Iterable[tuple[Case, Distribution]]) -> None:
     """Apply one snapshot's causal selections, as one update a rule so that row order cannot matter."""
     settings = rules.settings
     found: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for case, p in judged:
-        cove: Floats = coverage(case.support)
+        cove = coverage(case.support)
         for i in sorted(p, key=lambda i: (-p[i], i))[: settings.k]:
             found[case.effect][case.causes[i]].append(confidence(p[i], float(cove[i]), settings.alpha))
     for effect, causes in found.items():

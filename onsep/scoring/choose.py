@@ -6,11 +6,9 @@ import numpy as np
 from attrs import frozen
 
 from ..errors import BackendError
-from ..rules.confidence import softmax
+from ..probability import Distribution, softmax
 from .scorer import Request, TooLong
 from .usage import CountingScorer
-
-Distribution = dict[int, float]
 
 
 @frozen
