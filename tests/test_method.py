@@ -131,9 +131,9 @@ def test_templates_can_be_replaced_and_names_stay_on_their_line(write):
         Forecaster(scorer, Settings(**PAPER), templates=folder)
 
 
-def test_a_compact_prompt_numbers_entities_by_recency():
-    rows = [("A", "call", "B", 1), ("A", "call", "B", 2), ("A", "meet", "C", 9)]
-    forecaster = Forecaster(Scripted({"[0,1][0,1][1,0][0,": [0.6, 0.2]}), Settings(method="icl", prompt="compact"))
+def test_a_compact_prompt_numbers_entities_by_recency_and_relations_by_frequency():
+    rows = [("A", "ask", "B", 1), ("A", "call", "B", 2), ("A", "call", "C", 9)]
+    forecaster = Forecaster(Scripted({"[1,1][0,1][0,0][0,": [0.6, 0.2]}), Settings(method="icl", prompt="compact"))
     forecaster.observe(Events.from_rows(rows))
     (forecast,) = forecaster.predict([Query("A", "call")])
     assert dict(forecast.ranking) == pytest.approx({"C": 0.75, "B": 0.25})

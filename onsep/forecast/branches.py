@@ -2,11 +2,15 @@
 
 from collections import Counter
 
+import numpy as np
+
 from ..data.clock import Clock
-from ..data.history import OTHER, STEP, Chain, History, Key
+from ..data.history import LINK, OTHER, STEP, Chain, History, Key
 from ..probability import Distribution, shares
 from ..scoring.choose import Choice
 from ..templates import Templates
+
+_COUNTED = 4000  # facts that say which relations are common
 
 
 def frequency(chain: Chain) -> Distribution:
@@ -34,12 +38,20 @@ def forecast_choice(chain: Chain, history: History, key: Key, templates: Templat
         weights = frequency(kept[::-1]) if templates.timed else recency(kept[::-1], history, key._replace(link=-1))
         options = sorted(weights, key=weights.__getitem__, reverse=True)  # of equals, the more recent first
         labels = {other: label for label, other in enumerate(options)}
+        numbers = range(len(history.relations) + 1) if templates.timed else _commonest_first(history, key.time)
         times = (history.times[kept[:, STEP]] - origin).tolist()
         lines = (
-            {"time": time, "entity": entity, "relation": link // 2, "label": labels[other], "other": other}
+            {"time": time, "entity": entity, "relation": numbers[link // 2], "label": labels[other], "other": other}
             for time, (entity, link, other, _) in zip(times, kept.tolist(), strict=True)
         )
-        query = {"time": key.time - origin, "entity": key.entity, "relation": key.link // 2, "other": ""}
+        query = {"time": key.time - origin, "entity": key.entity, "relation": numbers[key.link // 2], "other": ""}
         return templates.forecast(lines, query), options
 
     return Choice(write, len(chain), templates.terminator)
+
+
+def _commonest_first(history: History, time: int) -> list[int]:
+    """Numbers for the relations, and for a new one. The common ones get one digit, which saves a token an event."""
+    latest = history.facts[: history.starts[history.step_of(time)]][-_COUNTED:]
+    counts = np.bincount(latest[:, LINK] // 2, minlength=len(history.relations) + 1)
+    return list(np.argsort(np.argsort(-counts, kind="stable")).tolist())
