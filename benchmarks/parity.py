@@ -19,7 +19,7 @@ from onsep.evaluation.backtest import split_events
 
 def main(source: str, gguf: str, base_url: str, sample: str = "200", length: str = "100") -> None:
     events, exact = read_events(source), CachedScorer(HFScorer(dtype="float32"))
-    settings = Settings(method="onsep", prompt="compact", history_length=int(length))
+    settings = Settings(method="onsep", history_length=int(length))
     miner = Forecaster(exact, settings)
     miner.observe(split_events(events, "test")[0])
     runs = []

@@ -27,7 +27,9 @@ def prose(help_: str) -> str:
 def page() -> str:
     """An option that several commands take is listed once."""
     root = click.Context(main, info_name="onsep", show_default=True)
-    contexts = [click.Context(command, root, name) for name, command in main.commands.items()]
+    contexts = [
+        click.Context(command, root, name, **command.context_settings) for name, command in main.commands.items()
+    ]
     takers = defaultdict(list)
     for context in contexts:
         for option in context.command.params:

@@ -62,8 +62,7 @@ class Forecaster:
         self.model = None if settings.method in ("frequency", "recency") else self.scorer  # if the method uses it
         self.history = History()
         self.rule_base = RuleBase(settings, self._preloaded)
-        automatic = "compact" if settings.method == "plus" else "paper"
-        self.templates = Templates(automatic if settings.prompt == "auto" else settings.prompt, templates)
+        self.templates = Templates(settings.prompt, templates)
         self.fusion = Fusion()
         self.ranker: Ranker | None = None
         if settings.method == "plus":

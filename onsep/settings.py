@@ -9,7 +9,7 @@ from attrs import Attribute, field, frozen
 from .errors import InputError
 
 METHODS = ("plus", "onsep", "icl", "frequency", "recency")
-PROMPTS = ("auto", "paper", "compact")
+PROMPTS = ("compact", "paper")
 
 
 def _number(default: float, low: float, high: float, help: str) -> Any:
@@ -36,9 +36,7 @@ def _choice(default: str, choices: tuple[str, ...], help: str) -> Any:
 @frozen(kw_only=True)
 class Settings:
     method: str = _choice("plus", METHODS, "How to forecast.")
-    prompt: str = _choice(
-        "auto", PROMPTS, "How a chain is written for the model. auto is compact for plus, else paper."
-    )
+    prompt: str = _choice("compact", PROMPTS, "How a chain is written for the model.")
     history_length: int = _number(100, 1, 10_000, "L, the most events in a chain.")
     lambda_: float = _number(0.1, 0, 1, "Weight of the long-term branch (eq. 6).")
     k: int = _number(10, 1, math.inf, "Causes kept from each causal selection.")

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -46,14 +47,14 @@ def real_server(kind, gguf, *options):
         process.wait()
 
 
-VOCABULARY = [*"0123456789", ".", "\n", " ", "~", "x"]
+VOCABULARY = [*"0123456789", ".", "\n", " ", "~", "][", "x"]
 
 
 def next_token(prompt):
     """An arbitrary but repeatable language model, which tends to end a number after one digit."""
-    weights = [1 + zlib.crc32((prompt + token).encode()) % 50 for token in VOCABULARY[:10]] + [0.1] * 4 + [0.01]
+    weights = [1 + zlib.crc32((prompt + token).encode()) % 50 for token in VOCABULARY[:10]] + [0.1] * 5 + [0.01]
     if prompt[-1].isdigit():
-        weights[10:12] = 2000, 2000
+        weights[10] = weights[11] = weights[14] = 2000
     if prompt[-1] == ":":
         weights[12] = 300
     return {token: math.log(weight / sum(weights)) for token, weight in zip(VOCABULARY, weights, strict=True)}
@@ -88,7 +89,7 @@ class Scripted(ThreadingHTTPServer):
         if path == "/v1/models":
             return 200, {"data": [{"id": self.model} | ({"max_model_len": 4096} if self.vllm else {})]}, {}
         if path == "/tokenize" and self.vllm:
-            return 200, {"tokens": [VOCABULARY.index(c) for c in body["prompt"]]}, {}
+            return 200, {"tokens": [VOCABULARY.index(c) for c in re.findall(r"\]\[|[^][]", body["prompt"])]}, {}
         if path not in ("/v1/completions", "/v1/chat/completions"):
             return error(404)
         prompt = (body.get("prompt") or body["messages"][-1]["content"])[: self.cut]

@@ -36,7 +36,7 @@ def test_a_sweep_is_a_grid_of_validation_runs(onsep, example, write, tmp_path):
 
 
 def test_a_sweep_checks_its_grid_first_and_counts_all_of_its_runs(example):
-    forecaster = Forecaster(scorer := Scripted(max_lines=20), Settings(method="icl"))
+    forecaster = Forecaster(scorer := Scripted(max_lines=20), Settings(method="icl", prompt="paper"))
     for grid in ({"history_length": [5, 0]}, {"gamma": [1]}, {"k": []}):
         with pytest.raises(OnsepError):
             sweep(forecaster, example, grid)

@@ -57,7 +57,7 @@ def sweep(sources: tuple[str, ...], grid: tuple[str, ...], plot: Path | None, fo
         _show(found, "mrr", form, file)
 
 
-@click.command()
+@click.command(context_settings={"default_map": {"prompt": "paper"}})
 @click.argument("experiment", type=click.Choice(["table2", "table3", "sweeps", "models"]))
 @click.option(
     "--data",

@@ -25,7 +25,7 @@ class Estimator(LogitScorer):
             if hash(request) not in self._seen:
                 self._seen.add(hash(request))
                 tokens = len(_TOKEN.findall(request.prompt))
-                for route, calls in enumerate((1, 2 + len(request.labels))):
+                for route, calls in enumerate((1, 2 + len(request.labels) * len(request.terminator))):
                     self.requests[route] += calls
                     self.tokens[route] += calls * tokens
             yield request, Scores(-math.log(2 + label) for label in range(len(request.labels)))
