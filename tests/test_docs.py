@@ -1,25 +1,66 @@
-"""The manual's examples run as written."""
+"""The manual's examples run as written, and what it says of the command line is current."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
+import pytest
 from conftest import as_csv
 
-DOCS = Path(__file__).parent.parent / "docs"
+from onsep.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
+
+
+def text(page):
+    return (ROOT / page).read_text(encoding="utf-8")
 
 
 def blocks(page, language):
-    return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+    return [body for kind, body in re.findall(r"```(\w*)\n(.*?)```", text(page), re.DOTALL) if kind == language]
 
 
-def test_the_commands_for_own_data(onsep, example, write, monkeypatch):
+def commands(page):
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("onsep ")]
+    return [shlex.split(line, comments=True)[1:] for line in lines]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/data.md"])
+def test_the_commands_for_own_data(onsep, example, write, monkeypatch, page):
     monkeypatch.chdir(write("events.csv", as_csv(example)).parent)
-    commands = [shlex.split(line, comments=True) for block in blocks("data.md", "sh") for line in block.splitlines()]
-    assert len(commands) > 5 and all(onsep(*command[1:]).stdout for command in commands)
+    assert commands(page) and all(onsep(*command).stdout for command in commands(page))
+
+
+def test_the_readme_shows_a_real_forecast(onsep):
+    command, *shown = blocks("README.md", "")[0].splitlines()
+    printed = onsep(*shlex.split(command)[2:]).stdout.splitlines()
+    # Another processor rounds differently, and fitting magnifies that.
+    figure = re.compile(r"0\.\d+")
+    assert figure.sub("", shown[2]) in [figure.sub("", line) for line in printed] and shown[:2] == printed[:2]
 
 
 def test_the_python_example(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec(blocks("python.md", "python")[0], {})
+    exec(blocks("docs/python.md", "python")[0], {})
     assert "Discuss by telephone" in capsys.readouterr().out
+
+
+def test_the_commands_that_need_benchmarks_or_servers_parse():
+    found = commands("docs/paper.md") + commands("docs/backends.md")
+    assert found and all(main.commands[name].make_context(name, arguments) for name, *arguments in found)
+
+
+def test_the_command_reference_is_current():
+    assert runpy.run_path(str(ROOT / "docs/write_commands.py"))["page"]() == text("docs/commands.md")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
+        path = (ROOT / page).parent / (target or Path(page).name)
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
