@@ -28,9 +28,11 @@ def published(*tables: int) -> dict[str, Figures]:
 
 def table2(forecaster: Forecaster, read: Read, **protocol: Any) -> Iterator[Trial]:
     """ONSEP against ICL, on three benchmarks and at two history lengths."""
-    cases = [(*case.split(), figures) for case, figures in published(2).items()]
-    benchmarks = {name: read(name) for name in dict.fromkeys(name for name, _, _ in cases)}
-    for name, length, figures in cases:
+    cases = published(2)
+    # Read first, so that a missing benchmark does not waste the work on the others.
+    benchmarks = {name: read(name) for name in dict.fromkeys(case.split()[0] for case in cases)}
+    for case, figures in cases.items():
+        name, length = case.split()
         base, labels = forecaster.variant(history_length=int(length)), {"data": name, "history_length": int(length)}
         yield from against_icl(base, benchmarks[name], labels, figures, **protocol)
 
@@ -45,7 +47,8 @@ def table3(forecaster: Forecaster, read: Read, **protocol: Any) -> Iterator[Tria
     miner.observe(past, mine=False)
     miner.observe(period, mine=True)
     for name, mine in (("carried rules and mining", True), ("carried rules alone", False)):
-        run = evaluate(base.variant(rules=miner.rules()), target, **protocol | {"mine": mine})
+        protocol["mine"] = mine
+        run = evaluate(base.variant(rules=miner.rules()), target, **protocol)
         yield Trial({"method": name}, run, icl.run, (figures[name], figures["icl"]))
 
 
