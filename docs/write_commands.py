@@ -1,8 +1,10 @@
 """Write commands.md from the command line's own help: python docs/write_commands.py"""
 
 from collections import defaultdict
+from importlib.metadata import distribution
 from inspect import cleandoc
 from pathlib import Path
+from unittest.mock import patch
 
 import click
 
@@ -24,6 +26,7 @@ def prose(help_: str) -> str:
     return text + (f"```\n{fixed}\n```" if fixed else "")
 
 
+@patch("onsep.scoring.registry.entry_points", distribution("onsep").entry_points.select)  # without installed plugins
 def page() -> str:
     """An option that several commands take is listed once."""
     root = click.Context(main, info_name="onsep", show_default=True)
