@@ -27,10 +27,11 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in lines]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/data.md"])
-def test_the_commands_for_own_data(onsep, example, write, monkeypatch, page):
+@pytest.mark.parametrize(("page", "fewest"), [("README.md", 2), ("docs/data.md", 6)])
+def test_the_commands_for_own_data(onsep, example, write, monkeypatch, page, fewest):
     monkeypatch.chdir(write("events.csv", as_csv(example)).parent)
-    assert commands(page) and all(onsep(*command).stdout for command in commands(page))
+    found = commands(page)
+    assert len(found) >= fewest and all(onsep(*command).stdout for command in found)
 
 
 def test_the_readme_shows_a_real_forecast(onsep):
