@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .data.events import Events as Events
-    from .data.read import example_events as example_events
-    from .data.read import read_events as read_events
     from .errors import OnsepError as OnsepError
     from .evaluation.backtest import evaluate as evaluate
     from .evaluation.trials import sweep as sweep
     from .forecast.records import Forecast as Forecast
     from .forecast.records import Query as Query
     from .forecaster import Forecaster as Forecaster
+    from .io.read import example_events as example_events
+    from .io.read import read_events as read_events
+    from .io.store import Store as Store
     from .rules.base import read_rules as read_rules
     from .scoring.cache import CachedScorer as CachedScorer
     from .scoring.scorer import LogitScorer as LogitScorer
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from .scoring.scorer import Scores as Scores
     from .scoring.scorer import TooLong as TooLong
     from .settings import Settings as Settings
-    from .store import Store as Store
 
 # Imported on first use, so that `onsep --help` does not wait for numpy.
 _HOMES = {
@@ -34,11 +34,11 @@ _HOMES = {
     "Request": "scoring.scorer",
     "Scores": "scoring.scorer",
     "Settings": "settings",
-    "Store": "store",
+    "Store": "io.store",
     "TooLong": "scoring.scorer",
     "evaluate": "evaluation.backtest",
-    "example_events": "data.read",
-    "read_events": "data.read",
+    "example_events": "io.read",
+    "read_events": "io.read",
     "read_rules": "rules.base",
     "sweep": "evaluation.trials",
 }

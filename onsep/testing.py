@@ -10,9 +10,9 @@ import math
 
 from attrs import evolve
 
-from .data.read import example_events
 from .forecast.records import Query
 from .forecaster import Forecaster
+from .io.read import example_events
 from .scoring.check import LABELS, pattern, scores_of
 from .scoring.scorer import LogitScorer, Request, Scores, TooLong
 from .settings import Settings

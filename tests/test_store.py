@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from conftest import as_csv
 
-from onsep import Events, Forecaster, OnsepError, Query, Store, read_events, store
+from onsep import Events, Forecaster, OnsepError, Query, Store, read_events
+from onsep.io import store
 from onsep.plus import checkpoint, network
 
 QUERIES = [Query("Avaria", "Consult"), Query("Brelia", "Provide aid", "subject")]

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from ..errors import BackendError
-from .options import backend_options, format_option, load_scorer
+from .backend import backend_options, load_scorer
+from .options import format_option
 from .output import note, say_json, say_rows
 
 

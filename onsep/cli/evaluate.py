@@ -7,17 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import (
-    FILE,
-    backtest_options,
-    forecaster_options,
-    format_option,
-    load_events,
-    load_forecaster,
-    load_protocol,
-    reading_options,
-)
+from .forecasting import backtest_options, forecaster_options, load_forecaster, load_protocol
+from .options import FILE, format_option
 from .output import new_file, report_usage, say, say_json, say_rows
+from .reading import load_events, reading_options
 
 if TYPE_CHECKING:
     from ..forecast.records import Forecast

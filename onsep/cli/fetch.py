@@ -10,7 +10,7 @@ from .output import note, say
 @click.option("--mirror", metavar="URL", help="Download from URL/NAME/FILE instead. The checksums still apply.")
 def fetch(name: str, mirror: str | None) -> None:
     """Download a benchmark: ICEWS14, ICEWS18, ICEWS05-15 or YAGO. Its name then works as EVENTS."""
-    from ..data import download
+    from ..io import download
 
     name = download.benchmark_name(name)
     note(download.terms(name))

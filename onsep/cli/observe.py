@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from .options import FILE, load_events, reading_options
+from .options import FILE
 from .output import progress_bar, say
+from .reading import load_events, reading_options
 
 
 @click.command()
@@ -15,7 +16,7 @@ from .output import progress_bar, say
 @reading_options
 def observe(path: Path, sources: tuple[str, ...], **options: Any) -> None:
     """Add events to a store, which is made if it does not exist. Other commands take the store as EVENTS."""
-    from ..store import Store
+    from ..io.store import Store
 
     events = load_events(sources, options, protect=[path])
     added = Store(path).observe(events, progress_bar("Fitting"))

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import FILE, forecaster_options, format_option, load_events, load_forecaster, reading_options
+from .forecasting import forecaster_options, load_forecaster
+from .options import FILE, format_option
 from .output import note, report_usage, say, say_json, say_rows
+from .reading import load_events, reading_options
 from .watchlist import Question, question, read_watchlist
 
 if TYPE_CHECKING:
@@ -47,8 +49,8 @@ def predict(
     **options: Any,
 ) -> None:
     """Forecast the missing part of an event: give two of --subject, --relation and --object."""
-    from ..data.read import example_events
     from ..forecast.records import Query
+    from ..io.read import example_events
 
     if not sources and not (subject or object_ or relation or queries):
         subject, relation = "Avaria", "Consult"

@@ -4,8 +4,10 @@ from typing import Any
 
 import click
 
-from .options import forecaster_options, format_option, load_events, load_forecaster, reading_options
+from .forecasting import forecaster_options, load_forecaster
+from .options import format_option
 from .output import note, report_usage, say_json, say_rows
+from .reading import load_events, reading_options
 
 
 @click.command()

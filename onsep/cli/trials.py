@@ -10,19 +10,10 @@ import click
 
 from ..errors import InputError
 from ..settings import Settings
-from .options import (
-    FILE,
-    Options,
-    backtest_options,
-    experiment_options,
-    forecaster_options,
-    format_option,
-    load_events,
-    load_forecaster,
-    load_protocol,
-    reading_options,
-)
+from .forecasting import backtest_options, experiment_options, forecaster_options, load_forecaster, load_protocol
+from .options import FILE, Options, format_option
 from .output import new_file, note, report_usage, say_json, say_rows
+from .reading import load_events, reading_options
 
 if TYPE_CHECKING:
     from ..data.events import Events
@@ -80,8 +71,8 @@ def reproduce(
     sweeps  lambda, L, k, alpha, theta and beta, on the validation split
     models  ONSEP against ICL for each of --models
     """
-    from ..data.read import read_events
     from ..evaluation import paper
+    from ..io.read import read_events
 
     if (experiment == "models") != bool(models) or (models and options["model"]):
         raise click.UsageError("The experiment models needs --models A,B, and the others take one --model.")

@@ -1,1 +1,1 @@
-"""From files to events: integer arrays, name tables and the history index."""
+"""Events as integer arrays with name tables, their times, and the history index."""

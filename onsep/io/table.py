@@ -12,11 +12,11 @@ import numpy as np
 from attrs import evolve
 from numpy.typing import NDArray
 
+from ..data.dates import UNREADABLE, parse_times
+from ..data.events import Dropped, Events, Intake
+from ..data.names import Vocabulary
 from ..errors import InputError
-from .dates import UNREADABLE, parse_times
-from .events import Dropped, Events, Intake
 from .layouts import ROLES, Layout, find_layout
-from .names import Vocabulary
 from .sheets import Sheet, open_sheet
 
 MAX_NAME = 1000

@@ -20,7 +20,7 @@ _LARGEST = 2**26  # bytes; no benchmark file comes near
 def checksums() -> dict[str, dict[str, str]]:
     """The SHA-256 of each benchmark's files."""
     table: dict[str, dict[str, str]] = {}
-    for line in (files("onsep.data") / "checksums.txt").read_text(encoding="utf-8").splitlines():
+    for line in (files("onsep.io") / "checksums.txt").read_text(encoding="utf-8").splitlines():
         name, file, digest = line.split()
         table.setdefault(name, {})[file] = digest
     return table

@@ -6,11 +6,11 @@ from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Any
 
+from ..data.events import Events
 from ..errors import InputError
-from ..store import Store, is_store
 from .benchmark import read_benchmark
 from .download import checksums, folder_of
-from .events import Events
+from .store import Store, is_store
 
 
 def read_events(
@@ -62,5 +62,5 @@ def _locate(path: Path) -> Path:
 
 def example_events() -> Events:
     """Invented events with planted rules, written by `examples/invent_events.py`."""
-    with as_file(files("onsep.data") / "example.csv") as path:
+    with as_file(files("onsep.io") / "example.csv") as path:
         return read_events(path)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from .data.clock import Clock
-from .data.events import Events, Fit
-from .data.history import History
-from .errors import InputError
-from .settings import Settings
+from ..data.clock import Clock
+from ..data.events import Events, Fit
+from ..data.history import History
+from ..errors import InputError
+from ..settings import Settings
 
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"OSEP")
@@ -121,8 +121,8 @@ class Store:
 
 def _refit(events: Events, on_progress: Callable[[int, int], None] | None) -> list[Fit]:
     """Learn on from the latest fit that still holds, and keep a few, further apart the older they are."""
-    from .plus.checkpoint import dump, kind_of, resume
-    from .plus.ranker import Ranker
+    from ..plus.checkpoint import dump, kind_of, resume
+    from ..plus.ranker import Ranker
 
     history = History()
     ranker = Ranker(history, Settings().ranker_seed)

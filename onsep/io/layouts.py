@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from attrs import evolve, frozen
 
+from ..data.dates import UNREADABLE, parse_times
 from ..errors import InputError
-from .dates import UNREADABLE, parse_times
 
 Row = Sequence[str]
 ROLES = ("subject", "relation", "object", "time")

@@ -8,10 +8,10 @@ import numpy as np
 from attrs import evolve
 from numpy.typing import NDArray
 
+from ..data.clock import Clock
+from ..data.events import Events
+from ..data.names import Vocabulary
 from ..errors import InputError
-from .clock import Clock
-from .events import Events
-from .names import Vocabulary
 
 SPLITS = ("train.txt", "valid.txt", "test.txt")
 NAME_TABLES = ("entity2id.txt", "relation2id.txt")

@@ -1,0 +1,59 @@
+"""The options that choose a language model, and the scorer built from them."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+from .options import COUNT, Options, flag, group
+
+if TYPE_CHECKING:
+    from ..scoring.scorer import LogitScorer
+
+# Each goes to the backend's constructor, if it is given.
+_BACKEND: dict[str, Options] = {
+    "model": {"help": "A hub name, folder, GGUF file, or the server's name for the model."},
+    "device": {"help": "hf: cpu, cuda, cuda:N or mps.  [default: the best at hand]"},
+    "dtype": {"type": click.Choice(["float32", "bfloat16", "float16"]), "help": "hf: the weights' type."},
+    "load_in_4bit": {"is_flag": True, "default": None, "help": "hf: quantize to NF4 while loading."},
+    "trust_remote_code": {"is_flag": True, "default": None, "help": "hf: run code that comes with the model."},
+    "gpu_layers": {"type": int, "help": "llamacpp: layers to offload.  [default: all]"},
+    "context": {"type": COUNT, "help": "llamacpp: the most tokens in a prompt.  [default: the model's]"},
+    "threads": {"type": COUNT, "help": "llamacpp: CPU threads.  [default: all]"},
+    "base_url": {"help": "openai: the server, such as http://127.0.0.1:8080/v1."},
+    "route": {"type": click.Choice(["auto", "completions", "chat"]), "help": "openai: which API to use."},
+    "top_logprobs": {"type": COUNT, "help": "openai: tokens listed in each reply.  [default: 20]"},
+    "concurrency": {"type": COUNT, "help": "openai: requests at a time.  [default: 4]"},
+    "timeout": {"type": float, "help": "openai: seconds to wait for a reply.  [default: 120]"},
+    "max_requests": {"type": COUNT, "help": "openai: stop after this many requests."},
+    "max_tokens": {"type": COUNT, "help": "openai: stop after this many prompt tokens."},
+}
+
+
+class _BackendOption(click.Option):
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        from ..scoring.registry import backend_names  # scanning entry points is too slow for every start
+
+        self.help = f"The language model's backend: {', '.join(backend_names())} or none."
+        return super().get_help_record(ctx)
+
+
+backend_options = group(
+    click.option("--backend", cls=_BackendOption, default="none"),
+    *(click.option(flag(name), **spec) for name, spec in _BACKEND.items()),
+    click.option("--workers", type=COUNT, help="Run the backend on this many Ray workers."),
+)
+
+
+def load_scorer(options: Options) -> "LogitScorer | None":
+    from ..scoring.registry import make_scorer, spread
+
+    given = {name: options[name] for name in _BACKEND if options[name] is not None}
+    if options["workers"] and (options["max_requests"] or options["max_tokens"]):
+        raise click.UsageError("A cap cannot be shared among --workers. Use --concurrency instead.")
+    if options["backend"] != "none":
+        make = partial(make_scorer, options["backend"], **given)
+        return spread(make, options["workers"]) if options["workers"] else make()
+    if given:
+        raise click.UsageError(f"{flag(next(iter(given)))} needs a --backend, such as --backend hf.")
+    return None

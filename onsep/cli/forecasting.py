@@ -1,0 +1,75 @@
+"""The options that set up a forecaster and a backtest, and the objects built from them."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import click
+
+from ..settings import Settings
+from .backend import backend_options, load_scorer
+from .options import COUNT, FILE, Options, flag, group
+from .output import note, progress_bar
+
+if TYPE_CHECKING:
+    from ..forecaster import Forecaster
+
+_SETTINGS = attrs.fields_dict(Settings)
+_IN_THE_PAPER = ("prompt", "history_length", "lambda_", "k", "alpha", "theta", "beta", "conf_min")
+
+
+def _setting(field: "attrs.Attribute[Any]") -> Callable[[Any], Any]:
+    kind = click.Choice(field.metadata["choices"]) if "choices" in field.metadata else field.type
+    return click.option(flag(field.name), field.name, type=kind, default=field.default, help=field.metadata["help"])
+
+
+experiment_options = group(
+    backend_options,
+    click.option("--no-cache", is_flag=True, help="Neither read nor write anything in the cache folder."),
+    click.option("--dry-run", is_flag=True, help="Call no model; estimate the requests and tokens instead."),
+    click.option("--templates", type=click.Path(file_okay=False), help="A folder of replacement prompt templates."),
+    *(_setting(field) for name, field in _SETTINGS.items() if name in _IN_THE_PAPER),
+)
+forecaster_options = group(
+    experiment_options,
+    *(_setting(field) for name, field in _SETTINGS.items() if name not in _IN_THE_PAPER),
+    click.option("--rules", type=FILE, help="Preload rules written by `onsep rules --format json`."),
+    click.option("--no-mining", is_flag=True, help="Let the model mine no further rules."),
+)
+backtest_options = group(
+    click.option("--sample", type=COUNT, help="Score this many queries, drawn at random."),
+    click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds the sample."),
+    click.option("--max-events", type=COUNT, help="End the period with the snapshot that reaches this many events."),
+)
+
+
+def load_protocol(options: Options) -> Options:
+    """The keywords of `evaluate`."""
+    given = {name: options[name] for name in ("split", "sample", "seed", "max_events", "multi_step") if name in options}
+    return given | {"mine": not options.get("no_mining"), "progress": True}
+
+
+def load_forecaster(options: Options) -> "Forecaster":
+    from ..forecaster import Forecaster
+    from ..paths import cache_folder
+    from ..rules.base import read_rules
+    from ..scoring.cache import CachedScorer
+    from ..scoring.check import require_scores
+    from ..scoring.estimate import Estimator
+
+    settings = Settings(**{name: options[name] for name in _SETTINGS if name in options})
+    rules = read_rules(options["rules"]) if options.get("rules") else []
+    scorer = Estimator() if options["dry_run"] else load_scorer(options)
+    if scorer and not options["no_cache"] and not options["dry_run"]:
+        scorer = CachedScorer(scorer)
+    fits = None if options["no_cache"] else cache_folder() / "fits"
+    forecaster = Forecaster(scorer, settings, rules=rules, templates=options["templates"], fits=fits)
+    if forecaster.ranker:
+        forecaster.ranker.on_progress = progress_bar("Fitting")
+        if not scorer:
+            note("Running without a language model. To consult one, add --backend hf, llamacpp or openai.")
+    if forecaster.scorer:
+        if not options["dry_run"]:
+            require_scores(forecaster.scorer.inner)
+        forecaster.scorer.on_progress = progress_bar("Prompts")
+    return forecaster

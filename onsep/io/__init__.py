@@ -1,0 +1,1 @@
+"""Files in and out: readers, the store and the cache of fits."""
