@@ -21,6 +21,7 @@ from .forecast.lsbbr import long_term, short_term
 from .forecast.naming import resolve
 from .forecast.records import Explanation, Forecast, Query, RelationForecast
 from .forecast.relations import rank_relations
+from .io.store import StoredEvents
 from .plus.fusion import Fusion, is_unsure, sample_facts
 from .probability import Distribution
 from .rules.base import Rule, RuleBase, combined
@@ -155,7 +156,7 @@ class Forecaster:
                 ranker.learn(until=step)
                 self._try_model(sample_facts(self.history, range(step, step + 1), None))
         elif not steps.start:
-            ranker.start(events.fits, self._fits)
+            ranker.start(events.fits if isinstance(events, StoredEvents) else (), self._fits)
         ranker.learn()
         if self.model and mine is None and self.settings.mining_budget:
             self._try_model(sample_facts(self.history, steps, self.settings.mining_budget // 3))

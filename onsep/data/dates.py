@@ -11,7 +11,7 @@ from dateutil import parser
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from .clock import Clock
+from .clock import Clock, Unit
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 UNREADABLE = np.iinfo(np.int64).min
@@ -32,13 +32,13 @@ def parse_times(
     fraction = r"\d{9,10}\.\d+" + r"|[2-5]\d{4}\.\d+" * called_date  # of Unix seconds, or of a spreadsheet's day
     numbers = [int(t.split(".")[0]) if _INTEGER.fullmatch(t) or re.fullmatch(fraction, t) else None for t in texts]
     written = sum(any(map(str.isdecimal, text)) for text in texts)
-    clock = Clock(snapshot or "day")
+    clock = Clock(Unit(snapshot or "day"))
     if 2 * sum(number is not None for number in numbers) > written:
         days = _days_of_numbers(numbers, called_date)
         if days is None:
-            return _array(numbers), Clock.NUMBER
+            return _array(numbers), Clock()
     elif 2 * sum(bool(_MONTH.fullmatch(text)) for text in texts) > written:
-        days, clock = [_day(text + "-01") for text in texts], Clock.MONTH
+        days, clock = [_day(text + "-01") for text in texts], Clock(Unit.MONTH)
     else:
         order = date_order or _only_order(texts)
         days = [_day(_reordered(text, order)) for text in texts]

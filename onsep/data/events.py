@@ -11,21 +11,13 @@ from attrs import evolve, field, frozen
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from .clock import Clock, Time
+from .clock import Clock, Time, Unit
 from .names import Vocabulary
 
 Ids = NDArray[np.int32]
 Times = NDArray[np.int64]
 
 MAX_RELATIONS = 2000  # rule statistics take memory by the square of this
-
-
-class Fit(NamedTuple):
-    """A ranker's state after the first `events` events of a log."""
-
-    events: int
-    kind: str
-    state: bytes
 
 
 class Dropped(NamedTuple):
@@ -57,7 +49,6 @@ class Events:
     clock: Clock
     splits: tuple[int, int] | None = None  # a benchmark's first validation time and first test time
     intake: tuple[Intake, ...] = ()
-    fits: tuple[Fit, ...] = ()  # from a store
 
     @classmethod
     def from_arrays(
@@ -81,7 +72,7 @@ class Events:
         """From (subject, relation, object, time) tuples. Times are all integers, or all dates."""
         table = list(rows)
         subjects, names, objects, times = zip(*table, strict=True) if table else ((), (), (), ())
-        clock = Clock.NUMBER if all(isinstance(time, int | np.integer) for time in times) else Clock.DAY
+        clock = Clock(Unit.NUMBER if all(isinstance(time, int | np.integer) for time in times) else Unit.DAY)
         entities, relations = Vocabulary(), Vocabulary()
         ids = [entities.add(map(str, subjects)), relations.add(map(str, names)), entities.add(map(str, objects))]
         parsed = {time: clock.parse(time) for time in set(times)}
@@ -92,7 +83,7 @@ class Events:
     @classmethod
     def merge(cls, parts: Sequence["Events"]) -> "Events":
         """The union of several logs, matched by name."""
-        if len(clocks := {part.clock for part in parts}) > 1:
+        if len(clocks := {part.clock.unit for part in parts}) > 1:
             raise InputError(
                 f"These events count time in different units ({' and '.join(sorted(clocks))}). "
                 "Use the same kind of time, and the same --snapshot, for all of them."
@@ -115,9 +106,7 @@ class Events:
 
     def __getitem__(self, rows: slice) -> "Events":
         ids = {name: getattr(self, name)[rows] for name in ("subject", "relation", "object", "time")}
-        start, stop, step = rows.indices(len(self))
-        fits = tuple(fit for fit in self.fits if (start, step) == (0, 1) and fit.events <= stop)
-        return evolve(self, **ids, splits=None, fits=fits)
+        return evolve(self, **ids, splits=None)
 
     def __iter__(self) -> Iterator[tuple[str, str, str, int | str]]:
         for s, r, o, t in zip(self.subject, self.relation, self.object, self.time, strict=True):
@@ -139,7 +128,7 @@ class Events:
 
     def digest(self) -> str:
         """A hash of the facts alone: row order, ids and unused names do not change it."""
-        digest = hashlib.sha256(self.clock.encode())
+        digest = hashlib.sha256(self.clock.unit.encode())
         columns = []
         for ids, names in (
             (self.subject, self.entities),

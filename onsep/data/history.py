@@ -39,7 +39,7 @@ class History:
     def __init__(self) -> None:
         self.entities = Vocabulary()
         self.relations = Vocabulary()
-        self.clock = Clock.NUMBER
+        self.clock = Clock()
         self.by_entity = Groups()  # keyed by 2 * entity + side
         self.times: Times = np.zeros(0, dtype=np.int64)  # of each step
         self.starts: Times = np.zeros(1, dtype=np.int64)  # each step's first fact, then the total
@@ -74,8 +74,8 @@ class History:
     def _check(self, events: Events) -> None:
         if not len(self.times):
             return
-        if events.clock != self.clock:
-            raise InputError(f"These events count time by {events.clock}, but earlier ones by {self.clock}.")
+        if events.clock.unit != self.clock.unit:
+            raise InputError(f"These events count time by {events.clock.unit}, but earlier ones by {self.clock.unit}.")
         if events.time[0] <= self.times[-1]:
             raise InputError(
                 f"These events start at {self.clock.show(events.time[0])}, but the forecaster has already "

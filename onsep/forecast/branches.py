@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from ..data.clock import Clock
+from ..data.clock import Unit
 from ..data.history import LINK, OTHER, STEP, Chain, History, Key
 from ..probability import Distribution, shares
 from ..scoring.choose import Choice
@@ -30,7 +30,7 @@ def recency(chain: Chain, history: History, key: Key) -> Distribution:
 
 def forecast_choice(chain: Chain, history: History, key: Key, templates: Templates) -> Choice:
     """The prompt of Lee et al. (2023). If it is too long for the model, the oldest events go."""
-    origin = 0 if history.clock is Clock.NUMBER or not len(chain) else int(history.times[0])
+    origin = 0 if history.clock.unit is Unit.NUMBER or not len(chain) else int(history.times[0])
 
     def write(size: int) -> tuple[str, list[int]]:
         kept = chain[-size:]

@@ -37,7 +37,7 @@ def read_benchmark(folder: Path) -> Events:
         _look_up(relation, relations, relation_names, folder / NAME_TABLES[1]),
         _look_up(object_, entities, entity_names, folder / NAME_TABLES[0]),
     ]
-    events = Events.from_arrays([*columns, time], entity_names.names, relation_names.names, Clock.NUMBER)
+    events = Events.from_arrays([*columns, time], entity_names.names, relation_names.names, Clock())
     return evolve(events, splits=(int(parts[1][:, 3].min()), int(parts[2][:, 3].min())))
 
 

@@ -43,7 +43,7 @@ def read_events(
         from .table import read_table  # DuckDB takes a tenth of a second to import
 
         parts.append(read_table(source, columns, date_order, snapshot, encoding))
-    if other := next((part.clock for part in parts if snapshot not in (None, part.clock)), None):
+    if other := next((part.clock.unit for part in parts if snapshot not in (None, part.clock.unit)), None):
         raise InputError(
             f"These events count time by {other}, and cannot be grouped by {snapshot}. Leave out --snapshot."
         )

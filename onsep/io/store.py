@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from attrs import evolve
+from attrs import evolve, frozen
 
-from ..data.clock import Clock
-from ..data.events import Events, Fit
+from ..data.clock import Clock, Unit
+from ..data.events import Events
 from ..data.history import History
 from ..errors import InputError
+from ..plus.checkpoint import Fit
 from ..settings import Settings
 
 FORMAT = 1
@@ -38,6 +39,16 @@ def is_store(path: Path) -> bool:
         return file.read(16) == b"SQLite format 3\0"
 
 
+@frozen(eq=False, repr=False)
+class StoredEvents(Events):
+    fits: tuple[Fit, ...] = ()
+
+    def __getitem__(self, rows: slice) -> "StoredEvents":
+        start, stop, step = rows.indices(len(self))
+        fits = tuple(fit for fit in self.fits if (start, step) == (0, 1) and fit.events <= stop)
+        return evolve(Events.__getitem__(self, rows), fits=fits)
+
+
 class Store:
     """Events, measured rules and the fitted ranker. Every change is one transaction."""
 
@@ -59,12 +70,14 @@ class Store:
         with self._transaction("IMMEDIATE") as db:
             old = self._load(db)
             if old is None:
-                old = Events.from_arrays([np.zeros(0)] * 4, [], [], events.clock)
+                old = StoredEvents.from_arrays([np.zeros(0)] * 4, [], [], events.clock)
                 for statement in _SCHEMA:
                     db.execute(statement)
-                db.execute("INSERT INTO clock VALUES (?)", (events.clock.value,))
+                db.execute("INSERT INTO clock VALUES (?)", (events.clock.unit.value,))
             untouched = old.row_of(events.time[0]) if len(events) else len(old)
-            tail = Events.merge([old[untouched:], events])  # the store's ids come first, so they keep their meaning
+            tail = StoredEvents.merge(
+                [old[untouched:], events]
+            )  # the store's ids come first, so they keep their meaning
             changed = [s for s in tail.snapshots() if len(s) > old.row_of(s.time[0] + 1) - old.row_of(s.time[0])]
             if not changed:
                 return 0
@@ -115,8 +128,8 @@ class Store:
         subject, relation, object_ = np.frombuffer(b"".join(snapshots.values()), dtype="<i4").reshape(-1, 3).T
         time = np.repeat(np.array(list(snapshots), dtype=np.int64), [len(blob) // 12 for blob in snapshots.values()])
         fits = tuple(map(Fit._make, db.execute("SELECT events, kind, state FROM fits ORDER BY events")))
-        clock = Clock(db.execute("SELECT unit FROM clock").fetchone()[0])
-        return Events(subject, relation, object_, time, entities, relations, clock, fits=fits)
+        clock = Clock(Unit(db.execute("SELECT unit FROM clock").fetchone()[0]))
+        return StoredEvents(subject, relation, object_, time, entities, relations, clock, fits=fits)
 
 
 def _refit(events: Events, on_progress: Callable[[int, int], None] | None) -> list[Fit]:

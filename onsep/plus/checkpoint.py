@@ -7,11 +7,10 @@ import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..data.events import Fit
 from .compiled import Array
 
 if TYPE_CHECKING:
@@ -22,6 +21,14 @@ VERSION = 1
 _FITS_KEPT = 12
 _STATISTICS = ("counts", "faded_at", "by_kind", "by_age", "by_word", "affinity")
 _LAYERS = ("live", "average", "momentum", "variance", "moments")
+
+
+class Fit(NamedTuple):
+    """A ranker's state after the first `events` events of a log."""
+
+    events: int
+    kind: str
+    state: bytes
 
 
 def kind_of(ranker: "Ranker") -> str:

@@ -13,12 +13,11 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ..data.events import Fit
 from ..data.history import ENTITY, LINK, OTHER, STEP, Chain, History, Key
 from ..probability import Distribution
 from ..rules.base import Pattern, Rule
 from .candidates import Candidates
-from .checkpoint import learn_cached, resume
+from .checkpoint import Fit, learn_cached, resume
 from .evidence import suspects
 from .network import Lesson, Network, prepare
 from .rules import measured_rules, reliable_causes
