@@ -5,16 +5,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .data.events import Events as Events
+    from .data.history import History as History
+    from .data.history import Key as Key
     from .errors import OnsepError as OnsepError
     from .evaluation.backtest import evaluate as evaluate
+    from .evaluation.ranks import Evaluation as Evaluation
+    from .evaluation.report import report as report
+    from .evaluation.trials import Trial as Trial
     from .evaluation.trials import sweep as sweep
-    from .forecast.records import Forecast as Forecast
-    from .forecast.records import Query as Query
     from .forecaster import Forecaster as Forecaster
     from .io.read import example_events as example_events
     from .io.read import read_events as read_events
     from .io.store import Store as Store
-    from .rules.base import read_rules as read_rules
+    from .io.summary import info as info
+    from .methods.protocol import Extras as Extras
+    from .methods.protocol import Method as Method
+    from .methods.protocol import Setup as Setup
+    from .probability import Parts as Parts
+    from .records import Evidence as Evidence
+    from .records import Forecast as Forecast
+    from .records import PairQuery as PairQuery
+    from .records import Query as Query
+    from .records import RelationForecast as RelationForecast
+    from .rules import Influence as Influence
+    from .rules import Rule as Rule
+    from .rules import read_rules as read_rules
     from .scoring.cache import CachedScorer as CachedScorer
     from .scoring.scorer import LogitScorer as LogitScorer
     from .scoring.scorer import Request as Request
@@ -25,21 +40,36 @@ if TYPE_CHECKING:
 # Imported on first use, so that `onsep --help` does not wait for numpy.
 _HOMES = {
     "CachedScorer": "scoring.cache",
+    "Evaluation": "evaluation.ranks",
     "Events": "data.events",
-    "Forecast": "forecast.records",
+    "Evidence": "records",
+    "Extras": "methods.protocol",
+    "Forecast": "records",
     "Forecaster": "forecaster",
+    "History": "data.history",
+    "Influence": "rules",
+    "Key": "data.history",
     "LogitScorer": "scoring.scorer",
+    "Method": "methods.protocol",
     "OnsepError": "errors",
-    "Query": "forecast.records",
+    "PairQuery": "records",
+    "Parts": "probability",
+    "Query": "records",
+    "RelationForecast": "records",
     "Request": "scoring.scorer",
+    "Rule": "rules",
     "Scores": "scoring.scorer",
     "Settings": "settings",
+    "Setup": "methods.protocol",
     "Store": "io.store",
     "TooLong": "scoring.scorer",
+    "Trial": "evaluation.trials",
     "evaluate": "evaluation.backtest",
     "example_events": "io.read",
+    "info": "io.summary",
     "read_events": "io.read",
-    "read_rules": "rules.base",
+    "read_rules": "rules",
+    "report": "evaluation.report",
     "sweep": "evaluation.trials",
 }
 __all__ = list(_HOMES)

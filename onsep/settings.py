@@ -8,7 +8,9 @@ from attrs import Attribute, field, frozen
 
 from .errors import InputError
 
-METHODS = ("plus", "onsep", "icl", "frequency", "recency")
+METHODS = ("plus", "onsep", "icl", "frequency", "recency", "popularity")
+METHOD_GROUP = "onsep.methods"  # entry points that add to those
+MINING = ("k", "alpha", "theta", "beta", "mining_budget")  # settings that only mining reads
 PROMPTS = ("compact", "paper")
 
 
@@ -33,9 +35,21 @@ def _choice(default: str, choices: tuple[str, ...], help: str) -> Any:
     return field(default=default, validator=check, metadata={"help": help, "choices": choices})
 
 
+def _check_method(_: object, attribute: "Attribute[str]", value: str) -> None:
+    if value not in METHODS:
+        from importlib.metadata import entry_points  # scanning them is too slow for every start
+
+        if value not in (added := sorted(entry_points(group=METHOD_GROUP).names)):
+            raise InputError(f"method must be one of {', '.join([*METHODS, *added])}, not {value!r}.")
+
+
 @frozen(kw_only=True)
 class Settings:
-    method: str = _choice("plus", METHODS, "How to forecast.")
+    method: str = field(
+        default="plus",
+        validator=_check_method,
+        metadata={"help": f"How to forecast: {', '.join(METHODS)}, or a method that a plugin adds."},
+    )
     prompt: str = _choice("compact", PROMPTS, "How a chain is written for the model.")
     history_length: int = _number(100, 1, 10_000, "L, the most events in a chain.")
     lambda_: float = _number(0.1, 0, 1, "Weight of the long-term branch (eq. 6).")
@@ -46,6 +60,6 @@ class Settings:
     conf_min: float = _number(0.3, 0, 1, "Rules under this confidence are dropped.")
     mining_budget: int = _number(100, 0, math.inf, "Most prompts spent on learning from a file's history.")
     closeness: float = _number(
-        0.85, 0, 1, "plus is unsure if the runner-up has this share of the leader's probability."
+        0.85, 0, 1, "plus consults the model if the runner-up has this share of the leader's probability. 0 is always."
     )
     ranker_seed: int = _number(0, 0, 2**32, "Seeds the ranker of plus.")

@@ -1,5 +1,7 @@
 import math
+import os
 import zlib
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -10,6 +12,9 @@ from onsep.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# Every test has its own cache folder, but all of them and their subprocesses share one compilation.
+os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parent.parent / ".pytest_cache" / "numba"))
 
 SMOL = "HuggingFaceTB/SmolLM2-135M"
 

@@ -107,6 +107,15 @@ def test_a_watchlist_mixes_the_three_kinds_of_question(onsep, events, write):
     onsep("predict", events, "--queries", write("w.csv", "subject,relation\nAvaria,\n"), fails="Line 2")
 
 
+def test_an_unknown_name_fails_only_its_own_row_of_a_watchlist(onsep, events, write):
+    watchlist = write("w.csv", "subject,relation,object\nAvria,Consult,\nBrelia,Consult,\n")
+    result = onsep("predict", events, "--queries", watchlist, "--format", "json", "--method", "recency")
+    document = json.loads(result.stdout)
+    assert [f["entity"] for f in document["forecasts"]] == ["Brelia"] and document["skipped"][0]["line"] == 2
+    assert "Line 2" in result.stderr and "Did you mean 'Avaria'" in result.stderr
+    onsep("predict", events, "--queries", write("w.csv", "subject,relation\nAvria,Consult\n"), fails="No row")
+
+
 def test_a_store_answers_as_its_files_do(onsep, events, tmp_path):
     assert "Added 902 events" in onsep("observe", tmp_path / "s.onsep", events).stdout
     assert onsep("predict", tmp_path / "s.onsep", *ASK).stdout == onsep("predict", events, *ASK).stdout

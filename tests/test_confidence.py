@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from onsep import OnsepError, Settings, read_rules
-from onsep.forecast.hmi import added, hmi
-from onsep.probability import softmax
-from onsep.rules.base import RuleBase, export_rules
-from onsep.rules.confidence import confidence, coverage, grow, update
+from onsep.paper.confidence import confidence, coverage, grow, update
+from onsep.paper.hmi import hmi
+from onsep.paper.rule_base import RuleBase
+from onsep.probability import added, softmax
+from onsep.rules import export_rules
 
 unit = st.floats(0, 1)
 growth = st.floats(0, 10)

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onsep import Events, Forecast, Forecaster, OnsepError, Query, Settings, evaluate
+from onsep import Events, Forecaster, OnsepError, Settings, evaluate
 from onsep.data.index import Groups
-from onsep.evaluation.backtest import split_events
 from onsep.evaluation.metrics import ranks_of
+from onsep.evaluation.splits import split_events
 
 
 def run(events, method="frequency", **options):
@@ -16,8 +16,8 @@ def run(events, method="frequency", **options):
 
 
 def test_ranks_filter_other_answers_average_ties_and_keep_misses():
-    forecast = Forecast(Query("s", "r"), list("abcde"), [0.4, 0.2, 0.15, 0.15, 0.1])
-    assert ranks_of(forecast, ["a", "c", "z"]) == [(1, 1), (2.5, 3.5), (math.inf, math.inf)]
+    ranks = ranks_of(list("abcde"), [0.4, 0.2, 0.15, 0.15, 0.1], ["a", "c", "z"])
+    assert ranks == [(1, 1), (2.5, 3.5), (math.inf, math.inf)]
 
 
 def test_a_backtest_worked_by_hand():
@@ -68,3 +68,16 @@ def test_the_index_equals_a_scan(batches):
         keys += batch
     for key in range(8):
         assert groups[key].tolist() == [row for row, other in enumerate(keys) if other == key]
+
+
+def test_ranking_relations_is_backtested_by_the_same_loop():
+    rows = [("A", "calls", "B", 1), ("C", "mails", "D", 1), ("E", "mails", "D", 1), ("E", "mails", "D", 2)]
+    events = Events.from_rows([*rows, ("A", "calls", "B", 3), ("A", "visits", "B", 3), ("C", "mails", "D", 3)])
+    popular = run(events, "popularity", question="what")
+    assert popular.ranks.tolist() == [2, math.inf, 1] and popular.to_dict()["protocol"]["question"] == "what"
+    assert popular.to_frame()["object"].tolist() == ["B", "B", "D"]
+
+
+def test_a_pairs_own_past_beats_the_commonest_relation(example):
+    own, popular = (run(example, method, question="what") for method in ("plus", "popularity"))
+    assert own.minus(popular)["mrr"]["interval"][0] > 0

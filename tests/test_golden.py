@@ -22,7 +22,7 @@ CASES = {
     "onsep with a model": {"method": "onsep"},
     "onsep with a model, paper prompts": {"method": "onsep", "prompt": "paper"},
     "plus": {},
-    "plus with a model": {},
+    "plus with a model": {"closeness": 0},
 }
 
 

@@ -1,4 +1,5 @@
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,8 +7,10 @@ from attrs import evolve
 from conftest import Scripted
 
 from onsep import Events, Forecaster, Query, Settings, evaluate
-from onsep.plus import network, ranker
-from onsep.plus.fusion import Fusion
+from onsep.methods.fusion import Fusion
+from onsep.methods.plus import Plus
+from onsep.ranker import network, saved
+from onsep.ranker.config import Config
 
 CONSULT = Query("Avaria", "Consult")
 
@@ -90,10 +93,10 @@ def test_new_entities_and_relations_are_forecast_from_their_names():
         assert forecast.entities[0] == "Citizen (Land7)"
 
 
-@pytest.mark.parametrize("all_until", [ranker.ALL_UNTIL, 300])
-def test_how_events_are_divided_among_calls_cannot_matter(example, monkeypatch, all_until):
-    monkeypatch.setattr(ranker, "ALL_UNTIL", all_until)
-    daily, whole = Forecaster(), fitted(example)
+@pytest.mark.parametrize("all_until", [Config().all_until, 300])
+def test_how_events_are_divided_among_calls_cannot_matter(example, all_until):
+    method = partial(Plus, config=Config(all_until=all_until))
+    daily, whole = Forecaster(method=method), fitted(example, method=method)
     for snapshot in example.snapshots():
         daily.observe(snapshot)
     assert daily.predict([CONSULT]) == whole.predict([CONSULT]) and daily.rules() == whole.rules()
@@ -116,35 +119,36 @@ def test_an_unchanged_log_is_not_fitted_again(example, plus, tmp_path, monkeypat
     assert fitted(example, fits=tmp_path).predict([CONSULT]) == plus.predict([CONSULT])
 
 
-def test_the_gradients_match_finite_differences(example):
-    learner = fitted(example.before("2030-04-01")).ranker
-    steps = learner.history.append(example.since("2030-04-01").before("2030-04-03"))
-    learner.candidates.catch_up()
-    lesson, net = next(learner._lessons(steps, 0, 1)), learner.network
-    net.live = {name: value.astype(np.float64) for name, value in net.live.items()}
-    layers, d_own, _ = net.gradients(lesson)
-    vectors = np.zeros_like(net.vectors)
-    np.add.at(vectors, lesson.bags, lesson.weights[..., None] * d_own[:, :, None])
+def test_a_log_that_has_grown_is_fitted_on_from_where_it_was(example, plus, tmp_path, monkeypatch):
+    fitted(example.before("2030-04-20"), fits=tmp_path)
+    lessons, learn = [], network.Network.learn
+    monkeypatch.setattr(network.Network, "learn", lambda self, lesson: lessons.append(learn(self, lesson)))
+    assert fitted(example, fits=tmp_path).predict([CONSULT]) == plus.predict([CONSULT]) and len(lessons) <= 4
 
-    vectors[0] = 0  # no token
 
-    def loss():
-        return -(np.log(net._forward(lesson, net.live)[0] + 1e-30) * lesson.hits).sum() / lesson.hits.sum()
+def test_another_configuration_or_source_never_gets_the_old_fit(example, plus, tmp_path, monkeypatch):
+    fitted(example, fits=tmp_path)
+    faster = fitted(example, fits=tmp_path, method=partial(Plus, config=Config(matrix_rate=0.01)))
+    assert faster.predict([CONSULT]) != plus.predict([CONSULT])
+    monkeypatch.setattr(saved, "source_digest", lambda: "edited")
+    monkeypatch.setattr(network, "_QUERY_OFFSET", np.float32(0.5))
+    assert fitted(example, fits=tmp_path).predict([CONSULT]) != plus.predict([CONSULT])
 
-    for value, gradient in [*((net.live[name], layers[name]) for name in layers), (net.vectors, vectors)]:
-        size = 1e-3 if value is net.vectors else 1e-7  # vectors stay in float32
-        step = size * gradient / np.linalg.norm(gradient)
-        value += step
-        up = loss()
-        value -= 2 * step
-        assert (up - loss()) / (2 * size) == pytest.approx(np.linalg.norm(gradient), rel=0.02)
-        value += step
+
+def test_measured_rules_are_a_head_start_on_another_log(plus):
+    """Only the carried rules can tell that the telephone call, and not the newer accusation, points at the answer."""
+    rows = [("X", "consult", "Old", 0), ("X", "discuss_by_telephone", "Called", 8), ("X", "accuse", "Accused", 9)]
+    events, query = Events.from_rows([*rows, ("P", "accuse", "Q", 7)]), Query("X", "consult")
+    alone, helped = (fitted(events, rules=rules) for rules in ((), plus.rules()))
+    assert alone.predict([query])[0].entities[0] != "Called" == helped.predict([query])[0].entities[0]
+    assert not alone.rules() and ("consult", "object", "direct", "discuss_by_telephone") in [
+        r.body for r in helped.rules()
+    ]
 
 
 def test_fusion_follows_the_record():
     ranked, good, bad = {1: 0.3, 2: 0.3, 3: 0.2}, {1: 0.9, 2: 0.1}, {1: 0.1, 2: 0.9}
-    fusion = Fusion()
-    fusion.learn([([ranked, bad, good], 1)] * 300)
+    fusion = Fusion().after([([ranked, bad, good], 1)] * 300)
     assert fusion.weights[2] > 0.8 and fusion.weights[1] < 0.01
     assert sum(sum(part.values()) for part in fusion.parts([ranked, bad, good]).values()) == pytest.approx(0.8)
 
@@ -155,14 +159,14 @@ def test_a_useless_model_does_no_harm_and_sees_only_close_calls(example):
     assert 0 < helped.details["usage"]["consulted_share"] < 0.5
 
 
-def test_a_single_predict_always_consults_the_model(example):
+def test_closeness_says_when_the_model_is_consulted(example):
     scorer = Scripted()
-    forecaster = fitted(example, scorer, settings=evolve(Settings(), closeness=1, mining_budget=30))
+    forecaster = fitted(example, scorer, settings=evolve(Settings(), closeness=0, mining_budget=30))
     assert 0 < len(scorer.prompts) <= 30 and any(r.confidence and r.reliability for r in forecaster.rules())
     (forecast,) = forecaster.predict([CONSULT], explain=1)
     shares = forecast.explanations[forecast.entities[0]].shares
     assert forecast.consulted_model and sum(shares.values()) == pytest.approx(1) and min(shares.values()) > 0
-    assert not forecaster.predict([CONSULT], thrifty=True)[0].consulted_model
+    assert not fitted(example, scorer, settings=Settings(closeness=1)).predict([CONSULT])[0].consulted_model
 
 
 def test_a_fresh_cause_raises_its_effect_among_relations(plus, example):

@@ -34,7 +34,10 @@ def page(onsep, events, tmp_path):
 def test_the_page_is_whole_and_self_contained(page):
     html = page.read_text()
     assert html.count("<img ") == html.count('src="data:image/svg+xml') == 4 and "<script" not in html
-    assert all(word in html for word in ("recency", "frequency", "Discuss by telephone", "What happened", "&lt;img"))
+    assert all(
+        word in html
+        for word in ("recency", "frequency", "popularity", "Discuss by telephone", "What happened", "&lt;img")
+    )
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")

@@ -1,3 +1,4 @@
+import json
 import random
 import resource
 import shutil
@@ -10,9 +11,10 @@ from pathlib import Path
 import pytest
 from conftest import as_csv
 
-from onsep import Events, Forecaster, OnsepError, Query, Store, read_events
+from onsep import Events, Forecaster, OnsepError, Query, Store, info, read_events
 from onsep.io import store
-from onsep.plus import checkpoint, network
+from onsep.io.sealed import FitName
+from onsep.ranker import network, saved
 
 QUERIES = [Query("Avaria", "Consult"), Query("Brelia", "Provide aid", "subject")]
 VERSION_1 = Path(__file__).parent / "fixtures" / "version-1.onsep"
@@ -43,7 +45,10 @@ def test_any_order_of_arrival_gives_the_same_forecasts(example, tmp_path, seed):
 
 def test_the_same_events_twice_change_nothing(path, example):
     before = path.read_bytes()
-    assert Store(path).observe(example.before("2030-03-01")) == 0 and path.read_bytes() == before
+    assert (
+        Store(path).observe(Events.from_rows(list(example.before("2030-04-20"))[::-1])) == 0
+        and path.read_bytes() == before
+    )
 
 
 def test_only_new_snapshots_are_learned_from(path, example, monkeypatch):
@@ -60,24 +65,42 @@ def test_a_past_date_sees_nothing_later(path, example):
     assert outcome(read_events(path).before("2030-04-12")) == outcome(example.before("2030-04-12"))
 
 
-def observe_command(path, events, prelude=""):
-    return [sys.executable, "-c", f"{prelude}\nfrom onsep.cli import main; main()", "observe", str(path), str(events)]
+def command(*arguments, prelude=""):
+    return [sys.executable, "-c", f"{prelude}\nfrom onsep.cli import main; main()", *map(str, arguments)]
 
 
-@pytest.mark.parametrize("statement", ["INSERT OR REPLACE", "INSERT INTO fits", "COMMIT"])
-def test_a_kill_while_writing_applies_nothing(path, example, write, statement):
+def observe_command(path, events):
+    return command("observe", path, events)
+
+
+@pytest.mark.parametrize(
+    ("job", "statement"),
+    [
+        ("observe", "INSERT INTO catalogue"),
+        ("observe", "COMMIT"),
+        ("forget", "INSERT INTO fits"),
+        ("migrate", "CREATE TABLE pieces"),
+        ("migrate", "INSERT INTO fits"),
+    ],
+)
+def test_a_kill_while_writing_applies_nothing(path, example, write, job, statement):
     prelude = f"""
 import os, sqlite3
 connect = sqlite3.connect
 def doomed(*args, **options):
     db = connect(*args, **options)
     db.execute("PRAGMA cache_size = 1")  # so that pages reach the file before the commit
-    db.set_trace_callback(lambda sql: sql.startswith({statement!r}) and os.kill(os.getpid(), 9))
+    writing = lambda: os.path.exists({f"{path}-journal"!r})
+    db.set_trace_callback(lambda sql: sql.startswith({statement!r}) and writing() and os.kill(os.getpid(), 9))
     return db
 sqlite3.connect = doomed"""
-    assert subprocess.run(observe_command(path, write("e.csv", as_csv(example)), prelude)).returncode == -9
-    assert outcome(read_events(path)) == outcome(example.before("2030-04-20"))
-    assert Store(path).observe(example) == len(example.since("2030-04-20"))
+    if job == "migrate":
+        shutil.copyfile(VERSION_1, path)
+    before, events = outcome(read_events(path)), write("e.csv", as_csv(example))
+    arguments = ("forget", path, "--since", "2030-02-01") if job == "forget" else ("observe", path, events)
+    assert subprocess.run(command(*arguments, prelude=prelude)).returncode == -9
+    assert Path(f"{path}-journal").exists() and outcome(read_events(path)) == before
+    assert Store(path).observe(example) == len(example) - len(before[0])
 
 
 def test_a_full_disk_loses_nothing(path, example, write):
@@ -111,18 +134,91 @@ def test_what_is_not_our_store_is_left_alone(path, onsep, write, example):
     onsep("observe", events, path, fails="not a store")
     assert events.read_text() == as_csv(example)
     onsep("observe", path, write("n.csv", "A,r,B,1\n"), fails="different units")
-    for pragma, message in (("user_version = 2", "Upgrade onsep"), ("application_id = 1", "not an onsep store")):
+    for pragma, message in (("user_version = 3", "Upgrade onsep"), ("application_id = 1", "not an onsep store")):
         with closing(sqlite3.connect(path)) as db:
             db.execute(f"PRAGMA {pragma}")
         onsep("observe", path, events, fails=message)
 
 
-@pytest.mark.parametrize("ranker_version", [checkpoint.VERSION, 999])
-def test_version_1_opens_whole(tmp_path, example, monkeypatch, ranker_version):
+def test_version_1_opens_whole_and_is_migrated_when_written_to(tmp_path, example):
     """The fixture holds the example's first 30 days. It must never be written again."""
-    monkeypatch.setattr(checkpoint, "VERSION", ranker_version)
-    path = shutil.copy(VERSION_1, tmp_path)
-    assert sorted(read_events(path)) == sorted(example.before("2030-01-31"))
+    path, held = Path(shutil.copy(VERSION_1, tmp_path)), example.before("2030-01-31")
+    assert outcome(read_events(path)) == outcome(held) and path.read_bytes() == VERSION_1.read_bytes()
     Store(path).observe(example)
-    rows, (forecast, _), _ = outcome(read_events(path))
-    assert rows == sorted(example) and "Keltovia" in forecast.entities[:2]
+    assert outcome(read_events(path)) == outcome(example)
+    assert (info(path)["zone"], [batch["events"] for batch in info(path)["batches"]]) == ("UTC", [len(held), 902])
+    Store(path).forget(batch=2)
+    assert outcome(read_events(path)) == outcome(held)
+
+
+def test_a_fit_by_another_release_is_made_again(path, example, monkeypatch):
+    before = Store(path).fit_names()
+    monkeypatch.setattr(saved, "source_digest", lambda: "another release")
+    assert outcome(read_events(path)) == outcome(example.before("2030-04-20"))
+    Store(path).observe(example.before("2030-04-20"))
+    assert len(Store(path).fit_names()) == len(before) and not set(before) & set(Store(path).fit_names())
+
+
+@pytest.mark.parametrize("forgotten", [1, 2, 3])
+def test_forgetting_a_batch_leaves_a_store_that_never_had_it(example, tmp_path, forgotten):
+    rows = list(example.before("2030-02-20"))
+    batches = [rows[:250], [*rows[100:200], ("Aaa", "Mistake", "Avaria", "2030-01-09")], rows[150:]]
+    store, never = Store(tmp_path / "store"), Store(tmp_path / "never")
+    for number, batch in enumerate(batches, start=1):
+        store.observe(Events.from_rows(batch))
+        if number != forgotten:
+            never.observe(Events.from_rows(batch))
+    size = len(store.read())
+    assert store.forget(batch=forgotten) == size - len(never.read()) > 0
+    assert outcome(store.read()) == outcome(never.read()) and store.read().entities == never.read().entities
+    store.observe(Events.from_rows(rows))
+    assert [batch.number for batch in store.batches()] == [n for n in (1, 2, 3, 4) if n != forgotten]
+
+
+def test_info_export_and_forget_as_commands(onsep, path, example, write):
+    onsep("observe", path, write("late.csv", as_csv(example.since("2030-04-15"))))
+    about = json.loads(onsep("info", path, "--format", "json").stdout)
+    assert [about[key] for key in ("events", "first", "last", "unit")] == [902, "2030-01-01", "2030-04-30", "day"]
+    assert (about["entities"], about["relations"]) == (len(example.entities), len(example.relations))
+    assert "late.csv" in onsep("info", path).stdout
+    onsep("forget", path, fails="Say what to forget")
+    onsep("forget", path, "--batch", 7, fails="no batch 7")
+    assert f"Removed {len(example.since('2030-03-01'))} events" in onsep("forget", path, "--since", "2030-03-01").stdout
+    exported = onsep("export", path).stdout
+    assert exported.startswith("subject,relation,object,time\n")
+    assert outcome(read_events(write("out.csv", exported))) == outcome(example.before("2030-03-01"))
+    assert outcome(read_events(path)) == outcome(example.before("2030-03-01"))
+
+
+def test_an_empty_store_has_no_unit(onsep, tmp_path, example):
+    store = Store(tmp_path / "s")
+    assert store.observe(Events.from_rows([])) == 0 and store.clock() is None
+    assert json.loads(onsep("info", store.path, "--format", "json").stdout)["events"] == 0
+    store.observe(example[:20])
+    store.forget(batch=1)
+    onsep("predict", store.path, "--subject", "A", "--relation", "r", fails="is empty")
+    assert store.observe(Events.from_rows([("A", "r", "B", 7)])) == 1 and store.clock().unit == "number"
+
+
+def test_a_flipped_bit_never_changes_the_events_silently(path):
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript("DELETE FROM fits; VACUUM")
+    whole, expected, rng, errors = path.read_bytes(), list(read_events(path)), random.Random(0), 0
+    for place in rng.sample([place for place, byte in enumerate(whole) if byte and place >= 16], 300):
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << rng.randrange(8)
+        path.write_bytes(damaged)
+        try:
+            assert list(read_events(path)) == expected
+        except OnsepError:
+            errors += 1
+    assert errors > 200
+
+
+def test_a_damaged_fit_is_made_again(path, example):
+    with closing(sqlite3.connect(path)) as db, db:
+        for name, content in db.execute("SELECT name, content FROM fits").fetchall():
+            db.execute("UPDATE fits SET content = ? WHERE name = ?", (content[:-9999] + b"!" + content[-9998:], name))
+    assert outcome(read_events(path)) == outcome(example.before("2030-04-20"))
+    Store(path).observe(example.before("2030-04-20"))
+    assert all(Store(path).fit(FitName.parse(name)) for name in Store(path).fit_names())

@@ -10,9 +10,11 @@ from ..errors import OnsepError
 from .check import check
 from .evaluate import evaluate
 from .fetch import fetch
-from .observe import observe
+from .log import export, info
+from .output import use_utf8
 from .predict import predict
 from .rules import rules
+from .store import forget, observe
 from .trials import reproduce, sweep
 
 
@@ -30,12 +32,13 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[predict, evaluate, observe, rules, sweep, reproduce, check, fetch],
+    commands=[predict, evaluate, rules, observe, forget, info, export, sweep, reproduce, check, fetch],
     context_settings={"show_default": True},
 )
 @click.version_option(package_name="onsep")
 def main() -> None:
     """Forecast events from a timestamped log of (subject, relation, object)."""
+    use_utf8()
     # Collecting among the objects that imports make, and again at exit, takes a fifth of a short command.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

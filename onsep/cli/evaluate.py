@@ -7,18 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .forecasting import backtest_options, forecaster_options, load_forecaster, load_protocol
+from .files import Output, new_file
+from .forecasting import backtest_options, forecaster_options, load_forecaster, load_protocol, question_option
 from .options import FILE, format_option
-from .output import new_file, report_usage, say, say_json, say_rows
+from .output import report_usage, say, say_json, say_rows
 from .reading import load_events, reading_options
 
 if TYPE_CHECKING:
-    from ..forecast.records import Forecast
+    from ..records import Forecast, RelationForecast
 
 
 @click.command()
 @click.argument("sources", metavar="EVENTS...", nargs=-1, required=True)
 @click.option("--split", type=click.Choice(["test", "valid"]), default="test", help="The period to forecast.")
+@question_option
 @backtest_options
 @click.option("--multi-step", is_flag=True, help="Forecast the whole period without observing any of it.")
 @click.option("--predictions", type=FILE, help="Write every ranking to this JSON Lines file.")
@@ -38,36 +40,33 @@ def evaluate(
     """Backtest a method: forecast each snapshot, then observe it."""
     from ..evaluation import backtest
 
-    events = load_events(sources, options)
-    protocol = load_protocol(options)
-    forecaster = load_forecaster(options)
-    others = [against] * bool(against) + ["recency", "frequency"] * bool(report)
-    rivals = {method: forecaster.variant(method=method) for method in others if method}
+    events, protocol = load_events(sources, options), load_protocol(options)
+    forecaster = load_forecaster(options, events)
+    rival = forecaster.variant(method=against) if against else None
     with ExitStack() as stack:
         # Opened first, so that a bad path fails before the work and not after it.
         lines, page = (
-            stack.enter_context(new_file(path, sources)) if path and not options["dry_run"] else None
-            for path in (predictions, report)
+            stack.enter_context(new_file(path, kind)) if path and not options["dry_run"] else None
+            for path, kind in ((predictions, Output.PREDICTIONS), (report, Output.REPORT))
         )
-        if page:
-            from ..evaluation.report import Report
 
-            watcher = Report(forecaster)
-
-        def record(forecast: "Forecast", answers: list[str]) -> None:
+        def record(forecast: "Forecast | RelationForecast", answers: list[str]) -> None:
             if lines:
                 print(json.dumps(forecast.to_dict() | {"answers": answers}), file=lines)
-            if page:
-                watcher.watch(forecast, answers)
 
-        run = backtest.evaluate(forecaster, events, on_forecast=record, **protocol)
-        runs = {method: backtest.evaluate(rival, events, **protocol) for method, rival in rivals.items()}
         if page:
-            title = ", ".join(Path(source).name for source in sources)
-            page.write(watcher.html(title, {options["method"]: run} | runs))
+            from ..evaluation.report import report as make_report  # matplotlib is slow to import
+
+            title, others = ", ".join(Path(source).name for source in sources), [against] if against else []
+            html, runs = make_report(forecaster, events, title, against=others, on_forecast=record, **protocol)
+            page.write(html)
+            run, other = runs[forecaster.method_name], runs.get(against or "")
+        else:
+            run = backtest.evaluate(forecaster, events, on_forecast=record, **protocol)
+            other = backtest.evaluate(rival, events, **protocol) if rival else None
     result = run.to_dict()
-    if against:
-        result["against"] = {"method": against, "metrics": runs[against].metrics, "paired": run.minus(runs[against])}
+    if other:
+        result["against"] = {"method": against, "metrics": other.metrics, "paired": run.minus(other)}
     report_usage(forecaster, form)
     _show(result, form)
 
@@ -90,5 +89,6 @@ def _show(result: dict[str, Any], form: str) -> None:
     rows += [[name, value] + [None] * (len(header) - 2) for name, value in extras.items()]
     if form == "table":
         say(f"{result['settings']['method']} with {result['model'] or 'no model'}")
-        say(f"{protocol['split']} split, {protocol['from']} to {protocol['to']}; time-aware filter; 95% intervals")
+        period = f"{protocol['split']} split, {protocol['from']} to {protocol['to']}"
+        say(f"{period}; {protocol['steps']}-step; time-aware filter; 95% intervals")
     say_rows(form, header, rows)

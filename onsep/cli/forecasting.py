@@ -1,6 +1,6 @@
 """The options that set up a forecaster and a backtest, and the objects built from them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -12,7 +12,9 @@ from .options import COUNT, FILE, Options, flag, group
 from .output import note, progress_bar
 
 if TYPE_CHECKING:
+    from ..data.events import Events
     from ..forecaster import Forecaster
+    from ..rules import Rule
 
 _SETTINGS = attrs.fields_dict(Settings)
 _IN_THE_PAPER = ("prompt", "history_length", "lambda_", "k", "alpha", "theta", "beta", "conf_min")
@@ -25,7 +27,7 @@ def _setting(field: "attrs.Attribute[Any]") -> Callable[[Any], Any]:
 
 experiment_options = group(
     backend_options,
-    click.option("--no-cache", is_flag=True, help="Neither read nor write anything in the cache folder."),
+    click.option("--no-cache", is_flag=True, help="Neither read nor write cached scores and fits."),
     click.option("--dry-run", is_flag=True, help="Call no model; estimate the requests and tokens instead."),
     click.option("--templates", type=click.Path(file_okay=False), help="A folder of replacement prompt templates."),
     *(_setting(field) for name, field in _SETTINGS.items() if name in _IN_THE_PAPER),
@@ -36,6 +38,9 @@ forecaster_options = group(
     click.option("--rules", type=FILE, help="Preload rules written by `onsep rules --format json`."),
     click.option("--no-mining", is_flag=True, help="Let the model mine no further rules."),
 )
+question_option = click.option(
+    "--question", type=click.Choice(["who", "what"]), default="who", help="Rank entities (who) or relations (what)."
+)
 backtest_options = group(
     click.option("--sample", type=COUNT, help="Score this many queries, drawn at random."),
     click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds the sample."),
@@ -45,14 +50,18 @@ backtest_options = group(
 
 def load_protocol(options: Options) -> Options:
     """The keywords of `evaluate`."""
-    given = {name: options[name] for name in ("split", "sample", "seed", "max_events", "multi_step") if name in options}
+    given = {
+        name: options[name]
+        for name in ("split", "sample", "seed", "max_events", "multi_step", "question")
+        if name in options
+    }
     return given | {"mine": not options.get("no_mining"), "progress": True}
 
 
-def load_forecaster(options: Options) -> "Forecaster":
+def load_forecaster(options: Options, events: "Events | None" = None) -> "Forecaster":
     from ..forecaster import Forecaster
     from ..paths import cache_folder
-    from ..rules.base import read_rules
+    from ..rules import read_rules
     from ..scoring.cache import CachedScorer
     from ..scoring.check import require_scores
     from ..scoring.estimate import Estimator
@@ -63,13 +72,25 @@ def load_forecaster(options: Options) -> "Forecaster":
     if scorer and not options["no_cache"] and not options["dry_run"]:
         scorer = CachedScorer(scorer)
     fits = None if options["no_cache"] else cache_folder() / "fits"
-    forecaster = Forecaster(scorer, settings, rules=rules, templates=options["templates"], fits=fits)
-    if forecaster.ranker:
-        forecaster.ranker.on_progress = progress_bar("Fitting")
-        if not scorer:
-            note("Running without a language model. To consult one, add --backend hf, llamacpp or openai.")
+    forecaster = Forecaster(
+        scorer, settings, rules=rules, templates=options["templates"], fits=fits, on_progress=progress_bar("Fitting")
+    )
+    if rules and events:
+        _note_matches(rules, events)
+    if settings.method == "plus" and not scorer:
+        note("Running without a language model. To consult one, add --backend hf, llamacpp or openai.")
     if forecaster.scorer:
         if not options["dry_run"]:
             require_scores(forecaster.scorer.inner)
         forecaster.scorer.on_progress = progress_bar("Prompts")
     return forecaster
+
+
+def _note_matches(rules: Sequence["Rule"], events: "Events") -> None:
+    from ..data.names import loosely
+
+    known = set(map(loosely, events.relations))
+    matching = {name for rule in rules for name in (rule.effect, rule.cause)}
+    matching = {name for name in matching if loosely(name) in known}
+    count = sum(rule.effect in matching and rule.cause in matching for rule in rules)
+    note(f"{count:,} of the {len(rules):,} preloaded rules are about relations that these events have.")

@@ -4,19 +4,28 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from ..errors import InputError
+from ..spreadsheets import FORMULA
 
 if TYPE_CHECKING:
     from ..forecaster import Forecaster
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_REMEMBERED = 2**17  # cells, since a log repeats its names
+
+
+def use_utf8() -> None:
+    """Redirected output is UTF-8 on every system. A terminal keeps its own encoding, and spells out what that lacks."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 def visible(text: object) -> str:
@@ -49,37 +58,24 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
     writer = csv.writer(file, lineterminator="\n")
-    for row in (header, *rows):
-        writer.writerow("'" + c if isinstance(c, str) and c.startswith(tuple("=+-@\t\r")) else c for c in row)
+    guarded = lru_cache(_REMEMBERED, typed=True)(_on_terminal if file.isatty() else _in_file)
+    writer.writerows(map(guarded, row) for row in chain([header], rows))
+
+
+def _in_file(cell: object) -> object:
+    return "'" + cell if isinstance(cell, str) and FORMULA.match(cell) else cell
+
+
+def _on_terminal(cell: object) -> object:
+    return visible(_in_file(cell)) if isinstance(cell, str) else cell
 
 
 def say_rows(form: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     if form == "csv":
-        text = io.StringIO()
-        write_csv(text, header, rows)
-        click.echo(text.getvalue(), nl=False, color=True)  # or click would strip escape codes from names
+        write_csv(sys.stdout, header, rows)
+        sys.stdout.flush()
     else:
         say_table(header, rows)
-
-
-@contextmanager
-def new_file(path: Path, inputs: Sequence[str | Path]) -> Iterator[TextIO]:
-    """Write beside `path` and replace it only on success, so that a failed run destroys nothing."""
-    if path.exists():
-        if not path.is_file():  # a pipe or a device
-            with path.open("w", encoding="utf-8", newline="") as file:
-                yield file
-            return
-        sources = [Path(name) for name in inputs]
-        if any(f.exists() and path.samefile(f) for s in sources for f in (s.glob("*.txt") if s.is_dir() else [s])):
-            raise InputError(f"{path} is an input of this run. Choose another name for the output.")
-    draft = path.with_name(f".{path.name}.partial")
-    try:
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            yield file
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def progress_bar(title: str) -> Callable[[int, int], None]:

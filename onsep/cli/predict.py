@@ -9,24 +9,22 @@ from .forecasting import forecaster_options, load_forecaster
 from .options import FILE, format_option
 from .output import note, report_usage, say, say_json, say_rows
 from .reading import load_events, reading_options
-from .watchlist import Question, question, read_watchlist
+from .watchlist import Question, Skipped, read_watchlist, spelled
 
 if TYPE_CHECKING:
-    from ..data.events import Events
-    from ..forecast.records import Forecast, RelationForecast
+    from ..records import Forecast, RelationForecast
 
 _EXAMPLE = (
     "Using the bundled example: invented events with planted rules. For your own file, run: "
     "onsep predict events.csv --subject NAME --relation NAME"
 )
-_FEW = 20  # up to this many queries, plus always consults the model
 
 
 @click.command()
 @click.argument("sources", metavar="[EVENTS]...", nargs=-1)
 @click.option("--subject", help="Ask for the object of this entity's event.")
 @click.option("--object", "object_", help="Ask for the subject of an event aimed at this entity.")
-@click.option("--relation", help="The kind of event.")
+@click.option("--relation", help="The kind of event. A log with only one does not need it.")
 @click.option("--queries", type=FILE, help="A CSV watchlist with columns subject, relation and object.")
 @click.option("--at", help="The time to forecast, from earlier events only.  [default: the next snapshot]")
 @click.option("--top", type=click.IntRange(min=1), default=10, help="How many candidates to show.")
@@ -49,49 +47,44 @@ def predict(
     **options: Any,
 ) -> None:
     """Forecast the missing part of an event: give two of --subject, --relation and --object."""
-    from ..forecast.records import Query
     from ..io.read import example_events
+    from ..records import PairQuery, Query
 
     if not sources and not (subject or object_ or relation or queries):
         subject, relation = "Avaria", "Consult"
     if queries and (subject or object_ or relation):
         raise click.UsageError("Give either --queries or one question, not both.")
-    asked = (
-        read_watchlist(queries, options["encoding"]) if queries else [question((subject, relation, object_), "Give")]
-    )
+    given = read_watchlist(queries, options["encoding"]) if queries else [Question(subject, relation, object_)]
     if not sources:
         note(_EXAMPLE)
-    events = load_events(sources, options, protect=[queries] if queries else []) if sources else example_events()
-    asked = _spelled(asked, events, allow_new)  # before the fit, which takes time
-    past = events.before(at) if at else events
-    forecaster = load_forecaster(options)
-    forecaster.observe(past, mine=False if options["no_mining"] else None)
-    who = [Query(s or o or "", r, "object" if s else "subject", at) for s, r, o in asked if r]
-    explain = 0 if form == "csv" else min(explain, top)  # CSV has no place for evidence
-    forecasts = forecaster.predict(who, explain=explain, allow_new=True, thrifty=len(who) > _FEW)
-    whats = [forecaster.predict_relation(s, o, at, allow_new=True) for s, _, o in asked if s and o]
-    if forecaster.ranker and forecaster.model and len(who) > _FEW:
-        note(f"The model saw the {sum(f.consulted_model for f in forecasts)} of {len(who)} queries that were close.")
-    report_usage(forecaster, form)
-    _show(forecasts, whats, top, form)
+    events = load_events(sources, options) if sources else example_events()
+    asked, skipped = spelled(given, events, allow_new)  # before the fit, which takes time
+    for row in skipped:
+        note(f"Line {row.line} of {queries} was skipped. {row.note}")
+    forecaster = load_forecaster(options, events)
+    forecaster.observe(events.before(at) if at else events, mine=False if options["no_mining"] else None)
 
-
-def _spelled(asked: list[Question], events: "Events", allow_new: bool) -> list[Question]:
-    from ..data.names import Speller
-
-    entity, relation = Speller(events.entities, "entity"), Speller(events.relations, "relation")
-    return [
-        Question(s and entity(s, allow_new), r and relation(r, allow_new), o and entity(o, allow_new))
-        for s, r, o in asked
+    who = [
+        Query(q.subject or q.object, q.relation, "object" if q.subject else "subject", at) for q in asked if q.relation
     ]
+    what = [PairQuery(q.subject, q.object, at) for q in asked if not q.relation]
+    explain = 0 if form == "csv" else min(explain, top)  # CSV has no place for evidence
+    forecasts = forecaster.predict(who, explain=explain, exact=True)
+    consulted = sum(forecast.consulted_model for forecast in forecasts)
+    if "closeness" in forecaster.method.uses and consulted < len(who):
+        note(f"The model was asked the {consulted} of {len(who)} queries that were close. --closeness 0 asks it all.")
+    report_usage(forecaster, form)
+    _show(forecasts, forecaster.predict_relations(what, exact=True), skipped, top, form)
 
 
-def _show(forecasts: list["Forecast"], whats: list["RelationForecast"], top: int, form: str) -> None:
-    from ..forecast.records import MEANING
+def _show(
+    forecasts: list["Forecast"], whats: list["RelationForecast"], skipped: list[Skipped], top: int, form: str
+) -> None:
+    from ..records import MEANING
 
     if form == "json":
         documents = [forecast.to_dict(top) for forecast in forecasts] + [what.to_dict(top) for what in whats]
-        say_json({"forecasts": documents, "meaning": MEANING})
+        say_json({"forecasts": documents, "skipped": [row._asdict() for row in skipped], "meaning": MEANING})
     elif form == "csv":
         rows: list[tuple[object, ...]] = []
         for forecast in forecasts:
@@ -107,10 +100,12 @@ def _show(forecasts: list["Forecast"], whats: list["RelationForecast"], top: int
         for forecast in forecasts:
             _show_table(forecast, top)
         for what in whats:
-            say(f"{what.time}: {what.subject} | ? | {what.object}")
+            say(str(what.query))
             say_rows(
                 form, ("#", "relation", "probability"), [(i + 1, *row) for i, row in enumerate(what.ranking[:top])]
             )
+            if what.note:
+                say(what.note)
             say()
         say(MEANING)
 

@@ -29,7 +29,8 @@ def load_events(sources: Sequence[str], options: Options, protect: Sequence[Path
     """Read the events, and say what became of their rows."""
     from ..data.names import lookalikes
     from ..io.read import read_events
-    from .output import new_file, write_csv
+    from .files import Output, new_file
+    from .output import write_csv
 
     events = read_events(*sources, **{name: options[name] for name in _READING})
     for intake in events.intake:
@@ -49,7 +50,7 @@ def load_events(sources: Sequence[str], options: Options, protect: Sequence[Path
             "its own name. If they mean the same, spell them alike in the file."
         )
     if options["dropped"]:
-        with new_file(options["dropped"], [*sources, *protect]) as file:
+        with new_file(options["dropped"], Output.DROPPED) as file:
             rows = [(intake.source, *row) for intake in events.intake for row in intake.dropped]
             write_csv(file, ("file", "line", "reason"), rows)
     return events

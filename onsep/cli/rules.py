@@ -28,13 +28,13 @@ def rules(sources: tuple[str, ...], relation: str | None, top: int | None, form:
     from attrs import astuple, fields_dict
 
     from ..data.names import Speller
-    from ..rules.base import Rule, export_rules
+    from ..rules import Rule, export_rules
 
-    if options["method"] not in ("plus", "onsep"):
-        raise click.UsageError(f"The method {options['method']} has no rules. Use --method plus or onsep.")
     events = load_events(sources, options)
     effect = relation and Speller(events.relations, "relation")(relation)
-    forecaster = load_forecaster(options)
+    forecaster = load_forecaster(options, events)
+    if not forecaster.extras.has_rules:
+        raise click.UsageError(f"The method {options['method']} has no rules. Use --method plus or onsep.")
     forecaster.observe(events, mine=False if options["no_mining"] else None)
     groups = groupby(forecaster.rules(), key=lambda rule: (rule.effect, rule.direction))
     top = top or (3 if form == "table" else None)

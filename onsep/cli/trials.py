@@ -10,9 +10,10 @@ import click
 
 from ..errors import InputError
 from ..settings import Settings
+from .files import Output, new_file
 from .forecasting import backtest_options, experiment_options, forecaster_options, load_forecaster, load_protocol
 from .options import FILE, Options, format_option
-from .output import new_file, note, report_usage, say_json, say_rows
+from .output import note, report_usage, say_json, say_rows
 from .reading import load_events, reading_options
 
 if TYPE_CHECKING:
@@ -41,8 +42,9 @@ def sweep(sources: tuple[str, ...], grid: tuple[str, ...], plot: Path | None, fo
     from ..evaluation import trials
 
     axes = dict(map(_axis, grid))
-    events, base = load_events(sources, options), load_forecaster(options)
-    with _plot_file(plot, sources, options) as file:
+    events = load_events(sources, options)
+    base = load_forecaster(options, events)
+    with _plot_file(plot, options) as file:
         found = trials.sweep(base, events, axes, **load_protocol(options))
         report_usage(base, form)
         _show(found, "mrr", form, file)
@@ -81,7 +83,7 @@ def reproduce(
         return read_events(data / name if data else name)
 
     protocol, found = load_protocol(options), []
-    with _plot_file(plot, [], options) as file:
+    with _plot_file(plot, options) as file:
         for model in models.split(",") if models else [options["model"]]:
             forecaster = load_forecaster(options | {"method": "onsep", "model": model})
             if models:
@@ -96,9 +98,9 @@ def reproduce(
         note(f"The paper's changes in Hits@1: {', '.join(gains)}.")
 
 
-def _plot_file(path: Path | None, sources: Sequence[str], options: Options) -> AbstractContextManager[TextIO | None]:
+def _plot_file(path: Path | None, options: Options) -> AbstractContextManager[TextIO | None]:
     """Opened before the work, so that a bad path does not waste it."""
-    return new_file(path, sources) if path and not options["dry_run"] else nullcontext()
+    return new_file(path, Output.PLOT) if path and not options["dry_run"] else nullcontext()
 
 
 def _show(trials: Sequence["Trial"], metric: str, form: str, plot: TextIO | None) -> None:

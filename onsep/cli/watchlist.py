@@ -3,9 +3,14 @@
 import csv
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import InputError
+
+if TYPE_CHECKING:
+    from ..data.events import Events
+
+_PARTS = ("subject", "relation", "object")
 
 
 class Question(NamedTuple):
@@ -14,12 +19,42 @@ class Question(NamedTuple):
     subject: str | None
     relation: str | None
     object: str | None
+    line: int | None = None  # of the watchlist
 
 
-def question(parts: Sequence[str | None], where: str) -> Question:
-    if sum(map(bool, parts)) != 2:
-        raise InputError(f"{where} two of a subject, a relation and an object. The third is forecast.")
-    return Question(*(part or None for part in parts))
+class Skipped(NamedTuple):
+    line: int
+    note: str
+
+
+def spelled(given: Sequence[Question], events: "Events", allow_new: bool) -> tuple[list[Question], list[Skipped]]:
+    """The questions as the events spell them. A watchlist's row with an unknown name is skipped, if others remain."""
+    from ..data.names import Speller
+
+    entities, relations = Speller(events.entities, "entity"), Speller(events.relations, "relation")
+    asked, skipped = [], []
+    for question in given:
+        subject, relation, object_, line = _completed(question, events.relations)
+        try:
+            subject, object_ = (name and entities(name, allow_new) for name in (subject, object_))
+            asked.append(Question(subject, relation and relations(relation, allow_new), object_, line))
+        except InputError as error:
+            if line is None:
+                raise
+            skipped.append(Skipped(line, str(error)))
+    if not asked:
+        raise InputError(f"No row of the watchlist can be forecast. Line {skipped[0].line}: {skipped[0].note}")
+    return asked, skipped
+
+
+def _completed(question: Question, relations: Sequence[str]) -> Question:
+    subject, relation, object_, line = question
+    if len(relations) == 1 and not relation and bool(subject) != bool(object_):
+        return question._replace(relation=relations[0])
+    if sum(map(bool, (subject, relation, object_))) != 2:
+        start = "Give" if line is None else f"Line {line} of the watchlist needs"
+        raise InputError(f"{start} two of a subject, a relation and an object. The third is forecast.")
+    return question
 
 
 def read_watchlist(path: Path, encoding: str | None) -> list[Question]:
@@ -33,12 +68,13 @@ def read_watchlist(path: Path, encoding: str | None) -> list[Question]:
             rows = [(reader.line_num + 1, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
     except (UnicodeError, LookupError, csv.Error) as error:
         raise InputError(f"Cannot read {path}: {error}. Save it as a UTF-8 CSV file.") from None
-    if not rows or len(set(names) & set(Question._fields)) < 2 or {"time", "date"} & set(names):
+    if not rows or not set(names) & set(_PARTS) or {"time", "date"} & set(names):
         raise InputError(f"{path} needs the header subject,relation,object and a row a query. --at sets their time.")
     questions = []
     for line, row in rows:
         cells = {name: cell for name, cell in zip(names, row, strict=False) if cell != "?"}
         if any(row[len(names) :]):
             raise InputError(f"Line {line} of {path} has more cells than the header. Quote names that hold a comma.")
-        questions.append(question([cells.get(part) for part in Question._fields], f"Line {line} of {path} needs"))
+        subject, relation, object_ = (cells.get(part) or None for part in _PARTS)
+        questions.append(Question(subject, relation, object_, line))
     return questions

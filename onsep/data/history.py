@@ -1,7 +1,9 @@
 """The history index: everything observed so far, arranged so that a chain is one slice."""
 
+import hashlib
+import json
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,27 +12,38 @@ from ..errors import InputError
 from .clock import Clock
 from .events import Events, Ids, Times
 from .index import Groups, with_room
+from .links import SIDES, link_of, role_of, side_of
 from .names import Vocabulary
 
-Direction = Literal["object", "subject"]
-DIRECTIONS: tuple[Direction, Direction] = ("object", "subject")  # what is asked for, by side
-ENTITY, LINK, OTHER, STEP = range(4)
+ENTITY, LINK, OTHER, STEP = range(4)  # the columns of a fact
 Chain = NDArray[np.int32]  # rows of `History.facts`, oldest first
+_GAPS = 256  # how many of the latest gaps between snapshots say what is usual
 
 
 class Key(NamedTuple):
-    """A query in the history's own numbers."""
+    """A query in the history's own numbers: whom does `entity` reach by `link` at `time`?
+
+    An entity or a relation that was never observed has the next free id.
+    """
 
     entity: int
     link: int
+    time: int
+    name: str = ""  # the entity's, which is all that is known of a new one
+
+
+class PairKey(NamedTuple):
+    """What does `subject` do to `object` at `time`?"""
+
+    subject: int
+    object: int
     time: int
 
 
 class History:
     """Each event gives two facts: its subject's view of it, then its object's.
 
-    A fact is (entity, link, other, step). A link is 2 * relation + side, where side 0 looks from the
-    subject and side 1 from the object. A step numbers a snapshot.
+    A fact is (entity, link, other, step). `links.py` defines links, and a step numbers a snapshot.
 
     Names are numbered by first appearance, then alphabetically. So ids say nothing about the future, and
     neither the input's ids nor its row order can reach a forecast.
@@ -40,72 +53,123 @@ class History:
         self.entities = Vocabulary()
         self.relations = Vocabulary()
         self.clock = Clock()
-        self.by_entity = Groups()  # keyed by 2 * entity + side
-        self.times: Times = np.zeros(0, dtype=np.int64)  # of each step
-        self.starts: Times = np.zeros(1, dtype=np.int64)  # each step's first fact, then the total
+        self.by_role = Groups()  # row numbers of the facts
+        self.steps = 0
+        self._times: Times = np.zeros(0, dtype=np.int64)
+        self._starts: Times = np.zeros(1, dtype=np.int64)
         self._facts: Ids = np.zeros((0, 4), dtype=np.int32)
 
     @property
     def facts(self) -> Ids:
-        return self._facts[: self.starts[-1]]
+        return self._facts[: self._starts[self.steps]]
+
+    @property
+    def times(self) -> Times:
+        """The time of each step."""
+        return self._times[: self.steps]
+
+    @property
+    def starts(self) -> Times:
+        """Each step's first row of `facts`, then their total."""
+        return self._starts[: self.steps + 1]
 
     def append(self, events: Events) -> range:
         """Add whole snapshots that are later than all before, and return their steps."""
-        first, size = len(self.times), len(self.facts)
+        first, size = self.steps, len(self.facts)
         if not len(events):
             return range(first, first)
         self._check(events)
-        self.clock = events.clock
         times, step, counts = np.unique(events.time, return_inverse=True, return_counts=True)
         ends = _number(self.entities, events.entities, np.stack([events.subject, events.object], 1), step)
         relation = _number(self.relations, events.relations, events.relation[:, None], step)[:, 0]
         triple = (ends[:, 0].astype(np.int64) * len(self.relations) + relation) * len(self.entities) + ends[:, 1]
         order = np.lexsort((triple, step))
-        self._facts = with_room(self._facts, size + 2 * len(events))
-        new = self._facts[size : size + 2 * len(events)]
-        for side in (0, 1):
-            new[side::2, ENTITY], new[side::2, OTHER] = ends[order, side], ends[order, 1 - side]
-            new[side::2, LINK], new[side::2, STEP] = 2 * relation[order] + side, first + step
-        self.by_entity.extend(2 * new[:, ENTITY] + new[:, LINK] % 2, np.arange(size, size + len(new)))
-        self.times = np.concatenate([self.times, times])
-        self.starts = np.concatenate([self.starts, size + 2 * np.cumsum(counts)])
-        return range(first, len(self.times))
+
+        stop = first + len(times)
+        self._times, self._starts = with_room(self._times, stop), with_room(self._starts, stop + 1)
+        self._times[first:stop] = times
+        self._starts[first + 1 : stop + 1] = size + len(SIDES) * np.cumsum(counts)
+        self._facts = with_room(self._facts, self._starts[stop])
+        new = self._facts[size : self._starts[stop]]
+        for side in SIDES:
+            view = new[side :: len(SIDES)]
+            view[:, ENTITY], view[:, OTHER] = ends[order, side], ends[order, 1 - side]
+            view[:, LINK], view[:, STEP] = link_of(relation[order], side), first + step
+        # Nothing above shows until these lines, so an interrupted call can be made again.
+        self.by_role.extend(role_of(new[:, ENTITY], side_of(new[:, LINK])), np.arange(size, size + len(new)))
+        self.clock, self.steps = self.clock if first else events.clock, stop
+        return range(first, stop)
 
     def _check(self, events: Events) -> None:
-        if not len(self.times):
+        if (events.time[1:] < events.time[:-1]).any():  # compiled code relies on this
+            raise InputError("These events are not in time order. Make them with `Events.from_rows`, which sorts.")
+        if not self.steps:
             return
         if events.clock.unit != self.clock.unit:
-            raise InputError(f"These events count time by {events.clock.unit}, but earlier ones by {self.clock.unit}.")
+            raise InputError(
+                f"These events count time by {events.clock.unit}, but earlier ones by {self.clock.unit}. "
+                "Read them all with the same snapshot."
+            )
         if events.time[0] <= self.times[-1]:
             raise InputError(
                 f"These events start at {self.clock.show(events.time[0])}, but the forecaster has already "
                 f"observed {self.clock.show(self.times[-1])}. Observe whole snapshots in time order."
             )
 
-    def snapshot(self, step: int) -> Chain:
-        return self.facts[self.starts[step] : self.starts[step + 1]]
+    def between(self, start: int, stop: int) -> Chain:
+        """The facts of the steps from `start` up to `stop`."""
+        return self._facts[self._starts[start] : self._starts[stop]]
 
     def step_of(self, time: int) -> int:
         """The number of snapshots before `time`."""
         return int(self.times.searchsorted(time))
 
+    def known_at(self, time: int) -> int:
+        """The number of facts before `time`."""
+        return int(self._starts[self.step_of(time)])
+
     def rows(self, key: Key) -> Ids:
         """H_n(S_q), as row numbers: the entity's facts on the query's side, strictly before its time."""
-        rows = self.by_entity[2 * key.entity + key.link % 2]
-        return rows[: rows.searchsorted(np.int32(self.starts[self.step_of(key.time)]))]
+        rows = self.by_role[role_of(key.entity, side_of(key.link))]
+        return rows[: rows.searchsorted(np.int32(self.known_at(key.time)))]
+
+    def ages(self, facts: Chain, time: int) -> Times:
+        """How long before `time` each fact was."""
+        ages: Times = time - self._times[facts[:, STEP]]
+        return ages
 
     def gap(self, steps: int | None = None) -> int:
         """The usual time between the latest of the first `steps` snapshots."""
-        gaps = np.sort(np.diff(self.times[:steps][-257:]))
+        gaps = np.sort(np.diff(self.times[:steps][-_GAPS - 1 :]))
         return int(gaps[(len(gaps) - 1) // 2]) if len(gaps) else 1
+
+    def digest(self, steps: int) -> str:
+        """A hash of the first `steps` snapshots, which later ones do not change."""
+        facts = self.between(0, steps)
+        entities = self.entities.names[: facts[:, ENTITY].max(initial=-1) + 1]
+        relations = self.relations.names[: (facts[:, LINK].max(initial=-1) + 1) // len(SIDES)]
+        digest = hashlib.sha256(json.dumps([self.clock.unit, entities, relations]).encode())
+        digest.update(self.times[:steps].data)
+        digest.update(facts.data)
+        return digest.hexdigest()
+
+
+def subject_views(facts: Chain) -> Chain:
+    """Of whole snapshots' facts, each event once, as its subject sees it."""
+    return facts[:: len(SIDES)]
+
+
+def mirrored(rows: Ids) -> Ids:
+    """The rows of the same events, seen from the other end."""
+    return rows ^ 1
 
 
 def _number(vocabulary: Vocabulary, names: Sequence[str], ids: Ids, step: Times) -> Ids:
     """Translate the input's ids, a row an event, into the vocabulary's."""
-    first_step = np.full(len(names), -1)
+    # Only the entries in use are ever written or read, so one snapshot does not pay for all names.
+    first_step, own = np.empty(len(names), dtype=np.int64), np.empty(len(names), dtype=np.int32)
     first_step[ids[::-1].ravel()] = step[::-1].repeat(ids.shape[1])  # the last write wins
-    used = np.flatnonzero(first_step >= 0).tolist()
+    used = np.unique(ids).tolist()
     arrivals = sorted(zip(first_step[used].tolist(), [names[i] for i in used], used, strict=True))
-    own = np.zeros(len(names), dtype=np.int32)
     own[[i for _, _, i in arrivals]] = vocabulary.add(name for _, name, _ in arrivals)
     return own[ids]

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+START, LENGTH, ROOM = range(3)  # the columns of `Groups.spans`
+
 
 def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:
     """`array`, or a longer zero-padded copy of it, with at least `length` rows."""
@@ -15,7 +17,7 @@ def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:
     return grown
 
 
-def _ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.int64]:
+def ranges_of(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.int64]:
     """`arange(start, start + length)` for each pair, end to end."""
     ranges: NDArray[np.int64] = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
     ranges += np.arange(len(ranges))
@@ -27,7 +29,7 @@ class Groups:
 
     def __init__(self) -> None:
         self.values: NDArray[np.int32] = np.zeros(0, dtype=np.int32)
-        self.spans: NDArray[np.int64] = np.zeros((0, 3), dtype=np.int64)  # start, length, room
+        self.spans: NDArray[np.int64] = np.zeros((0, 3), dtype=np.int64)
         self._used = 0
 
     def __getitem__(self, key: int) -> NDArray[np.int32]:
@@ -49,7 +51,7 @@ class Groups:
         moved = self._used + np.cumsum(room[full]) - room[full]
         self._used += int(room[full].sum())
         self.values = with_room(self.values, self._used)
-        self.values[_ranges(moved, length[full])] = self.values[_ranges(start[full], length[full])]
+        self.values[ranges_of(moved, length[full])] = self.values[ranges_of(start[full], length[full])]
         start[full] = moved
-        self.values[_ranges(start + length, added)] = pairs & 0xFFFFFFFF
+        self.values[ranges_of(start + length, added)] = pairs & 0xFFFFFFFF
         self.spans[keys] = np.stack([start, length + added, room], axis=1)

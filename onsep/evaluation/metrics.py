@@ -1,23 +1,24 @@
 """Filtered ranks, and the figures made from them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..forecast.records import Forecast
 from ..probability import Floats
 
 _RESAMPLES = 1000
 
 
-def ranks_of(forecast: Forecast, answers: Collection[str]) -> list[tuple[float, float]]:
+def ranks_of(
+    names: Sequence[str], probabilities: Sequence[float], answers: Collection[str]
+) -> list[tuple[float, float]]:
     """Each answer's rank once the other answers are removed, and its raw rank. Ties take the average rank.
 
     An answer that was not ranked has rank infinity: a miss.
     """
-    scores = np.asarray(forecast.probabilities)
-    found = {answer: forecast.entities.index(answer) for answer in answers if answer in forecast.entities}
+    scores = np.asarray(probabilities)
+    found = {answer: names.index(answer) for answer in answers if answer in names}
     rivals = np.delete(scores, list(found.values()))
 
     def rank(score: float) -> tuple[float, float]:

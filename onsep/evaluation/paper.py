@@ -9,7 +9,8 @@ from attrs import asdict, evolve
 
 from ..data.events import Events
 from ..forecaster import Forecaster
-from .backtest import evaluate, split_events
+from .backtest import evaluate
+from .splits import split_events
 from .trials import Trial, sweep
 
 Read = Callable[[str], Events]  # a benchmark, by its name

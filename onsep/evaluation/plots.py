@@ -30,10 +30,11 @@ def _svg(axes: Axes) -> str:
     return text.getvalue()
 
 
-def _image(axes: Axes, description: str) -> str:
+def _image(axes: Axes) -> str:
+    """An address that holds the figure itself."""
     axes.set_ylim(bottom=0)
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    return f'<img alt="{description}" src="data:image/svg+xml;base64,{base64.b64encode(_svg(axes).encode()).decode()}">'
+    return f"data:image/svg+xml;base64,{base64.b64encode(_svg(axes).encode()).decode()}"
 
 
 def changes_svg(trials: Sequence[dict[str, Any]], metric: str) -> str:
@@ -61,7 +62,7 @@ def comparison(results: Mapping[str, dict[str, Any]]) -> str:
         errors = np.abs(np.array([result["intervals"][metric] for metric in metrics]).T - values)
         axes.bar(np.arange(4) - 0.4 + (i + 0.5) * width, values, width, yerr=errors, capsize=3, label=name)
     axes.set_xticks(range(4), ["MRR", "Hits@1", "Hits@3", "Hits@10"])
-    return _image(axes, "Accuracy of each method, with intervals")
+    return _image(axes)
 
 
 def over_time(series: Mapping[str, Mapping[Any, tuple[float, int]]]) -> str:
@@ -72,14 +73,14 @@ def over_time(series: Mapping[str, Mapping[Any, tuple[float, int]]]) -> str:
         means = [np.average(mrr[period], weights=answers[period]) for period in periods]
         axes.plot([str(times[period[0]]) for period in periods], means, marker=".", label=name)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    return _image(axes, "MRR over time")
+    return _image(axes)
 
 
 def calibration(bins: Floats) -> str:
     axes = _axes("stated probability of the first choice", "share that were right", width=6)
     axes.plot([0, 1], [0, 1], color="gray", linestyle=":", label="ideal")
     axes.scatter(bins[:, 0], bins[:, 1], s=15 + 500 * bins[:, 2], label="area: cases")
-    return _image(axes, "Calibration of the first choice")
+    return _image(axes)
 
 
 def rule_strength(times: Sequence[object], lines: Sequence[Sequence[float]]) -> str:
@@ -87,4 +88,4 @@ def rule_strength(times: Sequence[object], lines: Sequence[Sequence[float]]) -> 
     for number, line in enumerate(lines, start=1):
         axes.plot([str(time) for time in times], line, marker=".", label=f"rule {number}")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    return _image(axes, "How the strongest rules moved")
+    return _image(axes)

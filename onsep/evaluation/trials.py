@@ -9,7 +9,9 @@ from attrs import asdict, frozen
 from ..data.events import Events
 from ..errors import InputError
 from ..forecaster import Forecaster
-from .backtest import Evaluation, evaluate
+from ..settings import MINING
+from .backtest import evaluate
+from .ranks import Evaluation
 
 
 @frozen(eq=False)
@@ -32,12 +34,29 @@ def sweep(forecaster: Forecaster, events: Events, grid: Mapping[str, Sequence[An
 
     The baseline is the combination that `forecaster` has itself, or else the first. `protocol` goes to `evaluate`.
     """
-    own = asdict(forecaster.settings)
+    own = asdict(forecaster.settings) | {"method": forecaster.method_name}
     if not grid or set(grid) - set(own) or not all(map(len, grid.values())):
         raise InputError(f"A grid gives one or more values for each of some settings: {', '.join(own)}.")
     points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-    for point in points:
-        forecaster.variant(**point)  # a bad value fails before the work
+    # Each is made once before the work, so that a bad value fails early.
+    used = frozenset().union(*(forecaster.variant(**point).method.uses for point in points))
+    _refuse_idle(set(grid) - {"method"}, used, protocol)
     runs = [evaluate(forecaster.variant(**point), events, split="valid", **protocol) for point in points]
     baseline = next((run for run in runs if run.details["settings"] == own), runs[0])
     return [Trial(point, run, baseline) for point, run in zip(points, runs, strict=True)]
+
+
+def _refuse_idle(varied: set[str], used: frozenset[str], protocol: Mapping[str, Any]) -> None:
+    """A setting that no run reads would give identical rows, which look like a finding."""
+    if protocol.get("question", "who") != "who":
+        used = frozenset()  # relations are ranked without settings
+    if not protocol.get("mine", True):
+        used -= set(MINING)
+    if not protocol.get("multi_step"):
+        used -= {"mining_budget"}  # every snapshot of the period is mined
+    if idle := sorted(varied - used):
+        readable = ", ".join(sorted(name.rstrip("_") for name in used)) or "no settings"
+        raise InputError(
+            f"This backtest ignores {idle[0].rstrip('_')}, so every row would be the same. It reads {readable}. "
+            "Vary another setting, or choose another --method or --backend."
+        )

@@ -1,35 +1,35 @@
 """One SQLite file that holds a growing log of events and what was learned from it."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
-from ..data.clock import Clock, Unit
+from ..data.clock import Clock, Time
 from ..data.events import Events
-from ..data.history import History
 from ..errors import InputError
-from ..plus.checkpoint import Fit
-from ..settings import Settings
+from ..fits import State
+from . import store_fits, store_format
+from .given import to_events
+from .sealed import FitName
+from .store_format import APPLICATION, FORMAT, Batch, Catalogue, Damaged
 
-FORMAT = 1
-_APPLICATION = int.from_bytes(b"OSEP")
+Progress = Callable[[int, int], None] | None
 _WAIT = 60  # seconds, for another writer
-_SCHEMA = (
-    f"PRAGMA application_id = {_APPLICATION}",
-    f"PRAGMA user_version = {FORMAT}",
-    "CREATE TABLE clock (unit TEXT NOT NULL)",
-    "CREATE TABLE entities (id INTEGER PRIMARY KEY, name TEXT NOT NULL)",
-    "CREATE TABLE relations (id INTEGER PRIMARY KEY, name TEXT NOT NULL)",
-    # Each event is three little-endian 32-bit ids: subject, relation, object.
-    "CREATE TABLE snapshots (time INTEGER PRIMARY KEY, events BLOB NOT NULL)",
-    "CREATE TABLE fits (events INTEGER PRIMARY KEY, kind TEXT NOT NULL, state BLOB NOT NULL)",
-)
-_FIT_AGES = (32, 8, 2, 1, 0)  # snapshots back from the end; a late row is replayed from the fit before it
+_RESTORE = "Restore it from a backup, or observe its files into a new store."
+_REMEDIES = {
+    "SQLITE_BUSY": "Another process is writing to it; try again when that has ended.",
+    "SQLITE_NOTADB": "It is not a store: the store's name comes first, then the event files.",
+    "SQLITE_CORRUPT": _RESTORE,
+    "SQLITE_CORRUPT_INDEX": _RESTORE,
+    "SQLITE_ERROR": _RESTORE,  # our statements are sound, so the tables are not
+    "": _RESTORE,  # text that is not UTF-8
+}
 
 
 def is_store(path: Path) -> bool:
@@ -41,116 +41,187 @@ def is_store(path: Path) -> bool:
 
 @frozen(eq=False, repr=False)
 class StoredEvents(Events):
-    fits: tuple[Fit, ...] = ()
+    """Events that know their store, where a forecaster can look for a fit."""
 
-    def __getitem__(self, rows: slice) -> "StoredEvents":
-        start, stop, step = rows.indices(len(self))
-        fits = tuple(fit for fit in self.fits if (start, step) == (0, 1) and fit.events <= stop)
-        return evolve(Events.__getitem__(self, rows), fits=fits)
+    store: Path = field(kw_only=True)
 
 
 class Store:
-    """Events, measured rules and the fitted ranker. Every change is one transaction."""
+    """Batches of events, and the ranker fitted on all of them. Every change is one transaction."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
 
-    def read(self) -> Events:
-        """The events, carrying the fits that spare a forecaster from learning them again."""
-        if not self.path.is_file():
-            raise InputError(f"There is no store {self.path}. Make one with `onsep observe`.")
-        with self._transaction("DEFERRED") as db:
-            events = self._load(db)
-        if events is None:
+    def read(self, allow_empty: bool = False) -> Events:
+        with self._open() as contents:
+            log = contents.log()
+        if not len(log) and not allow_empty:
             raise InputError(f"The store {self.path} is empty. Add events with `onsep observe`.")
-        return events
+        columns = (log.subject, log.relation, log.object, log.time)
+        return StoredEvents(*columns, log.entities, log.relations, log.clock, store=self.path.resolve())
 
-    def observe(self, events: Events, on_progress: Callable[[int, int], None] | None = None) -> int:
-        """Add events of any time, and return how many were new. The order of arrival leaves no trace."""
-        with self._transaction("IMMEDIATE") as db:
-            old = self._load(db)
-            if old is None:
-                old = StoredEvents.from_arrays([np.zeros(0)] * 4, [], [], events.clock)
-                for statement in _SCHEMA:
-                    db.execute(statement)
-                db.execute("INSERT INTO clock VALUES (?)", (events.clock.unit.value,))
-            untouched = old.row_of(events.time[0]) if len(events) else len(old)
-            tail = StoredEvents.merge(
-                [old[untouched:], events]
-            )  # the store's ids come first, so they keep their meaning
-            changed = [s for s in tail.snapshots() if len(s) > old.row_of(s.time[0] + 1) - old.row_of(s.time[0])]
-            if not changed:
-                return 0
-            columns: dict[str, Any] = {
-                name: np.concatenate([getattr(old, name)[:untouched], getattr(tail, name)])
-                for name in ("subject", "relation", "object", "time")
-            }
-            whole = evolve(tail, **columns)
-            fits = _refit(evolve(whole, fits=old[: old.row_of(changed[0].time[0])].fits), on_progress)
-            # Writing comes last, so that readers wait for the commit only.
-            for table in ("entities", "relations"):
-                known = len(getattr(old, table))
-                db.executemany(f"INSERT INTO {table} VALUES (?, ?)", enumerate(getattr(whole, table)[known:], known))
-            for snapshot in changed:
-                ids = np.stack([snapshot.subject, snapshot.relation, snapshot.object], axis=1).astype("<i4")
-                db.execute("INSERT OR REPLACE INTO snapshots VALUES (?, ?)", (int(snapshot.time[0]), ids.tobytes()))
-            db.executemany("DELETE FROM fits WHERE events = ?", [(fit.events,) for fit in old.fits if fit not in fits])
-            db.executemany("INSERT INTO fits VALUES (?, ?, ?)", [fit for fit in fits if fit not in old.fits])
-            return len(whole) - len(old)
+    def clock(self) -> Clock | None:
+        """Its unit and zone. Until it holds an event, it has none."""
+        if not self.path.exists():
+            return None
+        with self._open() as contents:
+            return contents.clock()
+
+    def batches(self) -> list[Batch]:
+        with self._open() as contents:
+            return contents.catalogue.batches
+
+    def observe(self, events: Any, on_progress: Progress = None) -> int:
+        """Add a batch of events of any time, and return how many were new. The order of arrival leaves no trace.
+
+        `events` is `Events`, or anything that `read_events` takes.
+        """
+        events = _compact(to_events(events, like=self.clock()))
+        with self._open(write=True, create=True) as contents:
+            old, catalogue = contents.log(), contents.catalogue
+            if len(old) and len(events):
+                events = self._in_zone(events, old.clock)
+            log = _merged([old, events])
+            if len(events):
+                now, sources = datetime.now(UTC).isoformat(timespec="seconds"), [i.source for i in events.intake]
+                batch = contents.batch(catalogue.next_number, now, sources, events)
+                if all(batch.pieces != earlier.pieces for earlier in catalogue.batches):
+                    catalogue = evolve(catalogue, batches=[*catalogue.batches, batch], next_number=batch.number + 1)
+            contents.write(catalogue, log, on_progress)
+        return len(log) - len(old)
+
+    def forget(self, *, batch: int | None = None, since: Time | None = None, on_progress: Progress = None) -> int:
+        """Take back one batch, or all events at or after a time. Returns how many events are gone.
+
+        What is left is what the store would hold if it had never been given them.
+        """
+        if (batch is None) == (since is None):
+            raise InputError("Say what to forget: either one batch (--batch N) or all since a time (--since TIME).")
+        with self._open(write=True) as contents:
+            catalogue, size = contents.catalogue, len(contents.log())
+            numbers = [held.number for held in catalogue.batches]
+            if batch is not None and batch not in numbers:
+                raise InputError(f"{self.path} has no batch {batch}. `onsep info` lists those that it has.")
+            batches, parts = [], []
+            for held in catalogue.batches:
+                if held.number != batch:
+                    events = contents.events(held.pieces)
+                    events = events if since is None else _compact(events.before(since))
+                    if len(events):
+                        batches.append(contents.batch(held.number, held.observed, held.sources, events))
+                        parts.append(events)
+            log = _merged(parts)
+            contents.write(evolve(catalogue, batches=batches), log, on_progress)
+        return size - len(log)
+
+    def fit_names(self) -> list[str]:
+        with suppress(InputError), self._open() as contents:
+            return store_fits.fit_names(contents.db)
+        return []
+
+    def fit(self, name: FitName) -> State | None:
+        with suppress(InputError), self._open() as contents:
+            return store_fits.read_fit(contents.db, name)
+        return None
+
+    def _in_zone(self, events: Events, clock: Clock) -> Events:
+        if events.clock.zone not in (None, clock.zone):
+            raise InputError(
+                f"These events were converted to {events.clock.zone}, but {self.path} keeps times "
+                f"{f'in {clock.zone}' if clock.zone else 'as written'}. Read them without a time zone."
+            )
+        return evolve(events, clock=evolve(events.clock, zone=clock.zone))
 
     @contextmanager
-    def _transaction(self, mode: str) -> Iterator[sqlite3.Connection]:
+    def _open(self, write: bool = False, create: bool = False) -> Iterator["_Contents"]:
+        if not create and not self.path.is_file():
+            raise InputError(f"There is no store {self.path}. Make one with `onsep observe`.")
+        # SQLite would take a file of one byte for an empty database.
+        if self.path.is_file() and 0 < self.path.stat().st_size < 100:
+            raise InputError(f"Cannot use the store {self.path}. Nothing was changed. {_REMEDIES['SQLITE_NOTADB']}")
         try:
             with closing(sqlite3.connect(self.path, timeout=_WAIT, isolation_level=None)) as db, db:
-                db.execute(f"BEGIN {mode}")
-                yield db
+                db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield _Contents(db, self._format(db))
+        except (Damaged, UnicodeDecodeError):
+            raise InputError(f"The store {self.path} is damaged: its events fail their check. {_RESTORE}") from None
         except sqlite3.Error as error:
-            remedy = {
-                "SQLITE_BUSY": "Another process is writing to it; try again when that has ended.",
-                "SQLITE_NOTADB": "It is not a store: the store's name comes first, then the event files.",
-                "SQLITE_CORRUPT": "Restore it from a backup, or observe its files into a new store.",
-            }.get(getattr(error, "sqlite_errorname", ""), "Check its folder, its permissions and the free disk space.")
+            remedy = _REMEDIES.get(
+                getattr(error, "sqlite_errorname", ""), "Check its folder, its permissions and the free disk space."
+            )
             raise InputError(f"Cannot use the store {self.path}: {error}. Nothing was changed. {remedy}") from None
 
-    def _load(self, db: sqlite3.Connection) -> Events | None:
+    def _format(self, db: sqlite3.Connection) -> int | None:
+        """None for a new file."""
         about = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         application, version, tables = db.execute(about).fetchone()
-        if not tables:
+        if not tables and not application:
             return None
-        if application != _APPLICATION:
+        if application != APPLICATION:
             raise InputError(f"{self.path} is a database, but not an onsep store. Choose another name.")
         if version > FORMAT:
             raise InputError(f"{self.path} has format {version}, and this onsep reads up to {FORMAT}. Upgrade onsep.")
-        entities, relations = (
-            [name for (name,) in db.execute(f"SELECT name FROM {t} ORDER BY id")] for t in ("entities", "relations")
-        )
-        snapshots = dict(db.execute("SELECT time, events FROM snapshots ORDER BY time"))
-        subject, relation, object_ = np.frombuffer(b"".join(snapshots.values()), dtype="<i4").reshape(-1, 3).T
-        time = np.repeat(np.array(list(snapshots), dtype=np.int64), [len(blob) // 12 for blob in snapshots.values()])
-        fits = tuple(map(Fit._make, db.execute("SELECT events, kind, state FROM fits ORDER BY events")))
-        clock = Clock(Unit(db.execute("SELECT unit FROM clock").fetchone()[0]))
-        return StoredEvents(subject, relation, object_, time, entities, relations, clock, fits=fits)
+        return int(version)
 
 
-def _refit(events: Events, on_progress: Callable[[int, int], None] | None) -> list[Fit]:
-    """Learn on from the latest fit that still holds, and keep a few, further apart the older they are."""
-    from ..plus.checkpoint import dump, kind_of, resume
-    from ..plus.ranker import Ranker
+class _Contents:
+    """A store within one transaction. Format 1 appears as one batch, and becomes that when it is written."""
 
-    history = History()
-    ranker = Ranker(history, Settings().ranker_seed)
-    ranker.on_progress = on_progress
-    end = history.append(events).stop
-    resume(ranker, events.fits)
-    fits = [fit for fit in events.fits if fit.kind == kind_of(ranker)]
-    for age in _FIT_AGES:
-        before = ranker.steps
-        ranker.learn(until=end - age)
-        if ranker.steps > before:
-            fits.append(Fit(int(history.starts[ranker.steps]) // 2, kind_of(ranker), dump(ranker)))
-    # The oldest of each age class stays, so that it can grow into the next class.
-    ages = [end - int(history.starts.searchsorted(2 * fit.events)) for fit in fits]
-    by_class = {
-        (age.bit_length() + 1) // 2: fit for age, fit in reversed(list(zip(ages, fits, strict=True))) if age < 128
-    }
-    return [fit for fit in fits if fit in by_class.values() or fit in fits[-2:]]
+    def __init__(self, db: sqlite3.Connection, version: int | None) -> None:
+        self.db, self._version = db, version
+        self._unwritten: dict[str, bytes] = {}  # pieces
+        self._format_1: Events | None = None
+        self.catalogue = Catalogue([], [], next_number=1)
+        if version == 1:
+            self._format_1 = events = _compact(store_format.read_format_1(db))
+            if len(events):
+                batch = self.batch(1, None, [], events)
+                self.catalogue = Catalogue(batch.pieces, [batch], next_number=2)
+        elif version is not None:
+            self.catalogue = store_format.read_catalogue(db)
+
+    def events(self, pieces: Sequence[str]) -> Events:
+        return self._format_1 or store_format.from_pieces(self.db, pieces)
+
+    def log(self) -> Events:
+        return self.events(self.catalogue.log) if self.catalogue.log else _merged([])
+
+    def clock(self) -> Clock | None:
+        return self.events(self.catalogue.log[:1]).clock if self.catalogue.log else None
+
+    def batch(self, number: int, observed: str | None, sources: list[str], events: Events) -> Batch:
+        first, last = (events.clock.show(time) for time in events.time[[0, -1]])
+        pieces = store_format.to_pieces(events, self._unwritten)
+        return Batch(number, observed, sources, len(events), first, last, pieces)
+
+    def write(self, catalogue: Catalogue, log: Events, on_progress: Progress) -> None:
+        catalogue = evolve(catalogue, log=store_format.to_pieces(log, self._unwritten) if len(log) else [])
+        fits = store_fits.refit(self.db, log, on_progress)
+        # Writing comes last, so that readers wait for the commit only.
+        if self._version == 1:
+            store_format.drop_format_1(self.db)
+        if self._version != FORMAT:
+            store_format.create_tables(self.db)
+        if self._version != FORMAT or catalogue != self.catalogue:
+            store_format.write_catalogue(self.db, catalogue, self._unwritten)
+        store_fits.write_fits(self.db, fits)
+
+
+def _merged(parts: Sequence[Events]) -> Events:
+    parts = [part for part in parts if len(part)]
+    return Events.merge(parts) if parts else Events.from_arrays([np.zeros(0)] * 4, [], [], Clock())
+
+
+def _compact(events: Events) -> Events:
+    """With only the names in use, in alphabetical order, so that the same events are always the same bytes."""
+
+    def renumber(names: Sequence[str], *columns: Any) -> tuple[list[str], Any]:
+        used = sorted(np.flatnonzero(np.bincount(np.concatenate(columns))).tolist(), key=names.__getitem__)
+        new_id = np.zeros(len(names), np.int32)
+        new_id[used] = np.arange(len(used))
+        return [names[i] for i in used], new_id
+
+    entities, entity_id = renumber(events.entities, events.subject, events.object)
+    relations, relation_id = renumber(events.relations, events.relation)
+    columns = [entity_id[events.subject], relation_id[events.relation], entity_id[events.object], events.time]
+    return evolve(Events.from_arrays(columns, entities, relations, events.clock), intake=events.intake)

@@ -1,0 +1,45 @@
+"""Links: relations seen from one end.
+
+The event (Avaria, Consult, Brelia) gives Avaria the link "consults" and Brelia the link "is consulted by". Both
+directions of a question are then the same question: whom does this entity reach by this link?
+
+These functions take numbers or arrays, and compiled code calls them too.
+"""
+
+from typing import Any, Literal, TypeVar
+
+from numpy.typing import NDArray
+
+Number = TypeVar("Number", int, NDArray[Any])
+Direction = Literal["object", "subject"]
+
+SUBJECT_SIDE, OBJECT_SIDE = SIDES = (0, 1)  # the end of an event from which it is seen
+DIRECTIONS: tuple[Direction, Direction] = ("object", "subject")  # what is asked for, by side
+
+
+def link_of(relation: Number, side: Any) -> Number:
+    link: Number = 2 * relation + side
+    return link
+
+
+def link_count(relations: int) -> int:
+    return 2 * relations
+
+
+def relation_of(link: Number) -> Number:
+    return link >> 1
+
+
+def side_of(link: Number) -> Number:
+    return link & 1
+
+
+def inverse_of(link: Number) -> Number:
+    """The same relation, seen from the other end."""
+    return link ^ 1
+
+
+def role_of(entity: Number, side: Any) -> Number:
+    """One number for an entity as a subject, and another for it as an object."""
+    role: Number = 2 * entity + side
+    return role

@@ -1,1 +1,0 @@
-"""Dual history augmented generation (DHAG, section 3.2 of the paper)."""

@@ -1,0 +1,64 @@
+"""What the forecaster asks of a method."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from attrs import frozen
+
+from ..data.history import History, Key, PairKey
+from ..fits import Fits
+from ..probability import Floats, Parts
+from ..rules import Influence, Rule
+from ..scoring.usage import CountingScorer
+from ..settings import Settings
+from .relations import counted_relations
+
+
+@runtime_checkable
+class Method(Protocol):
+    """A way to say who. It sees one growing history, in numbers, and must leave it unchanged."""
+
+    uses: frozenset[str]
+    """The settings that it reads."""
+
+    def learn(self, history: History, until: int) -> None:
+        """Learn from the steps before `until`. It keeps its own cursor, so that it can resume after a fault."""
+
+    def rank(self, history: History, keys: Sequence[Key]) -> list[Parts]:
+        """For each key, its branches' probabilities by entity. They add up to the forecast, and to at most 1."""
+
+
+@frozen
+class Setup:
+    """What a method is made from, if its constructor has a parameter called `setup`."""
+
+    settings: Settings
+    model: CountingScorer | None
+    rules: Sequence[Rule]  # preloaded
+    templates: str | Path | None
+    fits: Fits
+    on_progress: Callable[[int, int], None] | None
+
+
+class Extras:
+    """What a method may offer besides. It does so by subclassing this, and overriding any of it."""
+
+    has_rules = False
+    model_branches: frozenset[str] = frozenset()
+    """The names of the parts that come from the language model."""
+
+    def plan_mining(self, mine: bool | None) -> None:
+        """How the model should learn in the next `learn`. `Forecaster.observe` says what the values mean."""
+
+    def rules(self, history: History, link: int | None = None) -> list[Rule]:
+        """Those that forecast one link, or all: by effect and direction, the strongest first."""
+        return []
+
+    def influences(self, history: History, key: Key, candidate: int) -> list[Influence]:
+        """The evidence for a candidate, the strongest first."""
+        return []
+
+    def rank_relations(self, history: History, keys: Sequence[PairKey]) -> list[Floats]:
+        """For each pair, the probability of each of the history's relations."""
+        return [counted_relations(history, key) for key in keys]

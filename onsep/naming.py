@@ -1,0 +1,88 @@
+"""Between the user's names and the history's numbers."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from .data.clock import Time
+from .data.history import ENTITY, LINK, OTHER, STEP, History, Key, PairKey
+from .data.links import DIRECTIONS, OBJECT_SIDE, link_of, relation_of, side_of
+from .data.names import Speller, Vocabulary
+from .errors import InputError
+from .records import Evidence, PairQuery, Query
+from .rules import Influence, Rule
+
+_RECENT_TIMES = 64
+_GROUPS, _TIMES = 3, 3  # shown as evidence
+
+
+class Resolver:
+    """Gives a query as the events spell it and with its time filled in, and its key."""
+
+    def __init__(self, history: History, allow_new: bool, exact: bool = False) -> None:
+        if not history.steps:
+            raise InputError("There are no earlier events to forecast from. Observe some, or ask about a later time.")
+        self._history, self._allow_new, self._exact = history, allow_new, exact
+        self._spellers: dict[str, Speller] = {}
+        self._times: dict[Time | None, tuple[Time, int]] = {}
+
+    def who(self, query: Query) -> tuple[Query, Key]:
+        if not isinstance(query, Query):
+            raise InputError(f"A question is a Query, such as Query('Avaria', 'Consult'), not {query!r}.")
+        entities, relations = self._history.entities, self._history.relations
+        if query.relation is None and len(relations) > 1:
+            raise InputError(
+                f"Name a relation too. These events have {len(relations)}, such as {relations.names[0]!r}."
+            )
+        entity = self._spell(query.entity, entities, "entity")
+        relation = relations.names[0] if query.relation is None else self._spell(query.relation, relations, "relation")
+        shown, time = self._time(query.time)
+        link = link_of(relations.get(relation), DIRECTIONS.index(query.direction))
+        return Query(entity, relation, query.direction, shown), Key(entities.get(entity), link, time, entity)
+
+    def what(self, query: PairQuery) -> tuple[PairQuery, PairKey]:
+        entities = self._history.entities
+        subject, object_ = (self._spell(name, entities, "entity") for name in (query.subject, query.object))
+        shown, time = self._time(query.time)
+        return PairQuery(subject, object_, shown), PairKey(entities.get(subject), entities.get(object_), time)
+
+    def _spell(self, name: str, known: Vocabulary, kind: str) -> str:
+        if self._exact or name in known.ids:
+            return name
+        if kind not in self._spellers:
+            self._spellers[kind] = Speller(known.names, kind)
+        return self._spellers[kind](name, self._allow_new)
+
+    def _time(self, asked: Time | None) -> tuple[Time, int]:
+        if asked not in self._times:
+            time = future_time(self._history, asked)
+            self._times[asked] = self._history.clock.show(time), time
+        return self._times[asked]
+
+
+def future_time(history: History, asked: Time | None) -> int:
+    """The time asked for, which must follow all events, or else the next snapshot's."""
+    last = int(history.times[-1])
+    if asked is None:  # by the shortest recent gap, since a few back-dated rows would stretch the usual one
+        return last + int(min(np.diff(history.times[-_RECENT_TIMES:]).tolist(), default=1))
+    if (time := history.clock.parse(asked)) <= last:
+        raise InputError(
+            f"Cannot forecast {asked}: events up to {history.clock.show(last)} were already observed. "
+            "Observe only `events.before(time)`."
+        )
+    return time
+
+
+def describe(history: History, influences: Sequence[Influence], rules: Sequence[Rule]) -> list[Evidence]:
+    """The strongest influences in names, each with the one of the query's `rules` that it follows."""
+    by_body: Mapping[tuple[str, str | None], Rule] = {(rule.cause, rule.pattern): rule for rule in rules}
+    evidence = []
+    for facts, pattern, without in influences[:_GROUPS]:
+        entity, link, other = facts[0, [ENTITY, LINK, OTHER]].tolist()
+        ends = (other, entity) if side_of(link) == OBJECT_SIDE else (entity, other)
+        subject, object_ = (history.entities.names[end] for end in ends)
+        relation = history.relations.names[relation_of(link)]
+        times = [history.clock.show(time) for time in history.times[facts[::-1, STEP][:_TIMES]]]
+        rule = by_body.get((relation, pattern))
+        evidence.append(Evidence(subject, relation, object_, times, len(facts), rule, without))
+    return evidence

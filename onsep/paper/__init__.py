@@ -1,0 +1,1 @@
+"""The parts of the ONSEP paper, under its names. `methods/onsep.py` puts them together."""

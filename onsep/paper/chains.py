@@ -1,0 +1,78 @@
+"""Turning one chain into a distribution over its entities: by counting, or by asking the model."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..data.clock import Unit
+from ..data.history import LINK, OTHER, STEP, Chain, History, Key
+from ..data.links import relation_of
+from ..probability import Distribution, shares
+from ..rules import Influence
+from ..scoring.choose import Choice
+from .templates import Templates
+
+_OTHER_RELATION = 0.1
+_COUNTED = 4000  # facts that say which relations are common
+
+
+def frequency(chain: Chain) -> Distribution:
+    """In proportion to how often each entity occurs."""
+    return {other: count / len(chain) for other, count in Counter(chain[:, OTHER].tolist()).items()}
+
+
+def recency(chain: Chain, history: History, key: Key) -> Distribution:
+    """In proportion to the sum of 1 / age over each entity's events, a tenth of that for other relations."""
+    weights: Distribution = {}
+    for (_, link, other, _), age in zip(chain.tolist(), history.ages(chain, key.time).tolist(), strict=True):
+        weights[other] = weights.get(other, 0.0) + (1.0 if link == key.link else _OTHER_RELATION) / age
+    return dict(zip(weights, shares(list(weights.values())).tolist(), strict=True))
+
+
+def forecast_choice(chain: Chain, history: History, key: Key, templates: Templates) -> Choice:
+    """The prompt of Lee et al. (2023). If it is too long for the model, the oldest events go."""
+    origin = 0 if history.clock.unit is Unit.NUMBER or not len(chain) else int(history.times[0])
+
+    def write(size: int) -> tuple[str, list[int]]:
+        kept = chain[-size:]
+        # Models favour low labels. Where the lines show no time, the labels' order carries it instead.
+        weights = frequency(kept[::-1]) if templates.timed else recency(kept[::-1], history, key._replace(link=-1))
+        options = sorted(weights, key=weights.__getitem__, reverse=True)  # of equals, the more recent first
+        labels = {other: label for label, other in enumerate(options)}
+        numbers = range(len(history.relations) + 1) if templates.timed else _commonest_first(history, key.time)
+        times = (history.times[kept[:, STEP]] - origin).tolist()
+        lines = (
+            {
+                "time": time,
+                "entity": entity,
+                "relation": numbers[relation_of(link)],
+                "label": labels[other],
+                "other": other,
+            }
+            for time, (entity, link, other, _) in zip(times, kept.tolist(), strict=True)
+        )
+        query = {
+            "time": key.time - origin,
+            "entity": key.entity,
+            "relation": numbers[relation_of(key.link)],
+            "other": "",
+        }
+        return templates.forecast(lines, query), options
+
+    return Choice(write, len(chain), templates.terminator)
+
+
+def _commonest_first(history: History, time: int) -> list[int]:
+    """Numbers for the relations, and for a new one. The common ones get one digit, which saves a token an event."""
+    latest = history.facts[: history.known_at(time)][-_COUNTED:]
+    counts = np.bincount(relation_of(latest[:, LINK]), minlength=len(history.relations) + 1)
+    return list(np.argsort(np.argsort(-counts, kind="stable")).tolist())
+
+
+def in_chains(chains: Iterable[Chain], candidate: int) -> list[Influence]:
+    """The candidate's events in the chains that were read, by relation, the latest first."""
+    facts = np.unique(np.concatenate(list(chains)), axis=0)
+    facts = facts[facts[:, OTHER] == candidate]
+    groups = [facts[facts[:, LINK] == link] for link in np.unique(facts[:, LINK])]
+    return [Influence(group, "direct") for group in sorted(groups, key=lambda group: -group[-1, STEP])]

@@ -1,0 +1,162 @@
+"""Measured rules: how often each kind of earlier event pointed at the answer, with old counts fading."""
+
+from collections.abc import Mapping
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.history import ENTITY, OTHER, Chain
+from ..data.index import with_room
+from ..data.links import inverse_of
+from .ages import BUCKETS, INVERSE, WEIGHTS
+from .records import CHANNELS, HITS, TRIES, Array, Measures
+from .signals import KINDS
+
+_HALF_LIFE = 365  # snapshots
+_FADED_AWAY = 1e-6
+# Past this many rules, or one for each fact if that is more, those with the least evidence are dropped. No log with
+# 256 relations or fewer can reach it.
+_LEAST_ROOM = 512 * 512
+_KEPT_SHARE = 0.75
+
+# A cause is the effect's own link, its inverse, or any other.
+_OWN, _INVERSE, _OTHER = range(3)
+# Every rate is drawn toward a guess, as if that guess had been seen in some number of tries.
+_KIND_GUESS = np.array([[0.3], [0.1], [0.05]]) * [1, 1, 1, 0.1, 0.1]  # by those three, and by channel
+_KIND_TRIES = 10
+RULE_TRIES = np.array([10, 10, 10, 200, 400], dtype=np.float32)  # by channel
+_USUAL_GUESS, _USUAL_TRIES = 0.1, 1  # for all rules together
+_EASE_HITS = 3  # an effect starts as easy to foretell as any other
+_AGE_HITS, _AGE_TRIES = 3, 10  # at age 1; older events get fewer hits
+_YOUNG = 8  # buckets whose mean rate is the unit for all ages
+_AFFINITY_HITS, _AFFINITY_TRIES = np.float32(0.3), 3
+_SUREST_GUESS = 0.95
+
+
+class Causes(NamedTuple):
+    """The causes that one effect has met."""
+
+    links: Array  # rising
+    counts: Array  # (links, CHANNELS, 2), for HITS and TRIES
+
+
+NO_CAUSES = Causes(np.zeros(0, np.int64), np.zeros((0, CHANNELS, 2), np.float32))
+
+
+class Statistics:
+    SAVED = ("totals", "dropped", "faded_at", "by_kind", "by_age", "by_word", "affinity")
+
+    def __init__(self) -> None:
+        self.causes: dict[int, Causes] = {}  # by effect, like the next three
+        self.totals: Array = np.zeros((0, CHANNELS, 2), dtype=np.float32)
+        self.dropped: Array = np.zeros_like(self.totals)  # the part of the totals whose rules are gone
+        self.faded_at: Array = np.zeros(0, dtype=np.int64)  # a step
+        self.by_kind: Array = np.zeros((len(_KIND_GUESS), CHANNELS, 2))
+        self.by_age: Array = np.zeros((KINDS, BUCKETS, 2))
+        self.by_word: Array = np.zeros((1, 2), dtype=np.float32)
+        self.affinity: Array = np.zeros(1, dtype=np.float32)
+
+    def make_room(self, links: int, words: int) -> None:
+        if (more := links - len(self.totals)) > 0:
+            self.totals, self.dropped = (np.pad(a, ((0, more), (0, 0), (0, 0))) for a in (self.totals, self.dropped))
+            self.faded_at = np.pad(self.faded_at, (0, more))
+        if words > len(self.by_word):
+            self.by_word = with_room(self.by_word, words)
+            self.affinity = _affinity(self.by_word)
+            self.affinity[0] = 0
+
+    def frozen(self) -> "Statistics":
+        """A copy whose measures `add_rules` does not change."""
+        other = copy(self)
+        other.causes, other.totals = dict(self.causes), self.totals.copy()
+        other.by_kind, other.by_age = self.by_kind.copy(), self.by_age.copy()
+        return other
+
+    def measures(self, effects: Array, carried: Mapping[int, Causes]) -> Measures:
+        """Reliabilities, each drawn toward its guess. `carried` has further counts, from another log."""
+        guess, rows = self._guess(effects), np.arange(len(effects))
+        expected = np.repeat(guess[_OTHER][:, None], len(self.totals), axis=1)
+        expected[rows, effects], expected[rows, inverse_of(effects)] = guess[_OWN], guess[_INVERSE]
+        # Most causes have no counts, so only the others are computed.
+        reliability = _smoothed(np.zeros(2, np.float32), expected)
+        for row, effect in enumerate(effects.tolist()):
+            causes = self.causes.get(effect, NO_CAUSES)
+            if effect in carried:
+                causes = summed(causes, carried[effect])
+            reliability[row, causes.links] = _smoothed(causes.counts, expected[row, causes.links])
+        by_age = (self.by_age[..., HITS] + _AGE_HITS * WEIGHTS[:, INVERSE]) / (self.by_age[..., TRIES] + _AGE_TRIES)
+        by_age = (by_age / by_age[:, :_YOUNG].mean(axis=1, keepdims=True)).astype(np.float32)
+        counts = np.zeros((*reliability.shape, 2), np.float32)
+        return Measures(reliability, counts, by_age, np.zeros_like(self.by_age), self.affinity)
+
+    def _guess(self, effects: Array) -> Array:
+        """(kind of cause, effects, CHANNELS): that kind's rate, times how easy the effect is to foretell."""
+        by_kind = (self.by_kind[..., HITS] + _KIND_TRIES * _KIND_GUESS) / (self.by_kind[..., TRIES] + _KIND_TRIES)
+        overall, own = self.by_kind.sum(axis=0), self.totals[effects]
+        usual = (overall[:, HITS] + _USUAL_GUESS * _USUAL_TRIES) / (overall[:, TRIES] + _USUAL_TRIES)
+        ease = (own[..., HITS] + _EASE_HITS) / (own[..., TRIES] * usual + _EASE_HITS)
+        guess: Array = np.minimum(by_kind[:, None] * ease, _SUREST_GUESS).astype(np.float32)
+        return guess
+
+    def add_rules(self, effects: Array, measures: Measures, step: int) -> None:
+        """Take in what the scans counted in `measures`, which is used up."""
+        counts, rows = measures.counts, np.arange(len(effects))
+        own, inverse = counts[rows, effects].sum(axis=0), counts[rows, inverse_of(effects)].sum(axis=0)
+        self.by_kind += np.maximum([own, inverse, counts.sum(axis=1).sum(axis=0) - own - inverse], 0)
+        self.by_age += measures.age_counts
+
+        fades = (0.5 ** ((step - self.faded_at[effects]) / _HALF_LIFE)).astype(np.float32)
+        self.faded_at[effects] = step
+        self.dropped[effects] *= fades[:, None, None]
+        for effect, table, fade in zip(effects.tolist(), counts, fades, strict=True):
+            old = self.causes.get(effect, NO_CAUSES)
+            table[old.links] += old.counts * fade
+            table *= table > _FADED_AWAY
+            links = np.flatnonzero(table.reshape(len(table), -1) @ np.ones(table[0].size, np.float32))
+            self.causes[effect] = new = Causes(links, table[links])
+            self.totals[effect] = new.counts.sum(axis=0) + self.dropped[effect]
+
+    def drop_weak_rules(self, facts: int) -> None:
+        """Keep the table in proportion to the log, however many relations it has."""
+        room = max(_LEAST_ROOM, facts)
+        if sum(len(causes.links) for causes in self.causes.values()) <= room:
+            return
+        evidence = {effect: _evidence(causes.counts) for effect, causes in self.causes.items()}
+        kept = int(_KEPT_SHARE * room)
+        least = np.partition(np.concatenate(list(evidence.values())), -kept)[-kept]
+        for effect, causes in self.causes.items():
+            strong = evidence[effect] > least
+            self.dropped[effect] += causes.counts[~strong].sum(axis=0)
+            self.causes[effect] = Causes(causes.links[strong], causes.counts[strong])
+
+    def add_words(self, facts: Chain, words: Array) -> None:
+        """Count how often each word of an entity's name was in the other party's too."""
+        own, others = words[facts[:, ENTITY]], words[facts[:, OTHER]]
+        shared, seen = (own[:, :, None] == others[:, None, :]).any(axis=2)[own > 0], own[own > 0]
+        np.add.at(self.by_word, seen, np.stack([shared, np.ones_like(shared)], axis=1).astype(np.float32))
+        self.affinity[seen] = _affinity(self.by_word[seen])
+
+
+def summed(first: Causes, second: Causes) -> Causes:
+    links = np.union1d(first.links, second.links)
+    counts = np.zeros((len(links), CHANNELS, 2), np.float32)
+    for part in (first, second):
+        counts[links.searchsorted(part.links)] += part.counts
+    return Causes(links, counts)
+
+
+def _smoothed(counts: Array, guess: Array) -> Array:
+    rate: Array = (counts[..., HITS] + RULE_TRIES * guess) / (counts[..., TRIES] + RULE_TRIES)
+    return rate
+
+
+def _evidence(counts: Array) -> Array:
+    """Roughly how far each cause's counts can move its rules from their guesses."""
+    evidence: Array = (counts[..., HITS] / _KIND_GUESS[_OTHER] + counts[..., TRIES]) / RULE_TRIES
+    return np.asarray(evidence.sum(axis=1))
+
+
+def _affinity(counts: Array) -> Array:
+    share: Array = (counts[:, HITS] + _AFFINITY_HITS) / (counts[:, TRIES] + _AFFINITY_TRIES)
+    return share

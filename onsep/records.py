@@ -1,0 +1,163 @@
+"""Questions and answers, in names."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from attrs import asdict, field, frozen
+
+from .data.clock import Time
+from .data.links import DIRECTIONS, Direction
+from .errors import InputError
+from .rules import Rule
+
+MEANING = "This ranks who (or what), given that the event happens. Rules are associations, not proof of cause."
+
+
+def _name(value: object) -> str:
+    """A whole number is the name that a file gives to an id."""
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return str(value)
+    if not isinstance(value, str):
+        raise InputError(f"An entity or a relation is named by text, such as 'Avaria', not by {value!r}.")
+    return value
+
+
+def _optional_name(value: object) -> str | None:
+    return None if value is None else _name(value)
+
+
+@frozen
+class Query:
+    """(entity, relation, ?) if `direction` is "object", and (?, relation, entity) if it is "subject".
+
+    Without a time, it asks about the snapshot after the last one observed. The relation may be left out if
+    the log has only one.
+    """
+
+    entity: str = field(converter=_name)
+    relation: str | None = field(default=None, converter=_optional_name)
+    direction: Direction = field(default="object")
+    time: Time | None = None
+
+    @direction.validator
+    def _check(self, _: object, value: str) -> None:
+        if value not in DIRECTIONS:
+            raise InputError(f"direction must be 'object' or 'subject', not {value!r}.")
+
+    def __str__(self) -> str:
+        subject, object_ = (self.entity, "?") if self.direction == "object" else ("?", self.entity)
+        return f"{self.time}: {subject} | {self.relation} | {object_}"
+
+
+@frozen
+class PairQuery:
+    """(subject, ?, object): what one entity does to another."""
+
+    subject: str = field(converter=_name)
+    object: str = field(converter=_name)
+    time: Time | None = None
+
+    def __str__(self) -> str:
+        return f"{self.time}: {self.subject} | ? | {self.object}"
+
+
+class Candidate(NamedTuple):
+    entity: str
+    probability: float
+
+
+@frozen
+class Evidence:
+    """Past events of one kind that speak for a candidate."""
+
+    subject: str
+    relation: str
+    object: str
+    times: list[int | str]  # the latest few, newest first
+    count: int
+    rule: Rule | None
+    probability_without: float | None  # `plus` only: the ranker's probability with these events hidden
+
+    def __str__(self) -> str:
+        text = f"{self.subject} | {self.relation} | {self.object}, {self.times[0]}"
+        text += f" and {self.count - 1} earlier" if self.count > 1 else ""
+        if rule := self.rule:
+            figures = {"reliability": rule.reliability, "confidence": rule.confidence}
+            text += f"; {rule.pattern} rule" + "".join(f", {k} {v:.2f}" for k, v in figures.items() if v is not None)
+        return text + ("" if self.probability_without is None else f"; {self.probability_without:.3f} without")
+
+
+@frozen
+class Explanation:
+    shares: dict[str, float]  # each branch's share of the candidate's probability
+    evidence: list[Evidence]
+
+
+@frozen
+class Forecast:
+    """Who the missing entity is, given that the event happens. The likeliest comes first."""
+
+    query: Query
+    entities: Sequence[str]
+    probabilities: Sequence[float]
+    consulted_model: bool = False
+    explanations: Mapping[str, Explanation] = field(factory=dict)  # by entity, for the leaders
+    note: str | None = None
+
+    @property
+    def ranking(self) -> list[Candidate]:
+        return list(map(Candidate, self.entities, self.probabilities))
+
+    @property
+    def someone_else(self) -> float:
+        """The probability that the answer is not in the ranking. `plus` and `popularity` estimate it."""
+        return round(max(0.0, 1 - sum(self.probabilities)), 12)
+
+    def to_dict(self, top: int | None = None) -> dict[str, Any]:
+        ranking = [
+            {"entity": entity, "probability": p}
+            for entity, p in zip(self.entities[:top], self.probabilities, strict=False)
+        ]
+        for row, explanation in zip(ranking, self.explanations.values(), strict=False):
+            row |= asdict(explanation)
+        return asdict(self.query) | {
+            "ranking": ranking,
+            "someone_else": self.someone_else + sum(self.probabilities[len(ranking) :]),
+            "consulted_model": self.consulted_model,
+            "note": self.note,
+        }
+
+    def to_frame(self) -> Any:
+        """The ranking as a pandas data frame."""
+        return _frame(self.ranking, "entity", self.query)
+
+
+@frozen
+class RelationForecast:
+    """What `subject` does to `object`, given that it does something. The likeliest relation comes first."""
+
+    subject: str
+    object: str
+    time: Time | None
+    ranking: list[tuple[str, float]]
+    note: str | None = None
+
+    @property
+    def query(self) -> PairQuery:
+        return PairQuery(self.subject, self.object, self.time)
+
+    def to_dict(self, top: int | None = None) -> dict[str, Any]:
+        ranking = [{"relation": relation, "probability": p} for relation, p in self.ranking[:top]]
+        return asdict(self.query) | {"direction": "relation", "ranking": ranking, "note": self.note}
+
+    def to_frame(self) -> Any:
+        """The ranking as a pandas data frame."""
+        return _frame(self.ranking, "relation", self.query)
+
+
+def _frame(ranking: Sequence[tuple[str, float]], ranked: str, query: Query | PairQuery) -> Any:
+    import pandas
+
+    asked = {f"query_{name}": value for name, value in asdict(query).items()}
+    return pandas.DataFrame(ranking, columns=[ranked, "probability"]).assign(**asked)
