@@ -6,38 +6,26 @@ Signals are zeroed after the candidates are chosen, so every row ranks the same 
 """
 
 import sys
-from unittest.mock import patch
+from functools import partial
 
 from onsep import Forecaster, evaluate, read_events
-from onsep.plus import network, ranker
-from onsep.plus import signals as S
+from onsep.methods.plus import Plus
+from onsep.ranker.config import Config
+from onsep.ranker.signals import SIGNALS
 
-PARTS = {
-    "measured rules": [*range(S.RULE, S.BY_AGE + 1), S.HOP_RULE, S.ACTIVE_RULE, S.ACTIVE_RULE_FAST],
-    "two-hop paths": [*range(S.HOP, S.HOP_FIRST + 1), S.POPULAR_PEERS, S.COMMON, S.COMMON_FAST],
-    "name signals": [S.POPULAR_HOME, S.POPULAR_KIN, *range(S.HOME, S.PRIOR), *range(S.COMMON_HOME, S.COLUMNS)],
-    "the candidate's own activity": list(range(S.DEGREE, S.COMMON)),
+GROUPS = dict.fromkeys(signal.group for signal in SIGNALS)
+CHANGES = {f"{group} signals": Config(without=(group,)) for group in GROUPS} | {
+    "learned vectors": Config(vector_rate=0),
+    "the network": Config(matrix_rate=0, bias_rate=0, early_bias_rate=0),
 }
-
-
-def without(columns: list[int]):
-    def prepare(batch, rng=None):
-        batch.signals[..., columns] = 0
-        return network.prepare(batch, rng)
-
-    return patch.object(ranker, "prepare", prepare)
 
 
 def main(source: str) -> None:
     events = read_events(source)
     whole = evaluate(Forecaster(), events, split="valid")
     print("everything:", whole.metrics, flush=True)
-    changes = {name: without(columns) for name, columns in PARTS.items()}
-    changes["learned vectors"] = patch.object(network, "_VECTOR_RATE", 0.0)
-    changes["the network"] = patch.object(network.Network, "learn", lambda *_: None)
-    for name, change in changes.items():
-        with change:
-            run = evaluate(Forecaster(), events, split="valid")
+    for name, config in CHANGES.items():
+        run = evaluate(Forecaster(method=partial(Plus, config=config)), events, split="valid")
         print(f"without {name}: MRR {run.metrics['mrr']:.4f}", run.minus(whole)["mrr"], flush=True)
 
 

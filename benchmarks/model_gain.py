@@ -26,10 +26,11 @@ def main(source: str, sample: str, split: str = "test", *histories: str) -> None
             part = "test"
         forecasters = [Forecaster(s, fits=cache_folder() / "fits") for s in (None, scorer)]
         alone, helped = (evaluate(f, events, split=part, sample=int(sample)) for f in forecasters)
+        weights = forecasters[1].method.adviser.fusion.weights
         print(
             f"{days or 'all'} days: MRR {alone.metrics['mrr']:.4f} alone, {helped.metrics['mrr']:.4f} helped,",
             helped.minus(alone)["mrr"],
-            f"saw {helped.details['usage']['consulted_share']:.0%}, weights {forecasters[1].fusion.weights.round(3)}",
+            f"saw {helped.details['usage']['consulted_share']:.0%}, weights {weights.round(3)}",
             flush=True,
         )
 

@@ -13,23 +13,22 @@ from itertools import product
 import numpy as np
 from onsep.backends.hf import HFScorer
 
-from onsep import CachedScorer, Forecaster, Settings, read_events
-from onsep.data.history import Key
-from onsep.evaluation.backtest import evaluate
-from onsep.forecast.branches import recency
+from onsep import CachedScorer, Forecaster, History, Key, Settings, evaluate, read_events
+from onsep.methods.onsep import Onsep
+from onsep.paper.chains import recency
 from onsep.probability import Distribution
 
 
-class CountedChains(Forecaster):
-    def _read_chains(self, keys: Sequence[Key]) -> list[tuple[Distribution, Distribution]]:
-        return [tuple(recency(chain, self.history, key) for chain in self._chains(key)) for key in keys]
+class CountedChains(Onsep):
+    def read_chains(self, history: History, keys: Sequence[Key]) -> list[tuple[Distribution, Distribution]]:
+        return [tuple(recency(chain, history, key) for chain in self.chains(history, key)) for key in keys]
 
 
 def main(source: str) -> None:
     events, scorer = read_events(source), CachedScorer(HFScorer())
     for alpha, k, conf_min in product((0.1, 0.5), (10, 20), (0.01, 0.1, 0.3, 0.5)):
         settings = Settings(method="onsep", alpha=alpha, k=k, conf_min=conf_min)
-        run = evaluate(CountedChains(scorer, settings), events, split="valid")
+        run = evaluate(Forecaster(scorer, settings, method=CountedChains), events, split="valid")
         print(f"alpha {alpha}, k {k}, conf_min {conf_min}:", np.round(list(run.metrics.values())[:5], 4), flush=True)
 
 

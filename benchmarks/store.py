@@ -1,4 +1,4 @@
-"""A store in use: whole-process times on a large log, and kills at random moments of `observe`.
+"""A store in use: whole-process times on a large log, and kills at random moments of changing one.
 
 python benchmarks/store.py EVENTS
 python benchmarks/store.py --kills 100
@@ -11,11 +11,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 from onsep import Events, Forecaster, Query, Store, example_events, read_events
 
 ONSEP = [sys.executable, "-m", "onsep"]
+VERSION_1 = Path(__file__).parent.parent / "tests" / "fixtures" / "version-1.onsep"
 
 
 def save(events: Events, path: Path) -> Path:
@@ -41,29 +43,39 @@ def times(source: str, folder: Path) -> None:
         print(f"{len(day):,} events in {observe:.2f} s, predict: {predict:.2f} s, {store.stat().st_size / 1e6:.0f} MB")
 
 
-def kills(count: int, folder: Path) -> None:
-    def outcome(events: Events) -> object:
-        forecaster = Forecaster()
-        forecaster.observe(events)
-        return sorted(events), forecaster.predict([Query("Avaria", "Consult")])
+def outcome(events: Events) -> object:
+    forecaster = Forecaster()
+    forecaster.observe(events)
+    return sorted(events), forecaster.predict([Query("Avaria", "Consult")])
 
-    events, start, store = example_events(), folder / "start.onsep", folder / "log.onsep"
-    Store(start).observe(events.before("2030-03-01"))
-    states, tally = [outcome(events.before("2030-03-01")), outcome(events)], [0, 0, 0]
-    command = ["observe", shutil.copy(start, store), save(events, folder / "all.csv")]
-    whole, journal, rng = timed(*command), Path(f"{store}-journal"), random.Random(0)
-    for n in range(count):
-        journal.unlink(missing_ok=True)
-        shutil.copy(start, store)
-        process = subprocess.Popen([*ONSEP, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        while n % 2 and not journal.exists() and process.poll() is None:  # aim every other kill at the writing
-            time.sleep(0.0005)
-        time.sleep(rng.uniform(0, 0.01 if n % 2 else whole))
-        process.kill()
-        process.wait()
-        tally[2] += journal.exists()
-        tally[states.index(outcome(read_events(store)))] += 1  # anything else is an error
-    print(f"{count} kills: {tally[0]} left the old state ({tally[2]} in mid-write), {tally[1]} the new one")
+
+def kills(count: int, folder: Path) -> None:
+    events, store = example_events(), folder / "log.onsep"
+    everything, early = save(events, folder / "all.csv"), events.before("2030-03-01")
+    Store(folder / "early.onsep").observe(early)
+    Store(folder / "whole.onsep").observe(events)
+    jobs = {
+        "observe": (folder / "early.onsep", ["observe", store, everything], events),
+        "forget": (folder / "whole.onsep", ["forget", store, "--since", "2030-03-01"], early),
+        "migration": (VERSION_1, ["observe", store, everything], events),
+    }
+    for name, (start, command, after) in jobs.items():
+        states, left = {"old": outcome(read_events(start)), "new": outcome(after)}, Counter()
+        shutil.copyfile(start, store)
+        whole, journal, rng = timed(*command), Path(f"{store}-journal"), random.Random(0)
+        for n in range(count):
+            journal.unlink(missing_ok=True)
+            shutil.copyfile(start, store)
+            process = subprocess.Popen([*ONSEP, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            while n % 2 and not journal.exists() and process.poll() is None:  # aim every other kill at the writing
+                time.sleep(0.0005)
+            time.sleep(rng.uniform(0, 0.01 if n % 2 else whole))
+            process.kill()
+            process.wait()
+            left["in mid-write"] += journal.exists()
+            found = outcome(read_events(store))
+            left[next(state for state, expected in states.items() if found == expected)] += 1  # or else an error
+        print(f"{count} kills of {name}: {dict(left)}", flush=True)
 
 
 if __name__ == "__main__":

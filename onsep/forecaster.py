@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from attrs import evolve
 
@@ -94,7 +94,7 @@ class Forecaster:
         """
         resolver = self._resolver(allow_new, exact)
         if isinstance(queries, str) or not isinstance(queries, Iterable):
-            queries = [cast(Query, queries)]
+            queries = [queries]
         resolved = [resolver.who(query) for query in queries]
         ranked = self.method.rank(self.history, [key for _, key in resolved])
         return [

@@ -27,16 +27,19 @@ def link_count(relations: int) -> int:
 
 
 def relation_of(link: Number) -> Number:
-    return link >> 1
+    relation: Number = link >> 1
+    return relation
 
 
 def side_of(link: Number) -> Number:
-    return link & 1
+    side: Number = link & 1
+    return side
 
 
 def inverse_of(link: Number) -> Number:
     """The same relation, seen from the other end."""
-    return link ^ 1
+    inverse: Number = link ^ 1
+    return inverse
 
 
 def role_of(entity: Number, side: Any) -> Number:

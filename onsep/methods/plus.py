@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 
-from ..data.history import History, Key
+from ..data.history import History, Key, PairKey
 from ..data.links import link_count, relation_of
-from ..probability import Parts
+from ..probability import Floats, Parts
 from ..ranker.config import Config
 from ..ranker.evidence import influences
 from ..ranker.ranker import Ranker
-from ..ranker.rules import measured_rules
+from ..ranker.rules import followed_counts, measured_rules
 from ..ranker.saved import dump, kind_of, restore
 from ..ranker.training import train
 from ..rules import Influence, Rule, combined
 from .adviser import Adviser
 from .protocol import Extras, Setup
+from .relations import rank_relations
 
 
 class Plus(Extras):
@@ -56,6 +57,9 @@ class Plus(Extras):
 
     def influences(self, history: History, key: Key, candidate: int) -> list[Influence]:
         return influences(self.ranker, key, candidate)
+
+    def rank_relations(self, history: History, keys: Sequence[PairKey]) -> list[Floats]:
+        return rank_relations(history, keys, followed_counts(self.ranker)) if keys else []
 
     def _trained(self, history: History, until: int) -> Ranker:
         # The ranker is put back only when it is whole. After an interruption, it starts from a saved fit again.

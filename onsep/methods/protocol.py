@@ -12,7 +12,7 @@ from ..probability import Floats, Parts
 from ..rules import Influence, Rule
 from ..scoring.usage import CountingScorer
 from ..settings import Settings
-from .relations import counted_relations
+from .relations import rank_relations
 
 
 @runtime_checkable
@@ -61,4 +61,4 @@ class Extras:
 
     def rank_relations(self, history: History, keys: Sequence[PairKey]) -> list[Floats]:
         """For each pair, the probability of each of the history's relations."""
-        return [counted_relations(history, key) for key in keys]
+        return rank_relations(history, keys)

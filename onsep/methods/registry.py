@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from pkgutil import resolve_name
+from typing import cast
 
 from ..errors import InputError
 from ..settings import METHOD_GROUP
@@ -21,17 +22,14 @@ _OURS = {
 
 
 def find_maker(name: str) -> Maker:
-    maker: Maker
     if name in _OURS:
-        maker = resolve_name(f"{__package__}.{_OURS[name]}")
-        return maker
+        return cast(Maker, resolve_name(f"{__package__}.{_OURS[name]}"))
     from importlib.metadata import entry_points
 
     try:
-        maker = entry_points(group=METHOD_GROUP)[name].load()
+        return cast(Maker, entry_points(group=METHOD_GROUP)[name].load())
     except (ImportError, AttributeError) as error:
         raise InputError(f"The method {name} cannot be loaded ({error}). Install its package again.") from None
-    return maker
 
 
 def make_method(source: Method | Maker, setup: Setup) -> Method:

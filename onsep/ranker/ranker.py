@@ -72,7 +72,7 @@ class Ranker:
     def _questions(self, keys: Sequence[Key], hidden: Sequence[Hidden]) -> Array:
         entities, links, times = np.array([(key.entity, key.link, key.time) for key in keys], np.int64).reshape(-1, 3).T
         questions = self.candidates.questions(entities, links, times, self.history.gap())
-        for new in np.flatnonzero(entities == len(self.history.entities)):
+        for new in np.flatnonzero(entities == len(self.history.entities)).tolist():
             questions["words"][new] = self.candidates.known_words(keys[new].name)
         if hidden:
             questions["hidden_entity"], questions["hidden_link"], questions["hidden_other"] = np.array(hidden).T

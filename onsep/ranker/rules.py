@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..data.links import DIRECTIONS, relation_of, side_of
+from ..data.links import DIRECTIONS, SUBJECT_SIDE, link_count, link_of, relation_of, side_of
 from ..rules import Pattern, Rule
-from .ages import MID
+from .ages import FAST, MID
 from .ranker import Ranker
-from .records import HITS, TWO_HOP
+from .records import HITS, TWO_HOP, Array
 from .statistics import NO_CAUSES, summed
 
 _LEAST_SUPPORT = 1.0
@@ -48,3 +48,13 @@ def reliable_causes(ranker: Ranker, effect: int) -> list[str]:
     hits, tries = causes.counts[direct, MID].T
     better = (hits >= _LEAST_SUPPORT) & (hits * tries.sum(dtype=np.float64) >= tries * hits.sum(dtype=np.float64))
     return [ranker.history.relations.names[relation] for relation in relation_of(causes.links[direct][better])]
+
+
+def followed_counts(ranker: Ranker) -> Array:
+    """(2, links, relations): how often a pair's link came before a relation, within a short and a longer time."""
+    relations = len(ranker.history.relations)
+    counts = np.zeros((2, link_count(relations), relations), np.float32)
+    for relation in range(relations):
+        causes = ranker.statistics.causes.get(link_of(relation, SUBJECT_SIDE), NO_CAUSES)
+        counts[:, causes.links, relation] = causes.counts[:, [FAST, MID], HITS].T
+    return counts

@@ -75,16 +75,19 @@ class Statistics:
 
     def measures(self, effects: Array, carried: Mapping[int, Causes]) -> Measures:
         """Reliabilities, each drawn toward its guess. `carried` has further counts, from another log."""
-        guess, rows = self._guess(effects), np.arange(len(effects))
-        expected = np.repeat(guess[_OTHER][:, None], len(self.totals), axis=1)
-        expected[rows, effects], expected[rows, inverse_of(effects)] = guess[_OWN], guess[_INVERSE]
-        # Most causes have no counts, so only the others are computed.
-        reliability = _smoothed(np.zeros(2, np.float32), expected)
+        guess = self._guess(effects)
+        # Most causes have no counts, so only the others are computed one by one.
+        reliability = np.repeat(_smoothed(np.zeros(2, np.float32), guess[_OTHER])[:, None], len(self.totals), axis=1)
+        rows = np.arange(len(effects))
+        for kind, links in ((_OWN, effects), (_INVERSE, inverse_of(effects))):
+            reliability[rows, links] = _smoothed(np.zeros(2, np.float32), guess[kind])
         for row, effect in enumerate(effects.tolist()):
             causes = self.causes.get(effect, NO_CAUSES)
             if effect in carried:
                 causes = summed(causes, carried[effect])
-            reliability[row, causes.links] = _smoothed(causes.counts, expected[row, causes.links])
+            kinds = np.where(causes.links == effect, _OWN, _OTHER)
+            kinds[causes.links == inverse_of(effect)] = _INVERSE
+            reliability[row, causes.links] = _smoothed(causes.counts, guess[kinds, row])
         by_age = (self.by_age[..., HITS] + _AGE_HITS * WEIGHTS[:, INVERSE]) / (self.by_age[..., TRIES] + _AGE_TRIES)
         by_age = (by_age / by_age[:, :_YOUNG].mean(axis=1, keepdims=True)).astype(np.float32)
         counts = np.zeros((*reliability.shape, 2), np.float32)

@@ -21,6 +21,7 @@ Progress = Callable[[int, int], None]  # done, total
 _FIRST_BLOCK, _FULL_BLOCK, _FACTS_PER_GROWTH = 16, 256, 40
 _AHEAD = 4  # lessons that are gathered before they are needed
 _MOST_EFFECTS = 512  # whose rules are laid out in memory at once
+_SMALL_PART = 2 * BATCH  # questions that are taken at once from a block with more effects
 
 
 def train(ranker: Ranker, until: int, on_progress: Progress | None = None) -> None:
@@ -78,10 +79,11 @@ def lessons_of(ranker: Ranker, block: range) -> Iterator[Lesson]:
     # The whole block reads the same rules, so that no answer in it informs another.
     before = statistics.frozen()
     many_effects = len(np.unique(questions["link"])) > _MOST_EFFECTS
-    for part in np.array_split(questions, math.ceil(len(questions) / _MOST_EFFECTS) if many_effects else 1):
+    for part in np.array_split(questions, math.ceil(len(questions) / _SMALL_PART) if many_effects else 1):
         effects, measures = ranker.measures(part, before)
         for batch in np.array_split(part, max(1, round(len(part) / BATCH))):
             yield thinned(ranker.lesson(candidates.gather(batch, measures, answers)), rng)
         statistics.add_rules(effects, measures, block.stop)
+        del measures  # with thousands of relations, two of these are too many
         statistics.drop_weak_rules(known_after)
     statistics.add_words(asked, candidates.words)
