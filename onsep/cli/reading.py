@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,12 +12,27 @@ from .options import FILE, Options, flag, group
 from .output import note
 
 if TYPE_CHECKING:
+    from ..data.clock import Clock
     from ..data.events import Events
+    from ..data.intake import Intake
 
+_LINES_SHOWN = 5
 _READING: dict[str, Options] = {
-    "columns": {"metavar": "SUBJECT,RELATION,OBJECT,TIME", "help": "Column names, or numbers from 1."},
+    "columns": {
+        "metavar": "SUBJECT,RELATION,OBJECT,TIME",
+        "help": "Column names, or numbers from 1. Leave RELATION empty if the log has none.",
+    },
+    "ids": {"type": click.Choice(["shared", "separate"]), "help": "Whether subject 1 and object 1 are the same."},
     "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "How to read dates such as 01/02/2024."},
-    "snapshot": {"type": click.Choice(["day", "week", "month"]), "help": "How dates are grouped.  [default: day]"},
+    "snapshot": {
+        "type": click.Choice(["second", "minute", "hour", "day", "week", "month", "number"]),
+        "help": "How times are grouped. With number, numbers stay as they are.  [default: day, or the store's]",
+    },
+    "timezone": {
+        "metavar": "ZONE",
+        "help": "Convert times to this zone, such as UTC or Asia/Tokyo.  [default: as written, or the store's]",
+    },
+    "until": {"metavar": "TIME", "help": "Leave out the events after this time."},
     "encoding": {"help": "A text file's encoding.  [default: utf-8]"},
 }
 reading_options = group(
@@ -25,32 +41,56 @@ reading_options = group(
 )
 
 
-def load_events(sources: Sequence[str], options: Options, protect: Sequence[Path] = ()) -> "Events":
-    """Read the events, and say what became of their rows."""
-    from ..data.names import lookalikes
+def load_events(
+    sources: Sequence[str], options: Options, protect: Sequence[Path] = (), like: "Clock | None" = None
+) -> "Events":
+    """Read the events, and say what became of their rows. `like` is the clock of a store that they will join."""
     from ..io.read import read_events
     from .files import Output, new_file
     from .output import write_csv
 
-    events = read_events(*sources, **{name: options[name] for name in _READING})
+    events = read_events(*sources, like=like, **{name: options[name] for name in _READING})
     for intake in events.intake:
-        note(
-            f"{intake.source} ({', '.join(intake.columns)}): {intake.kept:,} rows kept, "
-            f"{intake.duplicates:,} duplicate, {len(intake.dropped):,} dropped."
-        )
-        for reason, count in Counter(row.reason for row in intake.dropped).most_common():
-            lines = [str(row.line) for row in intake.dropped if row.reason == reason][:5]
-            more = ", ... (--dropped FILE lists all)" if count > len(lines) else ""
-            note(f"  {count:,} with {reason}: line {', '.join(lines)}{more}")
-    if (twice := sum(intake.kept for intake in events.intake) - len(events)) > 0:
+        _note_intake(intake)
+    if (twice := sum(intake.events for intake in events.intake) - len(events)) > 0:
         note(f"{twice:,} events stand in more than one file, and count once.")
-    if events.intake and (alike := lookalikes(events.entities) + lookalikes(events.relations)):
-        note(
-            f"{len(alike):,} names are spelled in more than one way, such as {min(alike)}. Each spelling counts as "
-            "its own name. If they mean the same, spell them alike in the file."
-        )
+    note_span(events)
+    if events.intake and like is None:  # a batch's names are compared once they are in the store
+        note_lookalikes(events)
     if options["dropped"]:
         with new_file(options["dropped"], Output.DROPPED) as file:
             rows = [(intake.source, *row) for intake in events.intake for row in intake.dropped]
             write_csv(file, ("file", "line", "reason"), rows)
     return events
+
+
+def note_span(events: "Events") -> None:
+    if not len(events):
+        note("Read no events.")
+        return
+    first, last = events.clock.show(events.time[0]), events.clock.show(events.time[-1])
+    zone = f" ({events.clock.zone})" if events.clock.zone and isinstance(first, str) else ""
+    note(f"Read {len(events):,} {'event' if len(events) == 1 else 'events'}, from {first} to {last}{zone}.")
+
+
+def note_lookalikes(events: "Events") -> None:
+    from ..data.names import lookalikes
+
+    if alike := lookalikes(events.entities) + lookalikes(events.relations):
+        note(
+            f"{len(alike):,} names are spelled in more than one way, such as {min(alike)}. Each spelling counts as "
+            "its own name. If they mean the same, spell them alike in the files."
+        )
+
+
+def _note_intake(intake: "Intake") -> None:
+    note(
+        f"{intake.source} ({', '.join(intake.columns)}): {intake.kept:,} rows kept, "
+        f"{intake.duplicates:,} duplicate, {len(intake.dropped):,} dropped."
+    )
+    for reason, count in Counter(row.reason for row in intake.dropped).most_common():
+        lines = list(islice((str(row.line) for row in intake.dropped if row.reason == reason), _LINES_SHOWN))
+        more = ", ... (--dropped FILE lists all)" if count > len(lines) else ""
+        note(f"  {count:,} with {reason}: line {', '.join(lines)}{more}")
+    for text in intake.notes:
+        note(f"  {text}")

@@ -1,52 +1,119 @@
 """What a time number means, and how it is written."""
 
-from datetime import date
+from datetime import date, tzinfo
 from enum import StrEnum
+from typing import TypeVar
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from .dates import SECONDS_A_DAY, DateStyle, Moment, Precision, find_style, find_zone, read_date, read_digits
+from .names import text_of
+from .numerals import LARGEST, NUMBER, on_the_wall, starts_with_year, ticks_a_second
 
-Time = int | str | date
+Time = int | float | str | date | np.integer | np.datetime64
+Seconds = TypeVar("Seconds", int, NDArray[np.int64])
 
 
 class Unit(StrEnum):
-    """What times count: the input's own numbers, or days, weeks (from Monday) or months since 1970."""
+    """What times count: the input's own numbers, or stretches of time since 1970. Weeks start on Monday."""
 
     NUMBER = "number"
+    SECOND = "second"
+    MINUTE = "minute"
+    HOUR = "hour"
     DAY = "day"
     WEEK = "week"
     MONTH = "month"
 
 
+WITHIN_A_DAY = (Unit.SECOND, Unit.MINUTE, Unit.HOUR)
+_SECONDS = {Unit.SECOND: 1, Unit.MINUTE: 60, Unit.HOUR: 3600, Unit.DAY: SECONDS_A_DAY, Unit.WEEK: 7 * SECONDS_A_DAY}
+_MONDAY_TO_1970 = 3 * SECONDS_A_DAY  # 1970 began on a Thursday
+_PLAIN = DateStyle()
+
+
 @frozen
 class Clock:
-    """How a log counts time. With a `zone`, times that name another zone are converted to it."""
+    """How a log counts time.
 
-    unit: Unit = Unit.NUMBER
+    With a `zone`, Unix time and times that name another zone are converted to it. With none, a time keeps its written
+    day and hour, and Unix time is in UTC.
+    """
+
+    unit: Unit = field(default=Unit.NUMBER, converter=Unit)
     zone: str | None = None
 
-    def from_days(self, days: NDArray[np.int64]) -> NDArray[np.int64]:
-        if self.unit is Unit.MONTH:
-            return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-        return (days + 3) // 7 if self.unit is Unit.WEEK else days  # 1970 began on a Thursday
+    @property
+    def tzinfo(self) -> tzinfo | None:
+        return find_zone(self.zone) if self.zone else None
 
-    def parse(self, time: Time) -> int:
-        try:
-            if self.unit is Unit.NUMBER:
-                return int(np.int64(str(time)))
-            text = str(time) + ("-01" if self.unit is Unit.MONTH and len(str(time)) == 7 else "")
-            day = time if isinstance(time, date) else date.fromisoformat(text)
-        except (ValueError, OverflowError):
-            form = "a whole number, as in the events" if self.unit is Unit.NUMBER else "a date such as 2024-01-31"
-            raise InputError(f"Cannot read the time {time!r}. Write {form}.") from None
-        return int(self.from_days(np.array([day.toordinal() - date(1970, 1, 1).toordinal()]))[0])
+    def from_seconds(self, seconds: Seconds) -> Seconds:
+        """The snapshot of each wall-clock second since 1970."""
+        if self.unit is Unit.MONTH:
+            months = np.asarray(seconds).astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
+            return int(months) if isinstance(seconds, int) else months
+        return (seconds + (_MONDAY_TO_1970 if self.unit is Unit.WEEK else 0)) // _SECONDS[self.unit]
+
+    def first_second(self, time: int) -> int:
+        """The wall-clock second since 1970 at which a snapshot starts."""
+        if self.unit is Unit.MONTH:
+            return int(np.datetime64(int(time), "M").astype("datetime64[s]").astype(np.int64))
+        return int(time) * _SECONDS[self.unit] - (_MONDAY_TO_1970 if self.unit is Unit.WEEK else 0)
+
+    def parse(self, time: Time, date_order: str | None = None) -> int:
+        """The snapshot in which a time starts. It may be written in any way that a file may write it."""
+        if self.unit is Unit.NUMBER:
+            return _number(time)
+        return self.from_seconds(self._moment(time, date_order).second)
+
+    def parse_end(self, time: Time, date_order: str | None = None) -> int:
+        """The snapshot in which a time ends: on a clock of hours, a day ends in its last hour."""
+        if self.unit is Unit.NUMBER:
+            return _number(time)
+        return self.from_seconds(self._moment(time, date_order).last_second)
 
     def show(self, time: int) -> int | str:
         if self.unit is Unit.NUMBER:
             return int(time)
         if self.unit is Unit.MONTH:
             return str(np.datetime64(int(time), "M"))
-        return str(np.datetime64(int(time) * 7 - 3 if self.unit is Unit.WEEK else int(time), "D"))
+        second = self.first_second(time)
+        if self.unit is Unit.SECOND:
+            return str(np.datetime64(second, "s"))
+        if self.unit in WITHIN_A_DAY:
+            return str(np.datetime64(second // 60, "m"))
+        return str(np.datetime64(second // SECONDS_A_DAY, "D"))
+
+    def _moment(self, time: Time, date_order: str | None) -> Moment:
+        text = text_of(time).strip()
+        if number := NUMBER.fullmatch(text):
+            moment = self._moment_of_number(int(number[1]))
+        else:
+            try:
+                style = _PLAIN if text[:4].isdecimal() else find_style([text], date_order)
+            except InputError:
+                raise InputError(f"Day and month are ambiguous in {text!r}. Write it as in 2024-01-31.") from None
+            moment = read_date(text, style, self.tzinfo)
+        if moment is None:
+            example = "2024-01-31T14:30" if self.unit in WITHIN_A_DAY else "2024-01-31"
+            raise InputError(f"Cannot read the time {time!r}. Write a date such as {example}.")
+        return moment
+
+    def _moment_of_number(self, number: int) -> Moment | None:
+        if starts_with_year(number) and (moment := read_digits(str(number))):
+            return moment
+        if ticks := ticks_a_second(number):
+            return Moment(int(on_the_wall(np.array([number // ticks]), self.tzinfo)[0]), Precision.SECOND)
+        return None
+
+
+def _number(time: Time) -> int:
+    text = text_of(time).strip()
+    if (found := NUMBER.fullmatch(text)) and not found[2] and abs(int(found[1])) < LARGEST:
+        return int(found[1])
+    if (moment := read_date(text, _PLAIN, None)) and moment.precision is Precision.YEAR:
+        return moment.day.year
+    raise InputError(f"Cannot read the time {time!r}. Write a whole number, as in the events.")

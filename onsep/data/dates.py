@@ -1,89 +1,205 @@
-"""Times as people write them."""
+"""One date or time as people write it."""
 
 import re
-import warnings
-from collections.abc import Sequence
+from calendar import monthrange
+from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, date, datetime
-
-import numpy as np
-from dateutil import parser
-from numpy.typing import NDArray
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from ..errors import InputError
-from .clock import Clock, Unit
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-UNREADABLE = np.iinfo(np.int64).min
-_EPOCH = date(1970, 1, 1).toordinal()
-_SPREADSHEET_1970 = 25_569
-_INTEGER = re.compile(r"-?\d{1,18}(\.0*)?")
+SECONDS_A_DAY = 86_400
+_EPOCH = datetime(1970, 1, 1)
+_EPOCH_DAY = _EPOCH.toordinal()
+FIRST_SECOND = (date.min.toordinal() + 1 - _EPOCH_DAY) * SECONDS_A_DAY
+LAST_SECOND = (date.max.toordinal() - _EPOCH_DAY) * SECONDS_A_DAY
+# Without other evidence, two-digit years fall in the hundred years from this one.
+_USUAL_CENTURY = 1950
+_LONGEST_DATE = 80
+
 _NUMERIC_DATE = re.compile(r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d{2})\b(.*)")
-_MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])")
+_YEAR_FIRST = re.compile(r"\d{4}[-/.](\d\d?)[-/.]\d\d?(\D.*)?")
+_SHORT_YEAR_AFTER_WORD = re.compile(
+    r"((?:[A-Za-z]+,? )?(?:\d\d?[-/ ]?[A-Za-z]{3,9}\.?|[A-Za-z]{3,9}\.?[-/ ]\d\d?,?(?=[-/ ]))[-/ ]?)(\d\d)( .*|)"
+)
+# Knowledge graphs write the unknown parts of a date as ## or 00.
+_UNKNOWN_PART = r"(?:##|00|XX|xx|\?\?)"
+_YEAR_ONLY = re.compile(rf"(\d{{4}})|(\d{{3,4}})-{_UNKNOWN_PART}(?:-{_UNKNOWN_PART}(?:T.*)?)?")
+_MONTH_ONLY = re.compile(rf"(\d{{4}})[-/M](\d\d?)(?:-{_UNKNOWN_PART}(?:T.*)?)?")
+_MONTH_THEN_YEAR = re.compile(r"(\d\d?)[-/](\d{4})")
+_OFFSET = re.compile(r"([+-])([01]\d):?([0-5]\d)")
 
 
-def parse_times(
-    texts: Sequence[str], date_order: str | None = None, snapshot: str | None = None, called_date: bool = False
-) -> tuple[NDArray[np.int64], Clock]:
-    """Integer times for a column's distinct texts, with `UNREADABLE` for those that are not times."""
-    if date_order not in (None, *DATE_ORDERS) or snapshot not in (None, "day", "week", "month"):
-        raise InputError("date_order must be dmy, mdy or ymd, and snapshot must be day, week or month.")
-    texts = [text.strip() for text in texts]
-    fraction = r"\d{9,10}\.\d+" + r"|[2-5]\d{4}\.\d+" * called_date  # of Unix seconds, or of a spreadsheet's day
-    numbers = [int(t.split(".")[0]) if _INTEGER.fullmatch(t) or re.fullmatch(fraction, t) else None for t in texts]
-    written = sum(any(map(str.isdecimal, text)) for text in texts)
-    clock = Clock(Unit(snapshot or "day"))
-    if 2 * sum(number is not None for number in numbers) > written:
-        days = _days_of_numbers(numbers, called_date)
-        if days is None:
-            return _array(numbers), Clock()
-    elif 2 * sum(bool(_MONTH.fullmatch(text)) for text in texts) > written:
-        days, clock = [_day(text + "-01") for text in texts], Clock(Unit.MONTH)
-    else:
-        order = date_order or _only_order(texts)
-        days = [_day(_reordered(text, order)) for text in texts]
-    times = _array(days)
-    readable = times != UNREADABLE
-    times[readable] = clock.from_days(times[readable])
-    return times, clock
+class Precision(IntEnum):
+    """The smallest part that a time gives."""
+
+    YEAR = 0
+    MONTH = 1
+    DAY = 2
+    SECOND = 3
 
 
-def _array(values: Sequence[int | None]) -> NDArray[np.int64]:
-    return np.array([UNREADABLE if value is None else value for value in values], dtype=np.int64)
+class Moment(NamedTuple):
+    """A time's start, as the seconds from 1970 to what a wall clock shows."""
+
+    second: int
+    precision: Precision
+
+    @property
+    def day(self) -> date:
+        return date.fromordinal(_EPOCH_DAY + self.second // SECONDS_A_DAY)
+
+    @property
+    def last_second(self) -> int:
+        if self.precision is Precision.SECOND:
+            return self.second
+        last = self.day
+        if self.precision is Precision.YEAR:
+            last = last.replace(month=12, day=31)
+        elif self.precision is Precision.MONTH:
+            last = last.replace(day=monthrange(last.year, last.month)[1])
+        return (last.toordinal() + 1 - _EPOCH_DAY) * SECONDS_A_DAY - 1
 
 
-def _days_of_numbers(numbers: list[int | None], called_date: bool) -> list[int | None] | None:
-    """Days for YYYYMMDD[HHMMSS], Unix time and a spreadsheet's day numbers. None for step counts and years."""
-    known = sorted(abs(number) for number in numbers if number is not None)
-    typical = known[len(known) // 2]
-    if called_date and 20_000 < typical < 60_000:  # 1954 to 2064
-        return [None if number is None else number - _SPREADSHEET_1970 for number in numbers]
-    if len(str(typical)) in (8, 12, 14) and 1500 <= int(str(typical)[:4]) <= 2200:
-        days = [_day(str(number)[:8]) for number in numbers]
-        if 10 * sum(day is not None for day in days) >= 9 * len(known):
-            return days
-    for low, high, per_day in ((10**8, 10**10, 86_400), (10**11, 10**13, 86_400_000)):
-        if low <= typical < high:
-            return [number // per_day if number is not None and abs(number) < high else None for number in numbers]
+class DateStyle(NamedTuple):
+    """What a column as a whole says about a date such as 01/02/24."""
+
+    order: str = "dmy"
+    century: int = _USUAL_CENTURY
+
+    def full_year(self, year: str) -> int:
+        return self.century + (int(year) - self.century) % 100 if len(year) == 2 else int(year)
+
+
+@cache
+def find_zone(name: str) -> tzinfo:
+    if name.upper() == "UTC":
+        return UTC
+    if found := _OFFSET.fullmatch(name.removeprefix("UTC")):
+        sign, hours, minutes = found.groups()
+        return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise InputError(f"There is no time zone {name!r}. Write one such as UTC, Asia/Tokyo or +09:00.") from None
+
+
+def read_date(text: str, style: DateStyle, zone: tzinfo | None) -> Moment | None:
+    """None if the text is no date. A time that names its zone is converted to `zone`, if there is one."""
+    try:
+        return _iso(text, zone) or _other_form(text, style, zone)
+    except (ValueError, OverflowError):
+        return None
+
+
+def read_digits(digits: str) -> Moment | None:
+    """YYYYMM, YYYYMMDD, YYYYMMDDhhmm or YYYYMMDDhhmmss."""
+    with suppress(ValueError):
+        if len(digits) == 6:
+            return _moment(datetime(int(digits[:4]), int(digits[4:]), 1), Precision.MONTH)
+        if len(digits) == 8:
+            return _moment(datetime.fromisoformat(digits), Precision.DAY)
+        if len(digits) in (12, 14):
+            return _moment(datetime.fromisoformat(f"{digits[:8]}T{digits[8:]}"), Precision.SECOND)
     return None
 
 
-def _reordered(text: str, order: str) -> str:
-    """A date such as 31/01/24 in ISO order. Any other text stays as it is."""
-    if not (found := _NUMERIC_DATE.fullmatch(text)):
-        return text
-    part = dict(zip(order, found.groups(), strict=False))
+def _moment(time: datetime, precision: Precision, zone: tzinfo | None = None) -> Moment:
+    if zone and time.tzinfo:
+        time = time.astimezone(zone)
+    day = time.toordinal() - _EPOCH_DAY
+    return Moment(day * SECONDS_A_DAY + time.hour * 3600 + time.minute * 60 + time.second, precision)
+
+
+def _iso(text: str, zone: tzinfo | None) -> Moment | None:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    if text.isdecimal():  # fromisoformat takes any digit for the T
+        return read_digits(text)
+    return _moment(time, Precision.SECOND if len(text) > len("2024-01-31") else Precision.DAY, zone)
+
+
+def _other_form(text: str, style: DateStyle, zone: tzinfo | None) -> Moment | None:
+    text = text.removeprefix("+")  # Wikidata signs its years
+    if found := _NUMERIC_DATE.fullmatch(text):
+        text = _in_iso_order(found, style)
+    elif found := _YEAR_ONLY.fullmatch(text):
+        return _moment(datetime(int(found[1] or found[2]), 1, 1), Precision.YEAR)
+    elif found := _MONTH_ONLY.fullmatch(text):
+        return _moment(datetime(int(found[1]), int(found[2]), 1), Precision.MONTH)
+    elif found := _MONTH_THEN_YEAR.fullmatch(text):
+        return _moment(datetime(int(found[2]), int(found[1]), 1), Precision.MONTH)
+    elif found := _SHORT_YEAR_AFTER_WORD.fullmatch(text):
+        text = f"{found[1]}{style.full_year(found[2])}{found[3]}"
+    return _iso(text, zone) or _in_words(text, zone)
+
+
+def _in_iso_order(found: re.Match[str], style: DateStyle) -> str:
+    part = dict(zip(style.order, found.groups(), strict=False))
     if len(part["y"]) == 1:
         return ""
-    year = datetime.strptime(part["y"], "%y").year if len(part["y"]) == 2 else part["y"]
-    return f"{year}-{part['m']:0>2}-{part['d']:0>2}{found[4]}"
+    return f"{style.full_year(part['y']):04}-{part['m']:0>2}-{part['d']:0>2}{found[4]}"
 
 
-def _only_order(texts: list[str]) -> str:
+def _in_words(text: str, zone: tzinfo | None) -> Moment | None:
+    if year_first := _YEAR_FIRST.fullmatch(text):
+        if int(year_first[1]) > 12:  # dateutil would swap it with the day
+            return None
+    elif len(text) > _LONGEST_DATE or not re.search(r"[A-Za-z]{3}", text) or not re.search(r"\d", text):
+        return None
+    from dateutil import parser
+
+    def offset_of(name: str | None, offset: int | None) -> int | None:
+        if zone and name and offset is None:
+            raise ValueError("An abbreviation such as CST names several zones.")
+        return offset
+
+    # dateutil reads GMT+0100 as an hour behind, and does not expect the zone's name in brackets.
+    text = re.sub(r"(GMT|UTC)(?=[+-]\d)| \(.*\)$", "", text)
+    # It also fills in missing parts from a default, so only the parts on which two defaults agree were written.
+    first, second = (parser.parse(text, default=datetime(2000 + 4 * n, n, n), tzinfos=offset_of) for n in (1, 3))
+    if first == second:
+        return _moment(first, Precision.SECOND if ":" in text else Precision.DAY, zone)
+    if (first.year, first.month) == (second.year, second.month) and f"{first.year}" in text:
+        return _moment(first, Precision.MONTH)
+    return None
+
+
+def find_style(texts: Iterable[str], order: str | None) -> DateStyle:
+    """The order of day and month, unless it is given, and the century that gives the dates the shortest span."""
+    # A year-first date is its own evidence, and a column can have millions of them.
+    unsure = [text for text in texts if text[4:5] != "-" or not text[:4].isdecimal()]
+    numeric = {found.group(1, 2, 3) for text in unsure if (found := _NUMERIC_DATE.fullmatch(text))}
+    order = order or _only_order(sorted("/".join(parts) for parts in numeric))
+    years = {parts[order.index("y")] for parts in numeric}
+    years |= {found[2] for text in unsure if (found := _SHORT_YEAR_AFTER_WORD.fullmatch(text))}
+    years = {year for year in years if len(year) > 1}
+    if not any(len(year) == 2 for year in years):
+        return DateStyle(order)
+
+    def span(style: DateStyle) -> int:
+        full = [style.full_year(year) for year in years]
+        return max(full) - min(full)
+
+    return min((DateStyle(order, start) for start in range(_USUAL_CENTURY, _USUAL_CENTURY - 100, -1)), key=span)
+
+
+def _only_order(dates: list[str]) -> str:
     """The one order of day, month and year that reads every date that any order reads."""
-    numeric = sorted({found[0].removesuffix(found[4]) for text in texts if (found := _NUMERIC_DATE.fullmatch(text))})
-    readings = {order: [_iso_day(_reordered(text, order)) for text in numeric] for order in DATE_ORDERS}
-    readable = [any(day is not None for day in days) for days in zip(*readings.values(), strict=True)]
+    if not dates:
+        return DATE_ORDERS[0]
+    matches = [found for text in dates if (found := _NUMERIC_DATE.fullmatch(text))]
+    readings = {
+        order: [_iso(_in_iso_order(found, DateStyle(order)), None) for found in matches] for order in DATE_ORDERS
+    }
+    readable = [any(days) for days in zip(*readings.values(), strict=True)]
     fitting = [order for order, days in readings.items() if [day is not None for day in days] == readable]
     if len({tuple(readings[order]) for order in fitting}) == 1:
         return fitting[0]
@@ -92,32 +208,7 @@ def _only_order(texts: list[str]) -> str:
             "Some dates put the day first and others the month. Write them one way, or name the right way "
             "with --date-order dmy or mdy, which drops the others."
         )
-    example = next(text for i, text in enumerate(numeric) if len({readings[order][i] for order in fitting}) > 1)
+    example = next(text for i, text in enumerate(dates) if len({readings[order][i] for order in fitting}) > 1)
     raise InputError(
         f"Day and month are ambiguous in dates such as {example!r}. Add --date-order {' or '.join(fitting)}."
     )
-
-
-def _utc_day(moment: datetime) -> int:
-    return (moment.astimezone(UTC) if moment.tzinfo else moment).toordinal() - _EPOCH
-
-
-def _iso_day(text: str) -> int | None:
-    with suppress(ValueError, OverflowError):
-        return _utc_day(datetime.fromisoformat(text))
-    return None
-
-
-def _day(text: str) -> int | None:
-    if (day := _iso_day(text)) is not None:
-        return day
-    if year_first := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(\D.*)?", text):
-        if int(year_first[2]) > 12:  # dateutil would swap it with the day
-            return None
-    elif not re.search(r"[A-Za-z]{3}", text) or len(text) > 64:
-        return None
-    # dateutil fills in missing parts from a default, so two defaults must agree. It warns of unknown zones.
-    with suppress(ValueError, OverflowError, Warning), warnings.catch_warnings(action="error"):
-        first, second = (parser.parse(text, default=datetime(2000 + 4 * n, n, n)) for n in (1, 3))
-        return _utc_day(first) if first == second else None
-    return None

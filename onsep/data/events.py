@@ -4,36 +4,22 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import evolve, frozen
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from .clock import Clock, Time, Unit
-from .names import Vocabulary
+from .clock import Clock, Time
+from .intake import Intake
+from .names import MergedVocabulary
 
 Ids = NDArray[np.int32]
 Times = NDArray[np.int64]
 
-MAX_RELATIONS = 2000  # rule statistics take memory by the square of this
-
-
-class Dropped(NamedTuple):
-    line: int
-    reason: str
-
-
-@frozen
-class Intake:
-    """What became of one table's rows."""
-
-    source: str
-    columns: tuple[str, ...]
-    kept: int
-    duplicates: int
-    dropped: list[Dropped] = field(repr=False)
+MAX_RELATIONS = 2000
+ONLY_RELATION = "links"  # the relation of a log that has no relation column
 
 
 @frozen(eq=False, repr=False)
@@ -53,48 +39,68 @@ class Events:
     @classmethod
     def from_arrays(
         cls, columns: Sequence[NDArray[Any]], entities: Sequence[str], relations: Sequence[str], clock: Clock
-    ) -> "Events":
+    ) -> Self:
         """Sort subject, relation, object and time columns, and drop repeated facts."""
         if len(relations) > MAX_RELATIONS:
             raise InputError(
                 f"There are {len(relations):,} distinct relations, and the limit is {MAX_RELATIONS:,}. A relation "
                 "is a kind of event, not free text: choose another column with --columns, or group them."
             )
-        subject, relation, object_, time = (np.asarray(column, dtype=np.int64) for column in columns)
-        triple = (subject * len(relations) + relation) * len(entities) + object_
-        order = np.lexsort((triple, time))
-        order = order[(np.diff(triple[order], prepend=-1) != 0) | (np.diff(time[order], prepend=0) != 0)]
-        subject, relation, object_ = (ids[order].astype(np.int32) for ids in (subject, relation, object_))
-        return cls(subject, relation, object_, time[order], entities, relations, clock)
+        if len(columns) != 4 or len({len(column) for column in columns}) != 1:
+            raise InputError("Events need four equally long columns: subject, relation, object and time.")
+        triple = np.zeros(len(columns[0]), dtype=np.int64)
+        for column, names in zip(columns, (entities, relations, entities), strict=False):
+            if len(column) and not 0 <= np.min(column) <= np.max(column) < len(names):
+                raise InputError(f"Some ids are not in their table of {len(names):,} names. Number the names from 0.")
+            triple *= len(names)
+            triple += np.asarray(column, dtype=np.int64)
+        time, triple = _distinct(np.asarray(columns[3], dtype=np.int64), triple)
+        pair, object_ = np.divmod(triple, max(len(entities), 1))
+        subject, relation = np.divmod(pair, max(len(relations), 1))
+        subject, relation, object_ = (ids.astype(np.int32) for ids in (subject, relation, object_))
+        return cls(subject, relation, object_, time, entities, relations, clock)
 
     @classmethod
-    def from_rows(cls, rows: Iterable[tuple[str, str, str, Time]]) -> "Events":
-        """From (subject, relation, object, time) tuples. Times are all integers, or all dates."""
-        table = list(rows)
-        subjects, names, objects, times = zip(*table, strict=True) if table else ((), (), (), ())
-        clock = Clock(Unit.NUMBER if all(isinstance(time, int | np.integer) for time in times) else Unit.DAY)
-        entities, relations = Vocabulary(), Vocabulary()
-        ids = [entities.add(map(str, subjects)), relations.add(map(str, names)), entities.add(map(str, objects))]
-        parsed = {time: clock.parse(time) for time in set(times)}
-        return cls.from_arrays(
-            [*ids, np.array([parsed[time] for time in times])], entities.names, relations.names, clock
-        )
+    def from_rows(
+        cls,
+        rows: Iterable[Sequence[Any]],
+        *,
+        date_order: str | None = None,
+        snapshot: str | None = None,
+        timezone: str | None = None,
+    ) -> "Events":
+        """From (subject, relation, object, time) tuples, whose names and times are read as a file's are.
+
+        Integer times stay as they are, unless `snapshot` is given. A row with a missing part, such as None or NaN,
+        is dropped and listed in `intake`.
+        """
+        from .tuples import read_tuples  # which builds on this module
+
+        return read_tuples(rows, date_order, snapshot, timezone)
 
     @classmethod
-    def merge(cls, parts: Sequence["Events"]) -> "Events":
-        """The union of several logs, matched by name."""
-        if len(clocks := {part.clock.unit for part in parts}) > 1:
+    def merge(cls, parts: Sequence["Events"]) -> Self:
+        """The union of several logs, matched by name. A name with `_` for a space takes the earlier log's spelling."""
+        if not isinstance(parts, Sequence) or not parts or not all(isinstance(part, Events) for part in parts):
+            raise InputError("Events.merge takes a list of one or more Events. Read files with `read_events`.")
+        filled = [part for part in parts if len(part)] or [parts[0]]
+        if len(units := {part.clock.unit for part in filled}) > 1:
             raise InputError(
-                f"These events count time in different units ({' and '.join(sorted(clocks))}). "
+                f"These events count time in different units ({' and '.join(sorted(units))}). "
                 "Use the same kind of time, and the same --snapshot, for all of them."
             )
-        entities, relations = Vocabulary(), Vocabulary()
+        if len(zones := {part.clock.tzinfo for part in filled} - {None}) > 1:
+            raise InputError(
+                f"These events are in different time zones ({' and '.join(sorted(map(str, zones)))}). "
+                "Read them all with the same --timezone."
+            )
+        entities, relations = MergedVocabulary(), MergedVocabulary()
         blocks = []
         for part in parts:
-            entity, relation = entities.add(part.entities), relations.add(part.relations)
+            entity, relation = entities.add_log(part.entities), relations.add_log(part.relations)
             blocks.append((entity[part.subject], relation[part.relation], entity[part.object], part.time))
         columns = [np.concatenate(column) for column in zip(*blocks, strict=True)]
-        merged = cls.from_arrays(columns, entities.names, relations.names, parts[0].clock)
+        merged = cls.from_arrays(columns, entities.names, relations.names, filled[0].clock)
         return evolve(merged, intake=tuple(intake for part in parts for intake in part.intake))
 
     def __len__(self) -> int:
@@ -104,7 +110,16 @@ class Events:
         span = [self.clock.show(time) for time in (*self.time[:1], *self.time[-1:])]
         return f"<Events: {len(self):,} over {span}>"
 
-    def __getitem__(self, rows: slice) -> "Events":
+    def __getitem__(self, rows: slice) -> Self:
+        try:
+            forwards = rows.indices(len(self))[2] > 0
+        except (AttributeError, TypeError, ValueError):
+            forwards = False
+        if not forwards:
+            raise InputError(
+                "Events stay in time order, so they take only a forward slice of row numbers, such as events[:100]. "
+                "Use `before` and `since` for times, or list(events) for the rows."
+            )
         ids = {name: getattr(self, name)[rows] for name in ("subject", "relation", "object", "time")}
         return evolve(self, **ids, splits=None)
 
@@ -112,17 +127,21 @@ class Events:
         for s, r, o, t in zip(self.subject, self.relation, self.object, self.time, strict=True):
             yield self.entities[s], self.relations[r], self.entities[o], self.clock.show(t)
 
-    def before(self, time: Time) -> "Events":
+    def before(self, time: Time) -> Self:
         return self[: self.row_of(self.clock.parse(time))]
 
-    def since(self, time: Time) -> "Events":
+    def since(self, time: Time) -> Self:
         return self[self.row_of(self.clock.parse(time)) :]
+
+    def until(self, time: Time) -> Self:
+        """The events up to and including the snapshot in which `time` ends."""
+        return self[: self.row_of(self.clock.parse_end(time) + 1)]
 
     def row_of(self, time: int) -> int:
         """The first row at or after an integer time."""
         return int(np.searchsorted(self.time, time))
 
-    def snapshots(self) -> Iterator["Events"]:
+    def snapshots(self) -> Iterator[Self]:
         starts = np.unique(self.time, return_index=True)[1]
         return (self[start:stop] for start, stop in pairwise([*starts, len(self)]))
 
@@ -144,3 +163,18 @@ class Events:
         for column in (ranked.subject, ranked.relation, ranked.object, ranked.time):
             digest.update(column.tobytes())
         return digest.hexdigest()
+
+
+def _distinct(time: Times, triple: NDArray[np.int64]) -> tuple[Times, NDArray[np.int64]]:
+    """The distinct pairs, by time and then by triple."""
+    if not len(time):
+        return time, triple
+    start, size = int(time.min()), int(triple.max()) + 1
+    if (int(time.max()) - start + 1) * size < 2**63:  # one number for each pair sorts several times faster
+        keys = (time - start) * size + triple
+        keys.sort()
+        steps, triple = np.divmod(keys[np.diff(keys, prepend=-1) != 0], size)
+        return steps + start, triple
+    order = np.lexsort((triple, time))
+    order = order[(np.diff(triple[order], prepend=-1) != 0) | (np.diff(time[order], prepend=0) != 0)]
+    return time[order], triple[order]

@@ -3,6 +3,7 @@
 import difflib
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -10,6 +11,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from .cameo import cameo_words
+
+_ABSENT = ("None", "nan", "NaN", "NaT", "<NA>")  # how Python, numpy and pandas print a missing value
+_WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
+_DECIMAL = re.compile(r"-?\d+\.\d*[1-9]\d*")
+
+
+def text_of(value: object) -> str:
+    """A Python value as a file would hold it. A missing one, such as None or NaN, is an empty cell."""
+    text = str(value)
+    return "" if text in _ABSENT and not isinstance(value, str) else text
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def whole_ids(names: list[str]) -> list[str]:
+    """`102.0` as `102`, since one blank makes pandas write ids as floats. Among real decimals, it stays."""
+    dotted = [name for name in names if "." in name]
+    whole = {name: found[1] for name in dotted if (found := _WHOLE_FLOAT.fullmatch(name))}
+    if not whole or any(map(_DECIMAL.fullmatch, dotted)):
+        return names
+    return [whole.get(name, name) for name in names]
 
 
 def in_words(name: str) -> str:
@@ -36,14 +61,24 @@ class Speller:
             spellings.setdefault(loosely(name), []).append(name)
         return spellings
 
-    def __call__(self, name: str, allow_new: bool = False) -> str:
-        if name in self._known:
-            return name
+    def __call__(self, typed: object, allow_new: bool = False) -> str:
+        """The known name that `typed` means. With `allow_new`, one that means none is tidied as a file's would be."""
+        text = text_of(typed)
+        if text in self._known:
+            return text
+        if not (name := tidy(text)):
+            raise InputError(f"The {self._kind} {typed!r} is empty. Give a name.")
+        (whole,) = whole_ids([name])
+        # Reading turns 102.0 into 102 and a CAMEO code into its words, and the user may type what the file has.
+        words = cameo_words().get(name) if self._kind == "relation" else None
+        for form in (name, whole, words):
+            if form is not None and form in self._known:
+                return form
         wanted, spellings = loosely(name), self._spellings
         if len(spellings.get(wanted, [])) == 1:
             return spellings[wanted][0]
         if allow_new:
-            return name
+            return whole
         close = difflib.get_close_matches(wanted, spellings, n=3) + [s for s in spellings if wanted in s][:3]
         hints = [repr(known) for key in dict.fromkeys(close) for known in spellings[key]]
         advice = f"Did you mean {', '.join(hints)}?" if hints else f"Known ones include {list(self._names[:5])}."
@@ -80,3 +115,22 @@ class Vocabulary:
     def get(self, name: str) -> int:
         """The id of `name`, or the next free id if it is new."""
         return self.ids.get(name, len(self.names))
+
+
+class MergedVocabulary(Vocabulary):
+    """The names of several logs. A later log's `Avaria_Front` is an earlier one's `Avaria Front`, and the reverse."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._spellings: dict[str, str] = {}  # by the name with spaces
+
+    def add_log(self, names: Sequence[str]) -> NDArray[np.int32]:
+        spaced = {name: name.replace("_", " ") for name in names if name not in self.ids}
+        adopted = {name: self._spellings[key] for name, key in spaced.items() if key in self._spellings}
+        if adopted:
+            # A log that itself has both spellings means two things by them.
+            uses = Counter(name.replace("_", " ") for name in names)
+            adopted = {name: earlier for name, earlier in adopted.items() if uses[spaced[name]] == 1}
+        for name in sorted(spaced):  # sorted, so that the order of a log's ids decides nothing
+            self._spellings.setdefault(spaced[name], name)
+        return self.add(adopted.get(name, name) for name in names)

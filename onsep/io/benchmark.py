@@ -1,73 +1,166 @@
-"""Benchmark folders: train.txt, valid.txt and test.txt of integer ids, with name tables."""
+"""Benchmark folders: train.txt, valid.txt and test.txt, of names or of ids with their tables."""
 
 import warnings
+from collections.abc import Iterable
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from attrs import evolve
 from numpy.typing import NDArray
 
-from ..data.clock import Clock
+from ..data.clock import WITHIN_A_DAY, Clock, Unit
+from ..data.columns import Cells, Column
 from ..data.events import Events
-from ..data.names import Vocabulary
+from ..data.intake import Fault
+from ..data.rows import Dialect, build_events
+from ..data.times import TimeColumn, TimeOptions, parse_times
+from ..data.tuples import ROLES
 from ..errors import InputError
+from .delimited import open_delimited
+from .headless import by_numbers
+from .id_tables import ENTITY_TABLES, RELATION_TABLES, TIME_TABLES, read_id_table
+from .table import ReadOptions, select_cells
+from .text import TextFile
 
-SPLITS = ("train.txt", "valid.txt", "test.txt")
-NAME_TABLES = ("entity2id.txt", "relation2id.txt")
+TRAIN, TEST = "train.txt", "test.txt"
+_VALID = ("valid.txt", "val.txt", "dev.txt")
+FOLDER_FILES = (TRAIN, *_VALID, TEST, *ENTITY_TABLES, *RELATION_TABLES, *TIME_TABLES)
 
 
-def read_benchmark(folder: Path) -> Events:
-    if missing := [name for name in (*SPLITS, *NAME_TABLES) if not (folder / name).is_file()]:
+class _Span(NamedTuple):
+    file: str
+    first: int
+    last: int
+
+
+def is_benchmark(files: Iterable[str]) -> bool:
+    return {TRAIN, TEST} <= set(files)
+
+
+def read_benchmark(folder: Path, name: str, options: ReadOptions) -> Events:
+    valid = _first_present(folder, _VALID)
+    files = [folder / TRAIN, *([valid] if valid else []), folder / TEST]
+    cells = Cells.stack({path.name: _read_split(path, options.encoding) for path in files})
+    of_ids = all(text.isdecimal() for text in (*cells.subject.texts, *cells.object.texts))
+    if of_ids:
+        cells = _with_names(cells, folder, options.encoding)
+    cells, times = _read_times(cells, folder, options)
+    splits, notes = _splits(cells, times, name)
+    events = build_events(cells, times, Dialect(verbatim=of_ids), name, ROLES, notes)
+    (intake,) = events.intake
+    if intake.duplicates:
+        note = "A backtest scores a repeated test row once. Other programs score every copy, so figures can differ."
+        intake = evolve(intake, notes=(*intake.notes, note))
+    whole = len(events) and events.time[-1] >= splits[-1]  # `until` may have cut off the test split
+    return evolve(events, splits=splits if whole else None, intake=(evolve(intake, latest=()),))
+
+
+def _first_present(folder: Path, names: Iterable[str]) -> Path | None:
+    return next((folder / name for name in names if (folder / name).is_file() and (folder / name).stat().st_size), None)
+
+
+def _read_split(path: Path, encoding: str | None) -> Cells:
+    file = TextFile(path, str(path), encoding)
+    file.check_size()
+    # numpy reads a file of nothing but integers several times faster. An empty file only warns.
+    with suppress(ValueError, UserWarning), warnings.catch_warnings(action="error"):
+        ids = np.loadtxt(path, dtype=np.int64, usecols=range(4), ndmin=2, encoding=encoding or "utf-8-sig")
+        subject, relation, object_, time = map(_id_column, ids.T)
+        lines = np.arange(1, len(ids) + 1, dtype=np.int32)
+        return Cells(subject, relation, object_, time, lines, np.zeros(len(ids), dtype=np.bool_))
+    sheet = open_delimited(file)
+    if not sheet.head or (layout := by_numbers(sheet.head, ["1", "2", "3", "4"])) is None:
         raise InputError(
-            f"{folder} is not a benchmark folder: it lacks {', '.join(missing)}. To read a table, name its file."
+            f"Cannot read {path}. Each line needs a subject, a relation, an object and a time, as four integers or "
+            "as names with tabs between them."
         )
-    entities, relations = (_read_names(folder / name) for name in NAME_TABLES)
-    parts = [_read_ids(folder / name) for name in SPLITS]
-    for (early, a), (late, b) in pairwise(zip(SPLITS, parts, strict=True)):
-        if a[:, 3].max() >= b[:, 3].min():
-            raise InputError(
-                f"In {folder}, {early} runs to time {a[:, 3].max()} but {late} starts at {b[:, 3].min()}. Splits "
-                "that overlap in time leak the answers. Put all events in one file, which is split by time."
-            )
-    subject, relation, object_, time = np.concatenate(parts).T
-    entity_names, relation_names = Vocabulary(), Vocabulary()
-    columns = [
-        _look_up(subject, entities, entity_names, folder / NAME_TABLES[0]),
-        _look_up(relation, relations, relation_names, folder / NAME_TABLES[1]),
-        _look_up(object_, entities, entity_names, folder / NAME_TABLES[0]),
-    ]
-    events = Events.from_arrays([*columns, time], entity_names.names, relation_names.names, Clock())
-    return evolve(events, splits=(int(parts[1][:, 3].min()), int(parts[2][:, 3].min())))
+    return select_cells(sheet, layout)
 
 
-def _read_ids(path: Path) -> NDArray[np.int64]:
+def _id_column(ids: NDArray[np.int64]) -> Column:
+    if ids.min() >= 0 and ids.max() < 10 * len(ids):  # small ids need no sorting
+        used = np.bincount(ids) > 0
+        distinct, codes = np.flatnonzero(used), (np.cumsum(used, dtype=np.int32) - 1)[ids]
+    else:
+        distinct, inverse = np.unique(ids, return_inverse=True)
+        codes = inverse.astype(np.int32)
+    return Column(list(map(str, distinct.tolist())), codes)
+
+
+def _with_names(cells: Cells, folder: Path, encoding: str | None) -> Cells:
+    """Ids that have no table stay as they are."""
+    if path := _first_present(folder, ENTITY_TABLES):
+        names = read_id_table(path, encoding)
+        cells = evolve(cells, subject=_look_up(cells.subject, names, path), object=_look_up(cells.object, names, path))
+    if (path := _first_present(folder, RELATION_TABLES)) and all(map(str.isdecimal, cells.relation.texts)):
+        cells = evolve(cells, relation=_look_up(cells.relation, read_id_table(path, encoding), path))
+    return cells
+
+
+def _look_up(column: Column, names: dict[int, str], path: Path) -> Column:
     try:
-        with warnings.catch_warnings(action="error"):  # an empty file only warns
-            return np.loadtxt(path, dtype=np.int64, usecols=range(4), ndmin=2, encoding="utf-8-sig")
-    except (ValueError, UserWarning) as error:
-        raise InputError(
-            f"Cannot read {path}: {error} Each line needs four integers: subject, relation, object, time."
-        ) from None
-
-
-def _read_names(path: Path) -> dict[int, str]:
-    names: dict[int, str] = {}
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    for number, line in enumerate(lines, start=1):
-        if line.strip():
-            name, id_, *_ = [*line.split("\t"), ""]
-            if not id_.strip().isdecimal() or names.setdefault(int(id_), name) != name:
-                raise InputError(f"Line {number} of {path} should be a name, a tab and an id of its own.")
-    return names
-
-
-def _look_up(ids: NDArray[np.int64], table: dict[int, str], names: Vocabulary, path: Path) -> NDArray[np.int32]:
-    used, inverse = np.unique(ids, return_inverse=True)
-    try:
-        return names.add([table[i] for i in used.tolist()])[inverse]
+        return Column([names[int(text)] for text in column.texts], column.codes)
     except KeyError as error:
         raise InputError(f"The events use the id {error}, which {path} does not list. Add it there.") from None
+
+
+def _read_times(cells: Cells, folder: Path, options: ReadOptions) -> tuple[Cells, TimeColumn]:
+    """A benchmark's own snapshots stay apart, unless the user asks for longer ones."""
+    asked = options.times
+    if all(text.lstrip("-").isdecimal() for text in cells.time.texts):
+        path = _first_present(folder, TIME_TABLES) if asked.unit is not Unit.NUMBER else None
+        dates = read_id_table(path, options.encoding) if path else {}
+        if path and all(int(text) in dates for text in cells.time.texts):
+            cells = evolve(cells, time=_look_up(cells.time, dates, path))
+        else:
+            times = parse_times(cells.time, asked if asked.unit else evolve(asked, snapshot=Unit.NUMBER))
+            unused = [f"{path.name} lacks some of the times, so they all stay numbers."] if path else []
+            return cells, evolve(times, notes=(*times.notes, *unused))
+    return cells, _in_longest_unit(cells.time, asked)
+
+
+def _in_longest_unit(column: Column, asked: TimeOptions) -> TimeColumn:
+    times = parse_times(column, asked)
+    if times.seconds is None:
+        return times
+    seconds = np.unique(times.seconds)
+    units = (Unit.DAY, *reversed(WITHIN_A_DAY))
+    unit = next(unit for unit in units if len(np.unique(Clock(unit).from_seconds(seconds))) == len(seconds))
+    return parse_times(column, evolve(asked, snapshot=unit))
+
+
+def _spans(cells: Cells, times: TimeColumn, name: str) -> list[_Span]:
+    read = np.isin(times.faults, (Fault.NONE, Fault.LATE))
+    spans = []
+    for part, codes in zip(
+        cells.parts, np.split(cells.time.codes, [p.first_row for p in cells.parts[1:]]), strict=True
+    ):
+        found = times.times[read & (np.bincount(codes, minlength=len(read)) > 0)]
+        if not len(found):
+            raise InputError(f"In {name}, {part.name} has no readable time. The time is each line's fourth cell.")
+        spans.append(_Span(part.name, int(found.min()), int(found.max())))
+    return spans
+
+
+def _splits(cells: Cells, times: TimeColumn, name: str) -> tuple[tuple[int, int], list[str]]:
+    """The first validation time and the first test time, and notes on how they were settled."""
+    spans, show, notes = _spans(cells, times, name), times.clock.show, []
+    for early, late in pairwise(spans):
+        if early.last > late.first or early.first == late.first:
+            raise InputError(
+                f"In {name}, {early.file} runs to time {show(early.last)} but {late.file} starts at "
+                f"{show(late.first)}. Splits that overlap in time leak the answers. Put all events in one file, "
+                "which is split by time."
+            )
+        if early.last == late.first:
+            notes.append(f"{early.file} and {late.file} share the time {show(late.first)}. It goes to {late.file}.")
+    test = spans[-1].first
+    if len(spans) == 3:
+        return (spans[1].first, test), notes
+    all_times = np.unique(times.times[np.isin(times.faults, (Fault.NONE, Fault.LATE))])
+    trained = int(np.searchsorted(all_times, test))
+    valid = int(all_times[max(trained - (len(all_times) - trained), (trained + 1) // 2)])
+    return (valid, test), [*notes, f"There is no valid.txt, so validation takes {TRAIN} from time {show(valid)} on."]

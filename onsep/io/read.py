@@ -1,53 +1,125 @@
 """The one door for events, whatever holds them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.resources import as_file, files
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from ..data.clock import Clock, Time
 from ..data.events import Events
+from ..data.strays import refuse_stray_end
+from ..data.times import TimeOptions
 from ..errors import InputError
-from .benchmark import read_benchmark
+from .archives import edge_list, unpack
+from .benchmark import TEST, TRAIN, is_benchmark, read_benchmark
 from .download import checksums, folder_of
+from .roles import IDS
 from .store import Store, is_store
+from .table import ReadOptions, explaining_errors, read_table
 
 
 def read_events(
     *sources: Any,
-    columns: Sequence[str] | str | None = None,
+    columns: Sequence[str | int | None] | str | None = None,
     date_order: str | None = None,
     snapshot: str | None = None,
     encoding: str | None = None,
+    timezone: str | None = None,
+    until: Time | None = None,
+    ids: str | None = None,
+    like: Clock | None = None,
 ) -> Events:
     """Read and merge files, stores, benchmarks (a folder or a name) and pandas or polars frames.
 
-    `columns` gives the names or 1-based numbers of the subject, relation, object and time columns.
-    `date_order` ("dmy", "mdy" or "ymd") settles dates such as 01/02/2024. `snapshot` groups dates by
-    "day", "week" or "month". The result's `intake` accounts for every row.
+    `columns` gives the names or 1-based numbers of the subject, relation, object and time columns, with an empty place
+    if there is no relation. `date_order` ("dmy", "mdy" or "ymd") settles dates such as 01/02/2024. `snapshot` groups
+    times by "second", "minute", "hour", "day", "week" or "month", and "number" keeps numbers as they are. `timezone`
+    converts times that name a zone, and Unix time. `until` is the last time to keep. `ids` ("shared" or "separate")
+    says whether subject 1 and object 1 are the same. `like` is the clock of a store that the events will join, and
+    gives the unit and the zone. The result's `intake` accounts for every row.
     """
     if not sources:
         raise InputError("Name at least one file, folder or data frame to read.")
-    if columns is not None:
-        columns = columns.split(",") if isinstance(columns, str) else [str(column) for column in columns]
-    parts = []
-    for source in sources:
-        if isinstance(source, str | os.PathLike):
-            source = _locate(Path(source))
-            if is_store(source):
-                parts.append(Store(source).read())
-                continue
-            if source.is_dir():
-                parts.append(read_benchmark(source))
-                continue
-        from .table import read_table  # DuckDB takes a tenth of a second to import
+    if ids not in (None, *IDS):
+        raise InputError(f"ids must be shared or separate, not {ids!r}.")
+    located = [_locate(Path(source)) if isinstance(source, str | os.PathLike) else _frame(source) for source in sources]
+    stores = {i: Store(path).read() for i, path in enumerate(located) if isinstance(path, Path) and is_store(path)}
+    filled = [events for events in stores.values() if len(events)]
+    joining = like is not None  # a batch for a store may be empty
+    like = like or next((events.clock for events in filled), None)
+    times = TimeOptions(date_order, snapshot, timezone, until, like)
+    options = ReadOptions(_columns(columns), _encoding(encoding), ids, times)
 
-        parts.append(read_table(source, columns, date_order, snapshot, encoding))
-    if other := next((part.clock.unit for part in parts if snapshot not in (None, part.clock.unit)), None):
+    parts = [_cut(stores[i], times) if i in stores else _read(source, options) for i, source in enumerate(located)]
+    events = parts[0] if len(parts) == 1 else Events.merge(parts)
+    if until is not None and not len(events) and not joining:
+        raise InputError(f"There are no events until {until}. Give a later --until.")
+    if until is None and (latest := [row for intake in events.intake for row in intake.latest]):
+        # What a store holds was accepted when it went in.
+        accepted = max((int(stored.time[-1]) for stored in filled), default=None)
+        refuse_stray_end(events.time, events.clock, accepted, latest)
+    return events
+
+
+def _columns(columns: Sequence[str | int | None] | str | None) -> list[str] | None:
+    if columns is None:
+        return None
+    given = columns.split(",") if isinstance(columns, str) else columns
+    names = ["" if name is None else str(name).strip() for name in given] if isinstance(given, Iterable) else []
+    if len(names) != 4 or not all([names[0], *names[2:]]):
         raise InputError(
-            f"These events count time by {other}, and cannot be grouped by {snapshot}. Leave out --snapshot."
+            "--columns takes four names or numbers: SUBJECT,RELATION,OBJECT,TIME. If the log has no relation, "
+            "leave its place empty: SUBJECT,,OBJECT,TIME."
         )
-    return parts[0] if len(parts) == 1 else Events.merge(parts)
+    return names
+
+
+def _encoding(name: str | None) -> str | None:
+    try:
+        if name is not None:
+            "".encode(name)
+    except (LookupError, TypeError):
+        raise InputError(f"There is no encoding {name!r}. Name one such as utf-8, cp1252 or utf-16.") from None
+    return name
+
+
+def _frame(source: Any) -> Any:
+    if not hasattr(source, "columns"):
+        raise InputError(
+            f"Cannot read events from this {type(source).__name__}. Give each path or data frame as an argument of its "
+            "own, or give tuples to Events.from_rows."
+        )
+    return source
+
+
+def _cut(stored: Events, times: TimeOptions) -> Events:
+    if times.until is None or not len(stored):
+        return stored
+    return stored[: stored.row_of(stored.clock.parse_end(times.until, times.date_order) + 1)]
+
+
+def _read(source: Any, options: ReadOptions) -> Events:
+    if not isinstance(source, Path):
+        return read_table(source, "the data frame", options)
+    with explaining_errors(str(source), options.encoding):
+        if source.suffix.lower() != ".zip" or source.is_dir():
+            return _read_path(source, str(source), options)
+        with TemporaryDirectory() as scratch:
+            return _read_path(*unpack(source, Path(scratch)), options)
+
+
+def _read_path(path: Path, name: str, options: ReadOptions) -> Events:
+    if not path.is_dir():
+        return read_table(path, name, options)
+    names = [file.name for file in path.iterdir()]
+    if is_benchmark(names):
+        return read_benchmark(path, name, options)
+    if edges := edge_list(names):
+        return read_table(path / edges, str(path / edges), options)
+    lacking = ", ".join(file for file in (TRAIN, TEST) if file not in names)
+    raise InputError(f"{name} is not a benchmark folder: it lacks {lacking}. To read a table, name its file.")
 
 
 def _locate(path: Path) -> Path:

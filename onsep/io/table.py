@@ -1,116 +1,168 @@
-"""From a table's cells to events, with an account of every row."""
+"""From a file or a data frame to events."""
 
-import unicodedata
-from collections import Counter
-from collections.abc import Sequence
-from functools import cache
-from importlib.resources import files
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import tzinfo
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import evolve
-from numpy.typing import NDArray
+from attrs import evolve, frozen
 
-from ..data.dates import UNREADABLE, parse_times
-from ..data.events import Dropped, Events, Intake
-from ..data.names import Vocabulary
+from ..data.clock import WITHIN_A_DAY
+from ..data.columns import Cells, Column
+from ..data.events import ONLY_RELATION, Events
+from ..data.intake import Fault
+from ..data.rows import build_events
+from ..data.strays import first_plausible
+from ..data.times import TimeColumn, TimeOptions, parse_times
 from ..errors import InputError
-from .layouts import ROLES, Layout, find_layout
-from .sheets import Sheet, open_sheet
+from . import headers
+from .delimited import open_delimited
+from .layout import Layout
+from .layouts import find_layout
+from .roles import object_kind, refuse_other_order
+from .sheets import Sheet
+from .text import TextFile, refuse_large
 
-MAX_NAME = 1000
-_REASONS = ("more cells than the header", *(f"no {role}" for role in ROLES), "unreadable time")
+_PARQUET = (".parquet", ".pq")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_JSON = (".jsonl", ".ndjson", ".json")
 
 
-def read_table(
-    source: Any,
-    columns: Sequence[str] | None = None,
-    date_order: str | None = None,
-    snapshot: str | None = None,
-    encoding: str | None = None,
-) -> Events:
-    name = str(source) if isinstance(source, Path) else "the data frame"
-    with open_sheet(source, encoding) as sheet:
-        if not (head := sheet.head()):
+@frozen
+class ReadOptions:
+    columns: Sequence[str] | None  # an empty place for no relation
+    encoding: str | None
+    ids: str | None
+    times: TimeOptions
+
+
+class _Table(NamedTuple):
+    """The rows of a sheet."""
+
+    layout: Layout
+    cells: Cells
+    zone: tzinfo | None
+
+
+def read_table(source: Any, name: str, options: ReadOptions) -> Events:
+    """`source` is a path, or a pandas or polars frame."""
+    with _open(source, name, options.encoding) as sheets:
+        if not any(sheet.head for sheet in sheets):
             raise InputError(f"{name} is empty. It needs rows of subject, relation, object and time.")
-        layout = find_layout(head, columns, name)
-        rows, overlong = _data_rows(sheet, layout)
-        texts, codes = zip(*(_column(sheet, column, rows) for column in layout.columns), strict=True)
-        entities, relations = Vocabulary(), Vocabulary()
-        ids = [
-            _number(texts[role], vocabulary, layout, role, name)[codes[role]]
-            for role, vocabulary in enumerate((entities, relations, entities))
-        ]
-        try:
-            times, clock = parse_times(texts[3], date_order, snapshot, "date" in layout.labels[3].lower())
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
-        time = times[codes[3]]
-        no_time = np.array([text.strip() in ("", *layout.missing) for text in texts[3]], dtype=np.bool_)
-        faults = np.stack([overlong, *(column < 0 for column in ids), no_time[codes[3]], time == UNREADABLE])
-        bad = faults.any(axis=0)
-        reasons = [_REASONS[fault] for fault in faults[:, bad].argmax(axis=0)]
-        dropped = list(map(Dropped, sheet.lines(rows[bad].tolist()), reasons))
-    if bad.all() or 2 * reasons.count("unreadable time") > len(rows):
-        if not dropped:
-            raise InputError(f"{name} has no rows under its header. Add events to it.")
-        reason, count = Counter(reasons).most_common(1)[0]
-        line = next(row.line for row in dropped if row.reason == reason)
-        raise InputError(
-            f"{count:,} of the {len(rows):,} rows of {name} have {reason}, from line {line} on. The columns read "
-            f"were {', '.join(layout.labels)}; choose others with --columns. Write dates such as 2024-01-31."
+        tables = _alike(_tables(sheets, name, options))
+        skipped = [sheet.name for sheet in sheets if sheet.name not in tables]
+    layout, _, zone = next(iter(tables.values()))
+    cells = Cells.stack({sheet: table.cells for sheet, table in tables.items()})
+    if not len(cells.lines) and options.times.like is None:
+        raise InputError(f"{name} has no rows under its header. Add events to it.")
+    if layout.guessed and layout.roles.relation is not None:
+        refuse_other_order(cells, name)
+    kind = object_kind(cells, layout, options.ids, name)
+
+    notes = _notes(layout, kind, list(tables), skipped)
+    try:
+        times = parse_times(cells.time, options.times, layout.labels[-1], zone)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    times = _without_stray_start(times, cells.time)
+    return build_events(cells, times, evolve(layout.dialect, object_kind=kind), name, layout.labels, notes)
+
+
+def _notes(layout: Layout, kind: str | None, sheets: list[str], skipped: list[str]) -> list[str]:
+    notes = [layout.time.note] if layout.time.note else []
+    if (titles := layout.first_row - bool(layout.header)) > 0:
+        notes.append(f"Skipped a title of {titles:,} {'row' if titles == 1 else 'rows'} above the table.")
+    if kind:
+        notes.append(
+            f"Objects are numbered apart from subjects, so the object 1 is called '{kind} 1'. If both columns number "
+            "the same things, add --ids shared."
         )
-    events = Events.from_arrays([column[~bad] for column in (*ids, time)], entities.names, relations.names, clock)
-    duplicates = len(rows) - len(dropped) - len(events)
-    return evolve(events, intake=(Intake(name, layout.labels, len(events), duplicates, dropped),))
+    if len(sheets) > 1:
+        notes.append(f"Read {', '.join(sheets)}.")
+    if skipped:
+        notes.append(f"Skipped {', '.join(skipped)}, whose columns differ.")
+    return notes
 
 
-def _data_rows(sheet: Sheet, layout: Layout) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """The rows under the header that hold anything, and which of them run past its last column."""
-
-    def any_text(columns: list[str]) -> str:
-        return " OR ".join([*(f"coalesce(trim({column}), '') <> ''" for column in columns), "false"])
-
-    found = sheet.db.execute(
-        f"SELECT {any_text(sheet.columns)} AS used, {any_text(sheet.columns[layout.width :])} AS overlong FROM cells"
-    ).fetchnumpy()
-    rows = np.flatnonzero(found["used"])
-    rows = rows[rows >= layout.first_row - bool(sheet.header)]
-    return rows, np.asarray(found["overlong"])[rows]
+def select_cells(sheet: Sheet, layout: Layout) -> Cells:
+    subject, relation, object_, _ = layout.roles
+    found = sheet.select([*{*layout.roles.given, *layout.time.columns}], layout.first_row, layout.width)
+    only_relation = Column([ONLY_RELATION], np.zeros(len(found.lines), dtype=np.int32))
+    relations = only_relation if relation is None else found.columns[relation]
+    time = layout.time.read(found.columns)
+    return Cells(found.columns[subject], relations, found.columns[object_], time, found.lines, found.overlong)
 
 
-def _column(sheet: Sheet, column: int, rows: NDArray[np.int64]) -> tuple[list[str], NDArray[Any]]:
-    """A column's distinct texts, and which one each row holds. Python then touches each text once."""
-    cell = f"coalesce(c{column}, '')"
-    sheet.db.execute(f"CREATE OR REPLACE TABLE texts AS SELECT DISTINCT {cell} AS text FROM cells")
-    texts = sheet.db.execute("SELECT text FROM texts ORDER BY rowid").fetchall()
-    found = sheet.db.execute(
-        f"SELECT cells.rowid::INTEGER AS row, texts.rowid::INTEGER AS code FROM cells JOIN texts ON {cell} = text"
-    ).fetchnumpy()
-    codes = np.empty(len(found["row"]), dtype=np.int32)
-    codes[found["row"]] = found["code"]
-    used = np.bincount(codes[rows], minlength=len(texts)) > 0
-    return [texts[i][0] for i in np.flatnonzero(used)], (np.cumsum(used, dtype=np.int32) - 1)[codes[rows]]
-
-
-def _number(texts: list[str], vocabulary: Vocabulary, layout: Layout, role: int, source: str) -> NDArray[np.int32]:
-    """Each text's id, or -1 for an empty cell."""
-    names = [unicodedata.normalize("NFC", text.strip()) for text in texts]
-    if long := next((name for name in names if len(name) > MAX_NAME), None):
+@contextmanager
+def explaining_errors(name: str, encoding: str | None) -> Iterator[None]:
+    """Turns the errors of decoding and unpacking into messages."""
+    try:
+        yield
+    except UnicodeError:
         raise InputError(
-            f"{source} has a {ROLES[role]} of over {MAX_NAME:,} characters, starting {long[:40]!r}. "
-            "Check for an unclosed quote, or choose another column with --columns."
-        )
-    if layout.cameo and ROLES[role] == "relation":
-        names = [_cameo().get(name, name) for name in names]
-    present = np.array([name not in ("", *layout.missing) for name in names], dtype=np.bool_)
-    ids = np.full(len(names), -1, dtype=np.int32)
-    ids[present] = vocabulary.add(name for name, keep in zip(names, present, strict=True) if keep)
-    return ids
+            f"{name} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, such as --encoding "
+            "cp1252 (Excel's CSV on Windows), --encoding utf-16 (its Unicode text) or --encoding latin-1 (POLECAT)."
+        ) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"Cannot read {name}: {error}. Check that the file is whole, and that you may read it."
+        ) from None
 
 
-@cache
-def _cameo() -> dict[str, str]:
-    lines = (files("onsep.data") / "cameo.txt").read_text(encoding="utf-8").splitlines()
-    return {code: words for code, _, words in (line.partition(" ") for line in lines) if code != "#"}
+@contextmanager
+def _open(source: Any, name: str, encoding: str | None) -> Iterator[Sequence[Sheet]]:
+    suffix = None
+    if isinstance(source, Path):
+        refuse_large(source.stat().st_size, name)
+        suffix = Path(source.name.lower().removesuffix(".gz")).suffix
+    if suffix in _WORKBOOKS:
+        from .workbook import open_workbook
+
+        yield open_workbook(source, name)
+    elif suffix in (None, *_PARQUET, *_JSON):
+        from . import typed  # DuckDB takes a tenth of a second to import
+
+        with TemporaryDirectory() as scratch, typed.connect(name, Path(scratch)) as db:
+            if suffix in _PARQUET:
+                yield [typed.open_parquet(db, source, name, Path(scratch))]
+            elif suffix in _JSON:
+                yield [typed.open_json(db, TextFile(source, name, encoding), Path(scratch))]
+            else:
+                yield [typed.open_frame(db, source, name)]
+    else:
+        yield [open_delimited(TextFile(source, name, encoding))]
+
+
+def _tables(sheets: Sequence[Sheet], name: str, options: ReadOptions) -> dict[str, _Table]:
+    """The sheets that have the wanted columns. If none has, the error is about the fullest."""
+
+    def table(sheet: Sheet) -> _Table:
+        layout = find_layout(sheet.head, options.columns, name, options.times.unit in WITHIN_A_DAY)
+        return _Table(layout, select_cells(sheet, layout), sheet.zone(layout.roles.time))
+
+    tables = {}
+    for sheet in sheets if len(sheets) > 1 else ():
+        with suppress(InputError):
+            tables[sheet.name] = table(sheet)
+    fullest = max(sheets, key=lambda sheet: len(sheet.head) * len(sheet.head[0]))
+    return tables or {fullest.name: table(fullest)}
+
+
+def _alike(tables: dict[str, _Table]) -> dict[str, _Table]:
+    """The longest table, and all that have its header."""
+
+    def header(table: _Table) -> tuple[int, frozenset[str]]:
+        return table.layout.width, frozenset(map(headers.key, table.layout.header or ())) - {""}
+
+    longest = max(tables.values(), key=lambda table: (not table.layout.guessed, len(table.cells.lines)))
+    return {name: table for name, table in tables.items() if header(table) == header(longest)}
+
+
+def _without_stray_start(times: TimeColumn, column: Column) -> TimeColumn:
+    read = times.faults == Fault.NONE
+    start = first_plausible(times.times[read], column.counts()[read], times.clock)
+    return times if start is None else times.without(times.times < start, Fault.EARLY)

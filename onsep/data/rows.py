@@ -1,0 +1,173 @@
+"""From the cells of any source to events, with an account of every row."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import evolve, frozen
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from .cameo import Codes, codes_in_words
+from .columns import Cells, Column
+from .events import Events, Ids
+from .intake import REASONS, Dropped, Fault, Intake, LateRow
+from .names import tidy, whole_ids
+from .strays import FEW
+from .times import TimeColumn
+
+MAX_NAME = 1000
+MAX_ROWS = 25_000_000
+_MANY_MERGED = 0.05  # of the rows
+
+
+@frozen
+class Dialect:
+    """How a source writes names."""
+
+    missing: tuple[str, ...] = ()  # its spellings of an empty cell
+    lists: bool = False  # a cell may list several entities, with `;` between them
+    verbatim: bool = False  # names come from a published table, and stay exactly as it has them
+    codes: Codes = Codes.UNKNOWN
+    object_kind: str | None = None  # a word to put before objects' ids, which are numbered apart from subjects'
+
+
+class _Facts(NamedTuple):
+    """Codes in the subject and object columns, and the row that each pair comes from."""
+
+    row: NDArray[np.intp]
+    subject: Ids
+    object: Ids
+
+
+def refuse_many_rows(count: int, source: str) -> None:
+    if count > MAX_ROWS:
+        raise InputError(f"{source} has over {MAX_ROWS:,} rows, which is the limit. Keep fewer years or fewer actors.")
+
+
+def build_events(
+    cells: Cells, times: TimeColumn, dialect: Dialect, source: str, labels: tuple[str, ...], notes: Sequence[str] = ()
+) -> Events:
+    """`times` is the meaning of `cells.time`. `labels` are the columns as the user would call them."""
+    subjects, objects = _entity_names(cells, dialect)
+    relations = codes_in_words(_tidied(cells.relation.texts, dialect), dialect.codes)
+    faults = times.faults[cells.time.codes]
+    # A row with several faults is dropped for the last one written here.
+    for fault, column, names in (
+        (Fault.NO_OBJECT, cells.object, objects),
+        (Fault.NO_RELATION, cells.relation, relations),
+        (Fault.NO_SUBJECT, cells.subject, subjects),
+    ):
+        if not all(names):
+            faults[np.array([not name for name in names])[column.codes]] = fault
+    faults[cells.overlong] = Fault.OVERLONG
+    _refuse_if_unread(cells, faults, source, labels)
+
+    good = np.flatnonzero(faults == Fault.NONE)
+    facts = _Facts(good, cells.subject.codes[good], cells.object.codes[good])
+    if dialect.lists:
+        subjects, which, codes = _each_listed(subjects, facts.subject, source)
+        facts = _Facts(facts.row[which], codes, facts.object[which])
+        objects, which, codes = _each_listed(objects, facts.object, source)
+        facts = _Facts(facts.row[which], facts.subject[which], codes)
+    entities, (subject, object_) = _numbered([Column(subjects, facts.subject), Column(objects, facts.object)])
+    relations, (relation,) = _numbered([Column(relations, cells.relation.codes[facts.row])])
+    _refuse_long_names([*entities, *relations], source)
+    time_codes = cells.time.codes[facts.row]
+    columns: list[NDArray[Any]] = [subject, relation, object_, times.times[time_codes]]
+    events = Events.from_arrays(columns, entities, relations, times.clock)
+
+    kept = len(events)
+    if len(facts.row) > len(good):  # a row is kept if it is the first to give any of its events
+        kept = len(np.unique(facts.row[np.unique(np.stack(columns, axis=1), axis=0, return_index=True)[1]]))
+    notes = [*notes, *times.notes]
+    if times.seconds is not None and len(events) < len(subject):
+        exact = Events.from_arrays([*columns[:3], times.seconds[time_codes]], entities, relations, times.clock)
+        if (merged := len(exact) - len(events)) >= _MANY_MERGED * len(good):
+            notes.append(
+                f"{merged:,} of the duplicates repeat an event at another time of the same day. To keep them apart, "
+                "add --snapshot hour, minute or second."
+            )
+    latest = _latest(cells, facts.row, columns[3], source)
+    dropped = _dropped(cells, faults)
+    intake = Intake(source, labels, kept, len(good) - kept, dropped, len(events), tuple(notes), latest)
+    return evolve(events, intake=(intake,))
+
+
+def _tidied(texts: list[str], dialect: Dialect) -> list[str]:
+    if dialect.verbatim:
+        return texts
+    return whole_ids(["" if name in dialect.missing else name for name in map(tidy, texts)])
+
+
+def _entity_names(cells: Cells, dialect: Dialect) -> tuple[list[str], list[str]]:
+    """The names for the subject column's texts and the object column's. A missing one is empty."""
+    names = _tidied([*cells.subject.texts, *cells.object.texts], dialect)
+    if dialect.lists:
+        names = [";".join(filter(None, _tidied(name.split(";"), dialect))) for name in names]
+    subjects, objects = names[: len(cells.subject.texts)], names[len(cells.subject.texts) :]
+    if dialect.object_kind:
+        objects = [f"{dialect.object_kind} {name}" if name.isdecimal() else name for name in objects]
+    return subjects, objects
+
+
+def _each_listed(lists: list[str], codes: Ids, source: str) -> tuple[list[str], NDArray[np.intp], Ids]:
+    """The names in the lists, and for every name of every cell, the cell's index and the name's."""
+    members = [names.split(";") for names in lists]
+    sizes = np.array([len(names) for names in members], dtype=np.int64)
+    starts, repeats = np.cumsum(sizes) - sizes, sizes[codes]
+    refuse_many_rows(int(repeats.sum()), f"{source}, with a row for each listed actor,")
+    cell = np.repeat(np.arange(len(codes)), repeats)
+    position = np.arange(len(cell)) - (np.cumsum(repeats) - repeats)[cell]
+    return list(chain.from_iterable(members)), cell, (starts[codes[cell]] + position).astype(np.int32)
+
+
+def _numbered(columns: Sequence[Column]) -> tuple[list[str], list[Ids]]:
+    """One table of the names that the columns' rows use, and each row's id in it."""
+    table: dict[str, int] = {}
+    ids = []
+    for column in columns:
+        used = np.flatnonzero(column.counts())
+        id_of = np.zeros(len(column.texts), dtype=np.int32)
+        id_of[used] = [table.setdefault(column.texts[code], len(table)) for code in used.tolist()]
+        ids.append(id_of[column.codes])
+    return list(table), ids
+
+
+def _refuse_long_names(names: list[str], source: str) -> None:
+    if len(longest := max(names, key=len, default="")) > MAX_NAME:
+        raise InputError(
+            f"{source} has a name of over {MAX_NAME:,} characters, starting {longest[:40]!r}. "
+            "Check for an unclosed quote, or choose another column with --columns."
+        )
+
+
+def _refuse_if_unread(cells: Cells, faults: NDArray[np.uint8], source: str, labels: tuple[str, ...]) -> None:
+    """No usable row, or mostly unreadable times, means that the wrong columns were read."""
+    counts = np.bincount(faults, minlength=len(Fault))
+    usable = counts[Fault.NONE] + counts[Fault.LATE]
+    if not len(faults) or (usable and 2 * counts[Fault.UNREADABLE] <= len(faults)):
+        return
+    counts[[Fault.NONE, Fault.LATE]] = 0
+    fault = Fault(int(counts.argmax()))
+    row = int((faults == fault).argmax())
+    value = f" ({cells.time.texts[cells.time.codes[row]][:40]!r})" if fault is Fault.UNREADABLE else ""
+    raise InputError(
+        f"{counts[fault]:,} of the {len(faults):,} rows of {source} have {REASONS[fault]}, from {cells.place(row)} "
+        f"on{value}. The columns read were {', '.join(labels)}; choose others with --columns. "
+        "Write dates such as 2024-01-31."
+    )
+
+
+def _dropped(cells: Cells, faults: NDArray[np.uint8]) -> list[Dropped]:
+    rows = np.flatnonzero(faults)
+    reasons = [REASONS[fault] for fault in faults[rows].tolist()]
+    if cells.parts:
+        reasons = [reason + cells.within(row) for reason, row in zip(reasons, rows.tolist(), strict=True)]
+    return list(map(Dropped, cells.lines[rows].tolist(), reasons))
+
+
+def _latest(cells: Cells, rows: NDArray[np.intp], times: NDArray[np.int64], source: str) -> tuple[LateRow, ...]:
+    last = np.argpartition(times, -FEW)[-FEW:] if len(times) > FEW else np.arange(len(times))
+    return tuple(LateRow(int(times[i]), f"{cells.place(int(rows[i]))} of {source}") for i in np.sort(last))
