@@ -60,7 +60,7 @@ def test_times_as_people_write_them(log, texts, expected):
     [
         ("iyear,imonth,iday\n2030,1,4\n2030,2,0\n2030,12,31", {}, ["2030-01-04", "2030-12-31"]),
         ("Day,Month,Year\n4,Jan,2030\n31,December,2030", {}, ["2030-01-04", "2030-12-31"]),
-        ("year,month\n2030.0,12.0\n2031,1", {}, ["2030-12", "2031-01"]),
+        ("year,month\n2.03e+03,12.0\n2031,1", {}, ["2030-12", "2031-01"]),
         ("year,month,day\n2030,1,4", {"columns": "source,type,target,day"}, ["2030-01-04"]),
         ("year,month,day\n2030,1,4", {"columns": "source,type,target,year"}, [2030]),
         ("year,month,date\n2030,1,2030-01-04", {}, ["2030-01-04"]),

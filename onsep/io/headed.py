@@ -12,7 +12,7 @@ from .layout import Layout, Roles, codes_beside_roots, first_full, listed, roles
 from .sheets import Row
 from .time_columns import TimeSource
 
-_FIGURE = re.compile(r"\s*(-?\d*\.?\d*(e[-+]?\d+)?|true|false|na|nan)\s*", re.IGNORECASE)
+_FIGURE = re.compile(r"\s*([-+$€£]?[\d.,]*(e[-+]?\d+)?%?|true|false|na|nan)\s*", re.IGNORECASE)
 
 
 def by_common_names(head: Sequence[Row], source: str) -> Layout | None:
@@ -48,9 +48,13 @@ def _only_three(header: Row, columns: Sequence[int | None]) -> Roles | None:
 
 def _refuse_unnamed_relation(layout: Layout, body: Sequence[Row], source: str) -> None:
     """Another column of words may be the relation under a name that is not known."""
+    used = {headers.stem(layout.label(column)) for column in (*layout.roles.given, *layout.time.columns)}
     for column, name in enumerate(layout.header or ()):
-        unused = name.strip() and column not in layout.roles and not headers.is_no_relation(name)
-        if unused and not all(_FIGURE.fullmatch(row[column]) or is_date(row[column]) for row in body):
+        if not name.strip() or headers.stem(name) in used or headers.is_no_relation(name):
+            continue
+        cells = [row[column] for row in body if row[column].strip()]
+        words = sum(not _FIGURE.fullmatch(cell) and not is_date(cell) for cell in cells)
+        if 2 * words > len(cells) or headers.may_be_relation(name):
             subject, _, object_, time = map(layout.label, layout.roles)
             raise InputError(
                 f"Cannot tell which column of {source} is the relation, if any: {listed(layout.header or [])}. "

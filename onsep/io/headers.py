@@ -34,10 +34,17 @@ _SUBJECT_STEMS = [*_SUBJECTS[:-1], "caller", *_PEOPLE, "u"]
 _OBJECT_STEMS = [*_OBJECTS[:-1], "callee", "dest", *THINGS, "i"]
 _SUFFIX = re.compile(r"(?<=..)(node|user)?(ids?|idx|number|num|no|key|name|title|description|address|node)$")
 _ID_SUFFIX = re.compile(r"..(ids?|number|no|key)$")
-_WHICH_OF_TWO = re.compile(r"\d|[ _][abAB](?![A-Za-z])")  # as in user1 and user_a_id
+# What tells two columns of one kind apart, as in user1, user_a_id and from_page_id.
+_WHICH_OF_TWO = re.compile(
+    r"\d|[ _][ab](?![a-z])|^(from|to|source|target|src|dst|citing|cited|start|end|home|away)[ _](?!id)", re.IGNORECASE
+)
 # Names for the ends of a tie between two of one kind.
 _PEERS = {*_SUBJECTS, *_OBJECTS, "caller", "callee", "dest", "follower", "followee", "friend", "parent", "u", "i"}
-_NO_RELATION = set(_words("id text message body comment note notes title url callsign typecode subreddit"))
+_NO_RELATION = _words(
+    "id subject text message body comment comments note notes remark remarks description title url callsign typecode "
+    "subreddit"
+)
+_KIND = re.compile(r"type|kind|class|categ")
 
 YEAR, MONTH, DAY = ("year", "iyear", "yr", "yyyy"), ("month", "imonth", "mo", "mm"), ("day", "iday", "dd", "date")
 TIME_OF_DAY = ("time", "eventtime", "timeofday")
@@ -69,12 +76,19 @@ def find_roles(header: Sequence[str]) -> list[int | None]:
     ):
         exact = first_of(names, keys)
         roles.append(first_of(stem_names, stems) if exact is None else exact)
+    if "object" not in keys and (sender := first_of(("sender", "from"), keys)) is not None and "subject" in keys:
+        roles[0] = sender  # the subject is an email's
     return roles
 
 
 def is_no_relation(name: str) -> bool:
     """Whether a column of text with this name is surely something else than the kind of event."""
     return key(name) in _NO_RELATION or key(name) in _TIMES or bool(_ID_SUFFIX.search(key(name)))
+
+
+def may_be_relation(name: str) -> bool:
+    """Whether even a column of numbers with this name could be the kind of event."""
+    return bool(_KIND.search(key(name)))
 
 
 def one_kind(subject: str, object_: str) -> bool | None:

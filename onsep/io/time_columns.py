@@ -1,11 +1,11 @@
 """Times that a table spreads over several columns."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
 
 from ..data.columns import Column
-from ..data.names import whole_ids
 from . import headers
 from .sheets import Row
 
@@ -54,13 +54,21 @@ def named_time(header: Row, body: Sequence[Row], time: int, chosen: bool, within
 
 def _are_parts(body: Sequence[Row], column: int) -> bool:
     """Whether a column holds small numbers or names of months, and not whole dates."""
-    cells = whole_ids([row[column].strip() for row in body])
+    cells = [_part(row[column]) for row in body]
     parts = sum(cell.isalpha() or not cell or (cell.isdecimal() and int(cell) <= _DAYS_A_MONTH) for cell in cells)
     return 2 * parts >= len(cells)
 
 
+def _part(text: str) -> str:
+    """A year, month or day without the decimals or the exponent that a program gave it."""
+    with suppress(ValueError):
+        if float(text).is_integer():
+            return str(int(float(text)))
+    return text.strip()
+
+
 def _next_part(date: str, part: str) -> str:
-    date, part = whole_ids([date.strip(), part.strip()])
+    date, part = _part(date), _part(part)
     if not date or not part:
         return date and f"{date}-##"
     return f"{date}-{part:0>2}"
