@@ -133,9 +133,9 @@ class Events:
     def since(self, time: Time) -> Self:
         return self[self.row_of(self.clock.parse(time)) :]
 
-    def until(self, time: Time) -> Self:
+    def until(self, time: Time, date_order: str | None = None) -> Self:
         """The events up to and including the snapshot in which `time` ends."""
-        return self[: self.row_of(self.clock.parse_end(time) + 1)]
+        return self[: self.row_of(self.clock.parse_end(time, date_order) + 1)]
 
     def row_of(self, time: int) -> int:
         """The first row at or after an integer time."""

@@ -3,16 +3,20 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 from attrs import frozen
 
 from ..errors import InputError
 from .sheets import Batch, Row, RowSheet
 from .text import MAX_LINE, TextFile
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _DELIMITERS = ",\t;|"
 _SPACES = " "
@@ -79,6 +83,7 @@ class _Splitter:
         for block in self.file.blocks():
             if "#" in block or "%" in block:
                 block = "\n".join(line if _is_row(line) else "" for line in block.split("\n"))
+            block = block.replace("\t", " ")
             yield _SPACE_IN_TIME.sub("T", block) if ":" in block else block
 
     def _split_plainly(self, lines: list[str], quotes: bool) -> list[Row] | None:
@@ -87,23 +92,43 @@ class _Splitter:
             delimiter = None if self.delimiter == _SPACES else self.delimiter
             return [line.split(delimiter) for line in lines]
         with suppress(csv.Error):
-            rows = list(csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True))
+            rows = list(self._reader(lines))
             if len(rows) == len(lines) and set(map(len, rows)) <= {0, self.width}:
                 return rows
         return None
 
     def _split_with_care(self, lines: list[str], number: int, blocks: Iterator[str]) -> tuple[Batch, int]:
         """The rows that start in `lines`, and how many lines they take. `lines` grows if the last row runs on."""
-        starts, rows, at, stop = [], [], 0, len(lines)
+        starts: list[int] = []
+        rows: list[Row] = []
+        at, stop = 0, len(lines)
         while at < stop:
-            row, is_open = self._cells(lines[at])
-            end = at
-            if is_open:
-                row, end = self._open_row(lines, at, number + at, blocks)
-            starts.append(number + at)
-            rows.append(row)
-            at = end + 1
+            for row, length in self._regular_rows(lines[at:stop]):
+                starts.append(number + at)
+                rows.append(row)
+                at += length
+            if at < stop:
+                row, is_open = self._cells(lines[at])
+                row, end = self._open_row(lines, at, number + at, blocks) if is_open else (row, at)
+                starts.append(number + at)
+                rows.append(row)
+                at = end + 1
         return Batch(starts, rows), at
+
+    def _regular_rows(self, lines: list[str]) -> Iterator[tuple[Row, int]]:
+        """The rows before the first doubtful one, each with its number of lines."""
+        reader, start = self._reader(line + "\n" for line in lines), 0
+        with suppress(csv.Error):
+            for row in reader:
+                end = reader.line_num
+                last_could_be_a_row = end - start > 1 and lines[end - 1].count(self.delimiter) + 1 >= self.width
+                if len(row) not in (0, self.width) or last_could_be_a_row:
+                    return
+                yield row, end - start
+                start = end
+
+    def _reader(self, lines: Iterable[str]) -> "Reader":
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
 
     def _open_row(self, lines: list[str], at: int, number: int, blocks: Iterator[str]) -> tuple[Row, int]:
         """The row of a line that leaves a quote open, and the index of its last line."""

@@ -97,7 +97,7 @@ def _frame(source: Any) -> Any:
 def _cut(stored: Events, times: TimeOptions) -> Events:
     if times.until is None or not len(stored):
         return stored
-    return stored[: stored.row_of(stored.clock.parse_end(times.until, times.date_order) + 1)]
+    return stored.until(times.until, times.date_order)
 
 
 def _read(source: Any, options: ReadOptions) -> Events:
