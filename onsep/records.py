@@ -1,13 +1,14 @@
 """Questions and answers, in names."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
+from numbers import Real
 from typing import Any, NamedTuple
 
 from attrs import asdict, field, frozen
 
 from .data.clock import Time
 from .data.links import DIRECTIONS, Direction
+from .data.names import text_of
 from .errors import InputError
 from .rules import Rule
 
@@ -15,12 +16,12 @@ MEANING = "This ranks who (or what), given that the event happens. Rules are ass
 
 
 def _name(value: object) -> str:
-    """A whole number is the name that a file gives to an id."""
-    if isinstance(value, Integral) and not isinstance(value, bool):
-        return str(value)
-    if not isinstance(value, str):
+    """A number is the name that a file gives to an id."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool) or not isinstance(value, Real) or not text_of(value):
         raise InputError(f"An entity or a relation is named by text, such as 'Avaria', not by {value!r}.")
-    return value
+    return text_of(value)
 
 
 def _optional_name(value: object) -> str | None:

@@ -222,3 +222,46 @@ def test_a_damaged_fit_is_made_again(path, example):
     assert outcome(read_events(path)) == outcome(example.before("2030-04-20"))
     Store(path).observe(example.before("2030-04-20"))
     assert all(Store(path).fit(FitName.parse(name)) for name in Store(path).fit_names())
+
+
+def test_a_mistyped_year_cannot_become_the_stores_now(onsep, path, write):
+    typo, before = write("week.csv", as_csv([("Avaria", "Consult", "Brelia", "2205-04-21")])), path.read_bytes()
+    onsep("observe", path, typo, fails="line 2")
+    assert path.read_bytes() == before
+    onsep("observe", path, typo, "--until", "2205-12-31")
+    assert info(path)["last"] == "2205-04-21"
+    onsep("forget", path, "--since", "2031-01-01")
+    assert info(path)["last"] == "2030-04-19"
+
+
+def test_a_store_remembers_its_unit_and_zone(onsep, tmp_path, write):
+    def observe(time, *options, **expected):
+        onsep("observe", tmp_path / "s", write("e.csv", as_csv([("A", "r", "B", time)])), *options, **expected)
+
+    observe("2030-01-01T20:30Z", "--snapshot", "hour", "--timezone", "Asia/Tokyo")
+    observe("2030-01-01T23:10Z")
+    observe("2030-01-02T10:00Z", "--snapshot", "day", fails="hour")
+    observe("2030-01-02T10:00Z", "--timezone", "UTC", fails="Asia/Tokyo")
+    onsep("observe", tmp_path / "s", write("quiet.csv", as_csv([])))
+    assert [row[3] for row in read_events(tmp_path / "s")] == ["2030-01-02T05:00", "2030-01-02T08:00"]
+
+
+def test_a_version_1_store_stays_in_utc(tmp_path, write):
+    store = Store(shutil.copy(VERSION_1, tmp_path))
+    store.observe(write("e.csv", as_csv([("A", "r", "B", "2030-02-02T00:00+01:00")])))
+    assert info(store)["last"] == "2030-02-01"
+
+
+def test_a_later_batch_takes_the_stores_spelling_and_look_alikes_are_pointed_out(onsep, tmp_path, write):
+    onsep("observe", tmp_path / "s", write("a.csv", "Red_Front,r,US,1\n"))
+    assert "['US', 'Us.']" in onsep("observe", tmp_path / "s", write("b.csv", "Red Front,r,Us.,2\n")).stderr
+    assert {row[0] for row in read_events(tmp_path / "s")} == {"Red_Front"}
+    Store(tmp_path / "s").forget(batch=1)
+    assert {row[0] for row in read_events(tmp_path / "s")} == {"Red Front"}
+
+
+def test_an_export_is_safe_in_a_spreadsheet_and_reads_back_the_same(onsep, tmp_path, write):
+    rows = [("@ann", "=calls", "+44 20", 1), ("'@bob", "=calls", "'tis", 2)]
+    Store(tmp_path / "s").observe(Events.from_rows(rows))
+    exported = onsep("export", tmp_path / "s").stdout
+    assert "'@ann,'=calls,'+44 20,1" in exported and list(read_events(write("e.csv", exported))) == rows

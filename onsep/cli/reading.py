@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from .files import Output, new_file
 from .options import FILE, Options, flag, group
 from .output import note
 
@@ -41,12 +41,9 @@ reading_options = group(
 )
 
 
-def load_events(
-    sources: Sequence[str], options: Options, protect: Sequence[Path] = (), like: "Clock | None" = None
-) -> "Events":
+def load_events(sources: Sequence[str], options: Options, like: "Clock | None" = None) -> "Events":
     """Read the events, and say what became of their rows. `like` is the clock of a store that they will join."""
     from ..io.read import read_events
-    from .files import Output, new_file
     from .output import write_csv
 
     events = read_events(*sources, like=like, **{name: options[name] for name in _READING})
@@ -56,7 +53,7 @@ def load_events(
         note(f"{twice:,} events stand in more than one file, and count once.")
     note_span(events)
     if events.intake and like is None:  # a batch's names are compared once they are in the store
-        note_lookalikes(events)
+        note_lookalikes(events, involving=events)
     if options["dropped"]:
         with new_file(options["dropped"], Output.DROPPED) as file:
             rows = [(intake.source, *row) for intake in events.intake for row in intake.dropped]
@@ -73,10 +70,11 @@ def note_span(events: "Events") -> None:
     note(f"Read {len(events):,} {'event' if len(events) == 1 else 'events'}, from {first} to {last}{zone}.")
 
 
-def note_lookalikes(events: "Events") -> None:
+def note_lookalikes(events: "Events", involving: "Events") -> None:
     from ..data.names import lookalikes
 
-    if alike := lookalikes(events.entities) + lookalikes(events.relations):
+    given = {*involving.entities, *involving.relations}
+    if alike := [names for names in lookalikes(events.entities) + lookalikes(events.relations) if given & set(names)]:
         note(
             f"{len(alike):,} names are spelled in more than one way, such as {min(alike)}. Each spelling counts as "
             "its own name. If they mean the same, spell them alike in the files."

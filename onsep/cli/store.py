@@ -7,7 +7,7 @@ import click
 
 from .options import FILE
 from .output import progress_bar, say
-from .reading import load_events, reading_options
+from .reading import load_events, note_lookalikes, reading_options
 
 
 @click.command()
@@ -19,8 +19,13 @@ def observe(path: Path, sources: tuple[str, ...], **options: Any) -> None:
     from ..io.store import Store
 
     store = Store(path)
-    events = load_events(sources, options)
-    added = store.observe(events, progress_bar("Fitting"))
+    clock = store.clock()
+    events = load_events(sources, options, like=clock)
+    # The events have been cut at --until already, which may be written in the file's own order of day and month.
+    until = events.clock.show(events.time[-1]) if options["until"] and len(events) else None
+    added = store.observe(events, progress_bar("Fitting"), until=until)
+    if clock and added:
+        note_lookalikes(store.read(), involving=events)
     say(f"Added {added:,} events to {path}; it already had {len(events) - added:,} of those given.")
 
 

@@ -14,7 +14,7 @@ from .files import Output, new_file
 from .forecasting import backtest_options, experiment_options, forecaster_options, load_forecaster, load_protocol
 from .options import FILE, Options, format_option
 from .output import note, report_usage, say_json, say_rows
-from .reading import load_events, reading_options
+from .reading import load_events, note_span, reading_options
 
 if TYPE_CHECKING:
     from ..data.events import Events
@@ -80,7 +80,9 @@ def reproduce(
         raise click.UsageError("The experiment models needs --models A,B, and the others take one --model.")
 
     def read(name: str) -> "Events":
-        return read_events(data / name if data else name)
+        events = read_events(data / name if data else name)
+        note_span(events)
+        return events
 
     protocol, found = load_protocol(options), []
     with _plot_file(plot, options) as file:

@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..spreadsheets import FORMULA
 from .cameo import Codes, codes_in_words
 from .columns import Cells, Column
 from .events import Events, Ids
@@ -29,6 +30,7 @@ class Dialect:
     missing: tuple[str, ...] = ()  # its spellings of an empty cell
     lists: bool = False  # a cell may list several entities, with `;` between them
     verbatim: bool = False  # names come from a published table, and stay exactly as it has them
+    guarded: bool = False  # onsep's own CSV, where an apostrophe keeps a name from being run as a formula
     codes: Codes = Codes.UNKNOWN
     object_kind: str | None = None  # a word to put before objects' ids, which are numbered apart from subjects'
 
@@ -98,6 +100,8 @@ def build_events(
 def _tidied(texts: list[str], dialect: Dialect) -> list[str]:
     if dialect.verbatim:
         return texts
+    if dialect.guarded:
+        texts = [text[1:] if text.startswith("'") and FORMULA.match(text) else text for text in texts]
     return whole_ids(["" if name in dialect.missing else name for name in map(tidy, texts)])
 
 

@@ -12,4 +12,4 @@ def to_events(given: Any, like: Clock | None) -> Events:
         return given
     from .read import read_events  # which reads stores, and so imports them
 
-    return read_events(given)
+    return read_events(given, like=like)

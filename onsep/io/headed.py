@@ -108,4 +108,4 @@ def _dialect(header: Row, body: Sequence[Row], roles: Roles) -> Dialect:
         return Dialect(missing=("NA", "NULL"), codes=codes)
     if {"actorname", "recipientname", "eventtype"} <= set(keys):  # POLECAT
         return Dialect(missing=("None",), lists=True, codes=codes)
-    return Dialect(codes=codes)
+    return Dialect(guarded=keys == ["subject", "relation", "object", "time"], codes=codes)

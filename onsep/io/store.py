@@ -12,6 +12,7 @@ from attrs import evolve, field, frozen
 
 from ..data.clock import Clock, Time
 from ..data.events import Events
+from ..data.strays import refuse_stray_end
 from ..errors import InputError
 from ..fits import State
 from . import store_fits, store_format
@@ -71,17 +72,22 @@ class Store:
         with self._open() as contents:
             return contents.catalogue.batches
 
-    def observe(self, events: Any, on_progress: Progress = None) -> int:
+    def observe(self, events: Any, on_progress: Progress = None, *, until: Time | None = None) -> int:
         """Add a batch of events of any time, and return how many were new. The order of arrival leaves no trace.
 
-        `events` is `Events`, or anything that `read_events` takes.
+        `events` is `Events`, or anything that `read_events` takes. A few events far after all others are
+        refused, unless `until` is given: those up to it are then accepted, and later ones left out.
         """
-        events = _compact(to_events(events, like=self.clock()))
+        events = to_events(events, like=self.clock())
+        events = _compact(events.until(until) if until is not None and len(events) else events)
         with self._open(write=True, create=True) as contents:
             old, catalogue = contents.log(), contents.catalogue
             if len(old) and len(events):
                 events = self._in_zone(events, old.clock)
             log = _merged([old, events])
+            if until is None:
+                rows = [row for intake in events.intake for row in intake.latest]
+                refuse_stray_end(log.time, log.clock, int(old.time[-1]) if len(old) else None, rows)
             if len(events):
                 now, sources = datetime.now(UTC).isoformat(timespec="seconds"), [i.source for i in events.intake]
                 batch = contents.batch(catalogue.next_number, now, sources, events)
@@ -125,7 +131,7 @@ class Store:
         return None
 
     def _in_zone(self, events: Events, clock: Clock) -> Events:
-        if events.clock.zone not in (None, clock.zone):
+        if events.clock.tzinfo not in (None, clock.tzinfo):
             raise InputError(
                 f"These events were converted to {events.clock.zone}, but {self.path} keeps times "
                 f"{f'in {clock.zone}' if clock.zone else 'as written'}. Read them without a time zone."

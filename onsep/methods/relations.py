@@ -51,7 +51,8 @@ def rank_relations(history: History, keys: Sequence[PairKey], followed: Floats |
 def _foretold(followed: Floats, ages: Floats, common: Floats) -> Floats:
     soon, later = (followed + common) / (followed.sum(axis=2, keepdims=True) + 1)
     weights: Floats = _FRESH_WEIGHT * 0.5 ** (ages - 1) @ soon + _LASTING_WEIGHT / ages @ later
-    return weights / float(1 + weights.sum()) ** _SATURATION
+    weights /= (1 + weights.sum()) ** _SATURATION
+    return weights
 
 
 def _latest(history: History, entity: int, side: int, time: int) -> Chain:
