@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from .evaluation.report import report as report
     from .evaluation.trials import Trial as Trial
     from .evaluation.trials import sweep as sweep
+    from .evaluation.window_report import outlook_report as outlook_report
+    from .evaluation.window_scores import OutlookEvaluation as OutlookEvaluation
+    from .evaluation.windows import evaluate_outlook as evaluate_outlook
     from .forecaster import Forecaster as Forecaster
     from .io.read import example_events as example_events
     from .io.read import read_events as read_events
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
     from .methods.protocol import Extras as Extras
     from .methods.protocol import Method as Method
     from .methods.protocol import Setup as Setup
+    from .outlook.records import Outlook as Outlook
+    from .outlook.records import Prospect as Prospect
     from .probability import Parts as Parts
     from .records import Evidence as Evidence
     from .records import Forecast as Forecast
@@ -52,8 +57,11 @@ _HOMES = {
     "LogitScorer": "scoring.scorer",
     "Method": "methods.protocol",
     "OnsepError": "errors",
+    "Outlook": "outlook.records",
+    "OutlookEvaluation": "evaluation.window_scores",
     "PairQuery": "records",
     "Parts": "probability",
+    "Prospect": "outlook.records",
     "Query": "records",
     "RelationForecast": "records",
     "Request": "scoring.scorer",
@@ -65,8 +73,10 @@ _HOMES = {
     "TooLong": "scoring.scorer",
     "Trial": "evaluation.trials",
     "evaluate": "evaluation.backtest",
+    "evaluate_outlook": "evaluation.windows",
     "example_events": "io.read",
     "info": "io.summary",
+    "outlook_report": "evaluation.window_report",
     "read_events": "io.read",
     "read_rules": "rules",
     "report": "evaluation.report",

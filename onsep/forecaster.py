@@ -8,20 +8,27 @@ from attrs import evolve
 
 from .data.clock import Time
 from .data.events import Events
-from .data.history import OTHER, History, Key
+from .data.history import LINK, OTHER, History, Key
 from .data.links import SUBJECT_SIDE
 from .errors import InputError
 from .io.fit_cache import FitCache
 from .io.given import to_events
+from .io.lists import focus_of
 from .methods.protocol import Extras, Method, Setup
 from .methods.registry import Maker, find_maker, make_method
-from .naming import Resolver, describe
+from .naming import Resolver, describe, future_time
+from .outlook.answer import answer
+from .outlook.outlooker import Outlooker
+from .outlook.records import Outlook
+from .outlook.rules import with_records
+from .outlook.window import Span, SpanLike
 from .probability import Parts, added
 from .records import Evidence, Explanation, Forecast, PairQuery, Query, RelationForecast
 from .rules import Rule
 from .scoring.scorer import LogitScorer
 from .scoring.usage import CountingScorer, Usage
 from .settings import Settings
+from .threads import one_blas_thread
 
 
 class Forecaster:
@@ -55,6 +62,7 @@ class Forecaster:
         self._setup = Setup(self.settings, self.scorer, tuple(rules), templates, self._fits, on_progress)
         self.method = make_method(find_maker(self.settings.method) if method is None else method, self._setup)
         self.extras = self.method if isinstance(self.method, Extras) else Extras()
+        self.outlooker = Outlooker(self.settings, self.scorer, templates, self._fits, on_progress)
         self._learned = 0  # steps
         self._interrupted: Events | None = None
 
@@ -66,22 +74,25 @@ class Forecaster:
     def usage(self) -> Usage:
         return self.scorer.usage if self.scorer else Usage()
 
-    def observe(self, events: Any, *, mine: bool | None = None) -> None:
+    def observe(self, events: Any, *, mine: bool | None = None, defer: bool = False) -> None:
         """Add whole snapshots, and learn from them. `events` is `Events`, or anything that `read_events` takes.
 
         The model learns from every one of them if `mine` is true, and from none if it is false. By default
         it learns from the latest events, as far back as `settings.mining_budget` prompts reach. After a fault
-        or Ctrl-C, the same call can be made again.
+        or Ctrl-C, the same call can be made again. With `defer`, the method learns only when it is first asked,
+        which `outlook` never does.
         """
         events = to_events(events, like=self.history.clock if self.history.steps else None)
         if not self._is_retry(events):
-            self._learn()
+            if not defer:
+                self._learn()
             if not self.history.steps:
                 self._fits.look_in_store_of(events)
             self.history.append(events)
         self._interrupted = events
         self.extras.plan_mining(mine)
-        self._learn()
+        if not defer:
+            self._learn()
         self._interrupted = None
 
     def predict(
@@ -128,10 +139,29 @@ class Forecaster:
         _, key = self._resolver(allow_new=True).who(query)
         return self._evidence(key, self.history.entities.get(entity))
 
-    def rules(self) -> list[Rule]:
-        """By effect and direction, the strongest first."""
+    def outlook(
+        self, within: SpanLike, *, at: Time | None = None, top: int = 20, explain: int = 3, **pattern: Any
+    ) -> Outlook:
+        """The `top` likeliest events in the window that starts `at`, with evidence for the first `explain`.
+
+        `within` is a span such as "7d". `subject`, `relation`, `object` and `involving` each take one or more
+        names, groups or patterns such as "*Nigeria*". Fields left out of `by` are pooled. `groups` takes "country",
+        "root", "quad", a CSV file or a mapping from names to groups, or a list of those. The method plays no part.
+        """
+        if top < 1 or explain < 0:
+            raise InputError("top must be 1 or more, and explain 0 or more.")
+        history, span, focus = self.history, Span.parse(within), focus_of(**pattern)
+        window = span.window(history.clock, future_time(history, at))
+        rows = focus.rows(history.entities.names, history.relations.names)  # before the fit, which takes time
+        with one_blas_thread():
+            return answer(history, self.outlooker.look(history, window), focus, rows, span, window, top, explain)
+
+    def rules(self, within: SpanLike | Span | None = None) -> list[Rule]:
+        """By effect and direction, the strongest first. With `within`, they say how often the effect followed."""
+        span = None if within is None else Span.parse(within)
         self._learn()
-        return self.extras.rules(self.history)
+        rules = self.extras.rules(self.history)
+        return with_records(rules, self.history, span) if span and self.history.steps else rules
 
     def variant(self, *, rules: Iterable[Rule] | None = None, **changes: Any) -> "Forecaster":
         """One that has observed nothing, with other preloaded rules or settings. Its usage counts here too."""
@@ -172,8 +202,12 @@ class Forecaster:
         for entity in order[:explain]:
             shares = {branch: part.get(entity, 0.0) / (total[entity] or 1) for branch, part in parts.items()}
             explanations[names[entity]] = Explanation(shares, self._evidence(key, entity))
-        note = None
-        if not len(self.history.rows(key)):
+        note, links = None, self.history.facts[self.history.rows(key), LINK]
+        if len(links) and key.link not in links:
+            note = (
+                f"{query.entity} has never had the relation {query.relation} in this role, so it may well not happen."
+            )
+        elif not len(links):
             note = f"{query.entity} has no earlier events in this role"
             note += ", so the forecast rests on other signs." if order else ", so there is nothing to rank."
         return Forecast(

@@ -20,8 +20,7 @@ class Resolver:
     """Gives a query as the events spell it and with its time filled in, and its key."""
 
     def __init__(self, history: History, allow_new: bool, exact: bool = False) -> None:
-        if not history.steps:
-            raise InputError("There are no earlier events to forecast from. Observe some, or ask about a later time.")
+        _require_events(history)
         self._history, self._allow_new, self._exact = history, allow_new, exact
         self._spellers: dict[str, Speller] = {}
         self._times: dict[Time | None, tuple[Time, int]] = {}
@@ -62,6 +61,7 @@ class Resolver:
 
 def future_time(history: History, asked: Time | None) -> int:
     """The time asked for, which must follow all events, or else the next snapshot's."""
+    _require_events(history)
     last = int(history.times[-1])
     if asked is None:  # by the shortest recent gap, since a few back-dated rows would stretch the usual one
         return last + int(min(np.diff(history.times[-_RECENT_TIMES:]).tolist(), default=1))
@@ -71,6 +71,11 @@ def future_time(history: History, asked: Time | None) -> int:
             "Observe only `events.before(time)`."
         )
     return time
+
+
+def _require_events(history: History) -> None:
+    if not history.steps:
+        raise InputError("There are no earlier events to forecast from. Observe some, or ask about a later time.")
 
 
 def describe(history: History, influences: Sequence[Influence], rules: Sequence[Rule]) -> list[Evidence]:

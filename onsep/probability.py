@@ -26,3 +26,10 @@ def added(parts: Parts) -> Distribution:
         for entity, p in part.items():
             total[entity] = total.get(entity, 0.0) + p
     return total
+
+
+def sure_share(hits: ArrayLike, cases: ArrayLike) -> Floats:
+    """A share that the counts leave little doubt of: the lower end of Wilson's 95% interval."""
+    hits, cases, z = np.asarray(hits), np.maximum(cases, 1), 1.96
+    spread = z * np.sqrt(hits * (1 - hits / cases) + z**2 / 4)
+    return np.asarray((hits + z**2 / 2 - spread) / (cases + z**2), np.float64)

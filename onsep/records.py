@@ -12,7 +12,10 @@ from .data.names import text_of
 from .errors import InputError
 from .rules import Rule
 
-MEANING = "This ranks who (or what), given that the event happens. Rules are associations, not proof of cause."
+MEANING = (
+    "This ranks who (or what), given that the event happens. For whether it will, use `onsep outlook`. "
+    "Rules are associations, not proof of cause."
+)
 
 
 def _name(value: object) -> str:

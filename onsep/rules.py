@@ -10,9 +10,13 @@ from attrs import asdict, evolve, field, frozen, validators
 from .data.history import Chain
 from .data.links import DIRECTIONS, Direction
 from .errors import InputError
+from .probability import sure_share
+from .words import in_how_many
 
 FORMAT = 1
+_LEAST_FOLLOWED = 8  # among thousands of rules, a few coincidences are certain
 _TEXT = validators.instance_of(str)
+_RECORD = ("within", "cases", "followed", "usual", "example")
 Pattern = Literal["direct", "inverse", "two-hop", "two-hop inverse"]
 _SHARE = validators.optional([validators.ge(0), validators.le(1)])
 
@@ -33,6 +37,23 @@ class Rule:
     # Measured: how often a recent cause pointed at the answer, and how many times, counting older ones for less.
     reliability: float | None = field(default=None, validator=_SHARE)
     support: float | None = field(default=None, validator=validators.optional(validators.ge(0)))
+    # Its record over a window, if one was asked for.
+    within: str | None = None
+    cases: int | None = None  # cause events whose window has passed
+    followed: int | None = None  # those after which the pair had the effect within it
+    usual: float | None = None  # the share of all events that the effect followed in that way
+    example: str | None = None
+
+    def __str__(self) -> str:
+        way = " the other way" if "inverse" in self.pattern else ""
+        if not self.cases or self.followed is None or self.usual is None:
+            partner = " by a close partner" if "two-hop" in self.pattern else ""
+            return f"After {self.cause}{partner}, expect {self.effect}{way}."
+        record = in_how_many(self.followed, self.cases, self.usual)
+        return f"After {self.cause}, {self.effect}{way} followed within {self.within} {record}."
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if self.within or name not in _RECORD}
 
     @property
     def body(self) -> tuple[str, str, str, str]:
@@ -56,8 +77,20 @@ def combined(judged: Iterable[Rule], measured: Iterable[Rule]) -> list[Rule]:
     return sorted(rules.values(), key=lambda r: (r.effect, r.direction, -(r.reliability or 0), -(r.confidence or 0)))
 
 
+def most_telling(rules: Iterable[Rule]) -> list[Rule]:
+    """The rules with a record that surely raise a chance, those that raise it most first. Each stands once."""
+
+    def rise(rule: Rule) -> float:
+        return float(sure_share(rule.followed or 0, rule.cases or 0)) - (rule.usual or 0)
+
+    # A record is the same whichever end of the effect is asked for.
+    recorded = {(rule.effect, rule.pattern, rule.cause): rule for rule in reversed(list(rules)) if rule.followed}
+    solid = [rule for rule in reversed(recorded.values()) if (rule.followed or 0) >= _LEAST_FOLLOWED and rise(rule) > 0]
+    return sorted(solid, key=rise, reverse=True)
+
+
 def export_rules(rules: Iterable[Rule]) -> dict[str, Any]:
-    return {"format": FORMAT, "rules": [asdict(rule) for rule in rules]}
+    return {"format": FORMAT, "rules": [rule.to_dict() for rule in rules]}
 
 
 def read_rules(path: str | Path) -> list[Rule]:

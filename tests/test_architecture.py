@@ -9,8 +9,8 @@ import onsep
 PACKAGE = Path(onsep.__file__).parent
 # Each may import only from those before it.
 LAYERS = [
-    *("errors", "paths", "probability", "threads", "spreadsheets", "pages", "settings"),
-    *("data", "fits", "rules", "records", "scoring", "paper", "ranker", "naming"),
+    *("errors", "paths", "probability", "threads", "spreadsheets", "words", "optimizers", "pages", "settings"),
+    *("data", "fits", "rules", "records", "scoring", "paper", "ranker", "outlook", "naming"),
     *("methods", "io", "forecaster", "evaluation", "testing", "cli", "__main__"),
 ]
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from onsep import Events, Forecaster, OnsepError, Settings, evaluate
 from onsep.data.index import Groups
 from onsep.evaluation.metrics import ranks_of
-from onsep.evaluation.splits import split_events
+from onsep.evaluation.splits import Period, split_events
 
 
 def run(events, method="frequency", **options):
@@ -30,7 +30,7 @@ def test_a_backtest_worked_by_hand():
 def test_multi_step_feeds_nothing_back(example):
     forecaster = Forecaster(settings=Settings(method="recency"))
     result = evaluate(forecaster, example, multi_step=True).to_dict()
-    assert len(forecaster.history.facts) == 2 * len(split_events(example, "test")[0])
+    assert len(forecaster.history.facts) == 2 * len(split_events(example, Period())[0])
     sides = [part["mrr"] for part in result["by_direction"].values()]
     assert result["metrics"]["mrr"] == pytest.approx(np.mean(sides)) and result["raw"]["mrr"] <= np.mean(sides)
 
@@ -55,7 +55,7 @@ def test_samples_are_the_same_for_every_method_and_can_be_paired(example):
 @given(st.lists(st.integers(1, 30), min_size=3, max_size=8))
 def test_a_plain_log_is_split_between_snapshots(sizes):
     events = Events.from_rows((f"s{i}", "r", "o", t) for t, size in enumerate(sizes) for i in range(size))
-    (train, valid), (known, test) = split_events(events, "valid"), split_events(events, "test")
+    (train, valid), (known, test) = split_events(events, Period("valid")), split_events(events, Period("test"))
     assert train.time[-1] < valid.time[0] <= valid.time[-1] < test.time[0]
     assert len(train) + len(valid) == len(known) == len(events) - len(test)
 

@@ -11,6 +11,7 @@ from .check import check
 from .evaluate import evaluate
 from .fetch import fetch
 from .log import export, info
+from .outlook import outlook
 from .output import use_utf8
 from .predict import predict
 from .rules import rules
@@ -32,7 +33,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[predict, evaluate, rules, observe, forget, info, export, sweep, reproduce, check, fetch],
+    commands=[outlook, predict, evaluate, rules, observe, forget, info, export, sweep, reproduce, check, fetch],
     context_settings={"show_default": True},
 )
 @click.version_option(package_name="onsep")

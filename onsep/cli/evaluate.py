@@ -9,18 +9,27 @@ import click
 
 from .files import Output, new_file
 from .forecasting import backtest_options, forecaster_options, load_forecaster, load_protocol, question_option
-from .options import FILE, format_option
+from .options import COUNT, FILE, format_option
+from .outlook import PATTERN, pattern_options
+from .outlook_backtest import evaluate_windows
 from .output import report_usage, say, say_json, say_rows
 from .reading import load_events, reading_options
 
 if TYPE_CHECKING:
     from ..records import Forecast, RelationForecast
 
+_FOR_RANKINGS = ("question", "sample", "max_events", "multi_step", "predictions", "against", "method", "rules")
+
 
 @click.command()
 @click.argument("sources", metavar="EVENTS...", nargs=-1, required=True)
 @click.option("--split", type=click.Choice(["test", "valid"]), default="test", help="The period to forecast.")
+@click.option("--from", "start", metavar="TIME", help="Start the period here instead.")
+@click.option("--to", "end", metavar="TIME", help="End the period here instead.")
 @question_option
+@click.option("--within", metavar="SPAN", help="Backtest the outlook, on windows of this length.")
+@click.option("--windows", type=COUNT, default=12, help="With --within: the most windows to forecast.")
+@pattern_options
 @backtest_options
 @click.option("--multi-step", is_flag=True, help="Forecast the whole period without observing any of it.")
 @click.option("--predictions", type=FILE, help="Write every ranking to this JSON Lines file.")
@@ -37,10 +46,15 @@ def evaluate(
     form: str,
     **options: Any,
 ) -> None:
-    """Backtest a method: forecast each snapshot, then observe it."""
+    """Backtest a method, or with --within the outlook: forecast a snapshot or a window, then observe it."""
     from ..evaluation import backtest
 
+    _refuse_misplaced(options["within"])
     events, protocol = load_events(sources, options), load_protocol(options)
+    title = ", ".join(Path(source).name for source in sources)
+    if options["within"]:
+        evaluate_windows(events, title, report, form, options)
+        return
     forecaster = load_forecaster(options, events)
     rival = forecaster.variant(method=against) if against else None
     with ExitStack() as stack:
@@ -57,7 +71,7 @@ def evaluate(
         if page:
             from ..evaluation.report import report as make_report  # matplotlib is slow to import
 
-            title, others = ", ".join(Path(source).name for source in sources), [against] if against else []
+            others = [against] if against else []
             html, runs = make_report(forecaster, events, title, against=others, on_forecast=record, **protocol)
             page.write(html)
             run, other = runs[forecaster.method_name], runs.get(against or "")
@@ -69,6 +83,15 @@ def evaluate(
         result["against"] = {"method": against, "metrics": other.metrics, "paired": run.minus(other)}
     report_usage(forecaster, form)
     _show(result, form)
+
+
+def _refuse_misplaced(within: str | None) -> None:
+    """An option that this kind of backtest would ignore is a misunderstanding."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        given = context.get_parameter_source(option.name or "") is click.core.ParameterSource.COMMANDLINE
+        if given and option.name in (_FOR_RANKINGS if within else (*PATTERN, "windows")):
+            raise click.UsageError(f"{option.opts[0]} {'does not go with' if within else 'needs'} --within.")
 
 
 def _show(result: dict[str, Any], form: str) -> None:

@@ -25,12 +25,15 @@ def _setting(field: "attrs.Attribute[Any]") -> Callable[[Any], Any]:
     return click.option(flag(field.name), field.name, type=kind, default=field.default, help=field.metadata["help"])
 
 
-experiment_options = group(
+_running_a_model = group(
     backend_options,
     click.option("--no-cache", is_flag=True, help="Neither read nor write cached scores and fits."),
     click.option("--dry-run", is_flag=True, help="Call no model; estimate the requests and tokens instead."),
     click.option("--templates", type=click.Path(file_okay=False), help="A folder of replacement prompt templates."),
-    *(_setting(field) for name, field in _SETTINGS.items() if name in _IN_THE_PAPER),
+)
+model_options = group(_running_a_model, _setting(_SETTINGS["mining_budget"]))
+experiment_options = group(
+    _running_a_model, *(_setting(field) for name, field in _SETTINGS.items() if name in _IN_THE_PAPER)
 )
 forecaster_options = group(
     experiment_options,
@@ -52,7 +55,7 @@ def load_protocol(options: Options) -> Options:
     """The keywords of `evaluate`."""
     given = {
         name: options[name]
-        for name in ("split", "sample", "seed", "max_events", "multi_step", "question")
+        for name in ("split", "start", "end", "sample", "seed", "max_events", "multi_step", "question")
         if name in options
     }
     return given | {"mine": not options.get("no_mining"), "progress": True}

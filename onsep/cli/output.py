@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 
 from ..spreadsheets import FORMULA
+from ..words import decimal
 
 if TYPE_CHECKING:
     from ..forecaster import Forecaster
@@ -47,7 +48,7 @@ def say_json(document: object) -> None:
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     cells = [
-        [visible("" if c is None else f"{c:.3f}" if isinstance(c, float) else c) for c in row]
+        [visible("" if c is None else decimal(c) if isinstance(c, float) else c) for c in row]
         for row in (header, *rows)
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

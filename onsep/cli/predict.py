@@ -8,16 +8,11 @@ import click
 from .forecasting import forecaster_options, load_forecaster
 from .options import FILE, format_option
 from .output import note, report_usage, say, say_json, say_rows
-from .reading import load_events, reading_options
+from .reading import load_events, load_example, reading_options
 from .watchlist import Question, Skipped, read_watchlist, spelled
 
 if TYPE_CHECKING:
     from ..records import Forecast, RelationForecast
-
-_EXAMPLE = (
-    "Using the bundled example: invented events with planted rules. For your own file, run: "
-    "onsep predict events.csv --subject NAME --relation NAME"
-)
 
 
 @click.command()
@@ -47,7 +42,6 @@ def predict(
     **options: Any,
 ) -> None:
     """Forecast the missing part of an event: give two of --subject, --relation and --object."""
-    from ..io.read import example_events
     from ..records import PairQuery, Query
 
     if not sources and not (subject or object_ or relation or queries):
@@ -55,9 +49,9 @@ def predict(
     if queries and (subject or object_ or relation):
         raise click.UsageError("Give either --queries or one question, not both.")
     given = read_watchlist(queries, options["encoding"]) if queries else [Question(subject, relation, object_)]
-    if not sources:
-        note(_EXAMPLE)
-    events = load_events(sources, options) if sources else example_events()
+    events = (
+        load_events(sources, options) if sources else load_example("predict events.csv --subject NAME --relation NAME")
+    )
     asked, skipped = spelled(given, events, allow_new)  # before the fit, which takes time
     for row in skipped:
         note(f"Line {row.line} of {queries} was skipped. {row.note}")

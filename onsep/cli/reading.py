@@ -61,6 +61,15 @@ def load_events(sources: Sequence[str], options: Options, like: "Clock | None" =
     return events
 
 
+def load_example(own_command: str) -> "Events":
+    from ..io.read import example_events
+
+    note(f"Using the bundled example: invented events with planted rules. For your own file, run: onsep {own_command}")
+    events = example_events()
+    note_span(events)
+    return events
+
+
 def note_span(events: "Events") -> None:
     if not len(events):
         note("Read no events.")

@@ -1,6 +1,5 @@
 """Questions from the command line or from a watchlist file."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -59,22 +58,13 @@ def _completed(question: Question, relations: Sequence[str]) -> Question:
 
 def read_watchlist(path: Path, encoding: str | None) -> list[Question]:
     """A CSV file with columns subject, relation and object. The part to forecast is empty or "?"."""
-    try:
-        with path.open(encoding=encoding or "utf-8-sig", newline="") as file:
-            header = file.readline()
-            delimiter = max(",;\t", key=header.count)
-            names = [name.strip().lower() for row in csv.reader([header], delimiter=delimiter) for name in row]
-            reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-            rows = [(reader.line_num + 1, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
-    except (UnicodeError, LookupError, csv.Error) as error:
-        raise InputError(f"Cannot read {path}: {error}. Save it as a UTF-8 CSV file.") from None
-    if not rows or not set(names) & set(_PARTS) or {"time", "date"} & set(names):
+    from ..io.lists import read_list
+
+    header, rows = read_list(path, encoding)
+    if not rows or not set(header) & set(_PARTS) or {"time", "date"} & set(header):
         raise InputError(f"{path} needs the header subject,relation,object and a row a query. --at sets their time.")
     questions = []
-    for line, row in rows:
-        cells = {name: cell for name, cell in zip(names, row, strict=False) if cell != "?"}
-        if any(row[len(names) :]):
-            raise InputError(f"Line {line} of {path} has more cells than the header. Quote names that hold a comma.")
-        subject, relation, object_ = (cells.get(part) or None for part in _PARTS)
+    for line, cells in rows:
+        subject, relation, object_ = (None if cells.get(part, "") in ("", "?") else cells[part] for part in _PARTS)
         questions.append(Question(subject, relation, object_, line))
     return questions

@@ -87,6 +87,11 @@ class Clock:
             return str(np.datetime64(second // 60, "m"))
         return str(np.datetime64(second // SECONDS_A_DAY, "D"))
 
+    def phrase(self, time: int) -> str:
+        """A time as it stands in a sentence."""
+        words = {Unit.NUMBER: "at time", Unit.DAY: "on", Unit.WEEK: "in the week of", Unit.MONTH: "in"}
+        return f"{words.get(self.unit, 'at')} {self.show(time)}"
+
     def _moment(self, time: Time, date_order: str | None) -> Moment:
         text = text_of(time).strip()
         if number := NUMBER.fullmatch(text):

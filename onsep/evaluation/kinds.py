@@ -24,6 +24,8 @@ class Round(NamedTuple):
 
 
 class Kind(Protocol[Result_co]):
+    asks_the_method: bool  # if not, the forecaster's method need not be fitted
+
     def draw(self, period: Events) -> list[Round]:
         """Divide the period into rounds, in time order."""
 
@@ -43,6 +45,7 @@ class _Ranked(NamedTuple):
 class _Ranking(ABC):
     """Questions that leave out one part of an event. A round is a snapshot, and an answer's score is its rank."""
 
+    asks_the_method = True
     name: str
     directions: str
 

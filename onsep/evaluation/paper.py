@@ -10,7 +10,7 @@ from attrs import asdict, evolve
 from ..data.events import Events
 from ..forecaster import Forecaster
 from .backtest import evaluate
-from .splits import split_events
+from .splits import Period, split_events
 from .trials import Trial, sweep
 
 Read = Callable[[str], Events]  # a benchmark, by its name
@@ -44,7 +44,7 @@ def table3(forecaster: Forecaster, read: Read, **protocol: Any) -> Iterator[Tria
     base = forecaster.variant(method="onsep", history_length=30)
     icl, onsep = against_icl(base, target, {}, figures, **protocol)
     yield from (icl, onsep)
-    miner, (past, period) = base.variant(), split_events(source, "test", protocol.get("max_events"))
+    miner, (past, period) = base.variant(), split_events(source, Period(max_events=protocol.get("max_events")))
     miner.observe(past, mine=False)
     miner.observe(period, mine=True)
     for name, mine in (("carried rules and mining", True), ("carried rules alone", False)):

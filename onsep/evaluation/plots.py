@@ -76,16 +76,16 @@ def over_time(series: Mapping[str, Mapping[Any, tuple[float, int]]]) -> str:
     return _image(axes)
 
 
-def calibration(bins: Floats) -> str:
-    axes = _axes("stated probability of the first choice", "share that were right", width=6)
-    axes.plot([0, 1], [0, 1], color="gray", linestyle=":", label="ideal")
-    axes.scatter(bins[:, 0], bins[:, 1], s=15 + 500 * bins[:, 2], label="area: cases")
+def lines(times: Sequence[object], series: Mapping[str, Sequence[float] | Floats], ylabel: str) -> str:
+    axes = _axes("", ylabel)
+    for name, values in series.items():
+        axes.plot([str(time) for time in times], values, marker=".", label=name)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     return _image(axes)
 
 
-def rule_strength(times: Sequence[object], lines: Sequence[Sequence[float]]) -> str:
-    axes = _axes("", "reliability, or else confidence")
-    for number, line in enumerate(lines, start=1):
-        axes.plot([str(time) for time in times], line, marker=".", label=f"rule {number}")
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+def calibration(bins: Floats, xlabel: str, ylabel: str) -> str:
+    axes = _axes(xlabel, ylabel, width=6)
+    axes.plot([0, 1], [0, 1], color="gray", linestyle=":", label="ideal")
+    axes.scatter(bins[:, 0], bins[:, 1], s=15 + 500 * bins[:, 2], label="area: cases")
     return _image(axes)

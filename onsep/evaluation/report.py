@@ -46,8 +46,14 @@ def report(
     figures = {
         "comparison": plots.comparison(results),
         "over_time": plots.over_time({name: each.mrr_by("time") for name, each in runs.items()}),
-        "calibration": plots.calibration(calibration_bins(*run.leads.T)),
-        "rule_strength": plots.rule_strength(list(watcher.readings), watcher.strengths(rules)) if rules else None,
+        "calibration": plots.calibration(
+            calibration_bins(*run.leads.T), "stated probability of the first choice", "share that were right"
+        ),
+        "rule_strength": plots.lines(
+            list(watcher.readings), watcher.strengths(rules), "reliability, or else confidence"
+        )
+        if rules
+        else None,
     }
     html = render(
         "report.html",
@@ -108,10 +114,13 @@ class _Watcher:
         rules = [rule for rule in self._forecaster.rules() if rule.direction == "object"]
         return sorted(rules, key=weight, reverse=True)[:_RULES]
 
-    def strengths(self, rules: Sequence[Rule]) -> list[list[float]]:
+    def strengths(self, rules: Sequence[Rule]) -> dict[str, list[float]]:
         """Each rule's strength at each reading."""
         readings = [{rule.body: _strength(rule) for rule in reading} for reading in self.readings.values()]
-        return [[reading.get(rule.body, np.nan) for reading in readings] for rule in rules]
+        return {
+            f"rule {n}": [reading.get(rule.body, np.nan) for reading in readings]
+            for n, rule in enumerate(rules, start=1)
+        }
 
 
 def _strength(rule: Rule) -> float:

@@ -1,21 +1,48 @@
 """Dividing a log into the history and the period to forecast."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..data.clock import Time
 from ..data.events import Events
 from ..errors import InputError
 
 Split = Literal["test", "valid"]
 
 
-def split_events(events: Events, split: Split, max_events: int | None = None) -> tuple[Events, Events]:
-    """The history and the period to forecast. A plain log is cut between snapshots at 80% and 90%."""
+class Period(NamedTuple):
+    """What to forecast: a split, unless `start` or `end` (which is inside the period) moves its ends."""
+
+    split: Split = "test"
+    start: Time | None = None
+    end: Time | None = None
+    max_events: int | None = None  # end with the snapshot that reaches so many
+
+
+def split_events(events: Events, period: Period) -> tuple[Events, Events]:
+    """The history and the events to forecast."""
+    if period.max_events is not None and period.max_events < 1:
+        raise InputError("max_events must be 1 or more.")
+    start, stop = _ends(events, period.split)
+    if period.start is not None:
+        start = events.clock.parse(period.start)
+    if period.end is not None:
+        stop = events.clock.parse_end(period.end) + 1
+    past, coming = events[: events.row_of(start)], events[events.row_of(start) : events.row_of(stop)]
+    if not len(past) or not len(coming):
+        first, last, *asked = map(events.clock.show, (*events.time[[0, -1]], start, stop - 1))
+        raise InputError(
+            f"A backtest from {asked[0]} to {asked[1]} needs events before that period and in it, and these run from "
+            f"{first} to {last}. Choose another --from or --to."
+        )
+    return past, coming[: coming.row_of(coming.time[: period.max_events][-1] + 1)]
+
+
+def _ends(events: Events, split: Split) -> tuple[int, int]:
+    """A plain log is cut between snapshots at 80% and 90% of its events."""
     if split not in ("test", "valid"):
         raise InputError(f"split must be 'test' or 'valid', not {split!r}.")
-    if max_events is not None and max_events < 1:
-        raise InputError("max_events must be 1 or more.")
     times = np.unique(events.time)
     if len(times) < 3:
         raise InputError(f"A backtest needs events at 3 or more times, and these have {len(times)}. Add more history.")
@@ -24,6 +51,4 @@ def split_events(events: Events, split: Split, max_events: int | None = None) ->
     else:
         eighth, ninth = times.searchsorted(events.time[[len(events) * 8 // 10, len(events) * 9 // 10]])
         valid, test = times[max(1, min(eighth, ninth - 1))], times[max(2, ninth)]
-    start, stop = (test, times[-1] + 1) if split == "test" else (valid, test)
-    past, period = events[: events.row_of(start)], events[events.row_of(start) : events.row_of(stop)]
-    return past, period[: period.row_of(period.time[:max_events][-1] + 1)]
+    return (test, times[-1] + 1) if split == "test" else (valid, test)

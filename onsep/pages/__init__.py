@@ -4,6 +4,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ..words import decimal
+
 
 def render(template: str, **values: Any) -> str:
     environment = Environment(
@@ -15,5 +17,5 @@ def render(template: str, **values: Any) -> str:
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:,.3f}".rstrip("0").rstrip(".")
+        return decimal(value)
     return "" if value is None else str(value)

@@ -1,0 +1,124 @@
+"""The question "whether": backtesting the outlook, window by window, beside counters."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..data.clock import Time
+from ..data.events import Events
+from ..data.history import History
+from ..data.names import Vocabulary
+from ..errors import InputError
+from ..forecaster import Forecaster
+from ..io.lists import focus_of
+from ..outlook.answer import cells_to_list
+from ..outlook.counters import COUNTERS, Cells, Rate, calibrated
+from ..outlook.focus import Focus
+from ..outlook.grain import Grain
+from ..outlook.log import NONE, Array, Triples, distinct, places
+from ..outlook.window import Span, SpanLike, Window
+from ..threads import one_blas_thread
+from .backtest import backtest
+from .kinds import Round
+from .splits import Period, Split
+from .window_scores import CLUSTERS, LISTED, OUTLOOK, OutlookEvaluation, Truth, WindowScores, score_window
+
+
+def evaluate_outlook(
+    forecaster: Forecaster,
+    events: Events,
+    within: SpanLike,
+    *,
+    split: Split = "test",
+    start: Time | None = None,
+    end: Time | None = None,
+    windows: int = 12,
+    rivals: Mapping[str, Rate] | None = None,
+    progress: bool = False,
+    **pattern: Any,
+) -> OutlookEvaluation:
+    """Backtest a new forecaster's outlook on the first `windows` whole windows of a split, or of `start` to `end`.
+
+    `pattern` takes the `subject`, `relation`, `object`, `involving`, `by` and `groups` of `Forecaster.outlook`.
+    `rivals` are further baselines, by name.
+    """
+    kind = Whether(Span.parse(within), focus_of(**pattern), windows, rivals or {})
+    with one_blas_thread():
+        return backtest(kind, forecaster, events, Period(split, start, end), progress=progress)
+
+
+class Whether:
+    asks_the_method = False
+
+    def __init__(self, span: Span, focus: Focus, windows: int, rivals: Mapping[str, Rate]) -> None:
+        if windows < 1:
+            raise InputError("windows must be 1 or more.")
+        self._span, self._focus, self._most, self._rates = span, focus, windows, {**COUNTERS, **rivals}
+        self._scores: dict[str, list[WindowScores]] = {name: [] for name in (OUTLOOK, *self._rates)}
+        self._windows: list[tuple[int | str, int | str]] = []
+
+    def draw(self, period: Events) -> list[Round]:
+        history, rounds = History(), list[Round]()
+        history.append(period)
+        end, window = int(period.time[-1]) + history.gap(), self._span.window(period.clock, int(period.time[0]))
+        while window.stop <= end and len(rounds) < self._most:
+            rounds.append(Round({window: None}, period[period.row_of(window.start) : period.row_of(window.stop)]))
+            window = self._span.window(period.clock, window.stop)
+        if not rounds:
+            first, last = (period.clock.show(time) for time in period.time[[0, -1]])
+            raise InputError(
+                f"The period to forecast, {first} to {last}, is shorter than one window of {self._span}. Choose a "
+                "shorter --within, or an earlier --from."
+            )
+        return rounds
+
+    def ask(self, forecaster: Forecaster, round_: Round) -> None:
+        history, window = forecaster.history, Window._make(*round_.answers)
+        grain = self._focus.rows(history.entities.names, history.relations.names).grain
+        sight = forecaster.outlooker.look(history, window)
+        cells = Cells.of(sight.log, grain)
+        keys = distinct(np.concatenate([cells.keys, cells_to_list(sight.view, grain, LISTED)]))
+        known = keys.searchsorted(cells.keys)
+        truth = self._truth(history, grain, keys, round_.events)
+
+        estimates = sight.view.estimate(grain, keys, sight.length)
+        self._scores[OUTLOOK].append(score_window(truth, np.arange(len(keys)), known, estimates.chance, estimates))
+        for name, rate in self._rates.items():
+            scores = rate(cells, window.start, sight.length)
+            estimates = calibrated(rate, cells, window.start, sight.length, scores)
+            self._scores[name].append(score_window(truth, known, np.arange(len(known)), scores, estimates))
+        self._windows.append((history.clock.show(window.start), history.clock.show(window.stop - 1)))
+
+    def result(self, details: dict[str, Any]) -> OutlookEvaluation:
+        protocol = {"question": "whether", "within": str(self._span), "pattern": str(self._focus)}
+        protocol |= {"by": ",".join(self._focus.by), "groups": ",".join(self._focus.built_in_groups)}
+        details["protocol"] = {
+            "split": details["protocol"]["split"],
+            "from": self._windows[0][0],
+            "to": self._windows[-1][1],
+        } | protocol
+        return OutlookEvaluation(self._windows, self._scores, details)
+
+    def _truth(self, history: History, grain: Grain, keys: Array, events: Events) -> Truth:
+        """What happened, new names included: they may fall into a known group, and are otherwise missed."""
+        entities, relations = Vocabulary(), Vocabulary()
+        entities.add(history.entities.names)
+        relations.add(history.relations.names)
+        subject, object_ = (
+            entities.add(events.entities[i] for i in ids.tolist()) for ids in (events.subject, events.object)
+        )
+        happened = Triples(subject, relations.add(events.relations[i] for i in events.relation.tolist()), object_)
+        wider = self._focus.rows(entities.names, relations.names).grain
+        true_keys, counts = np.unique(wider.keys(happened), return_counts=True)
+        true_keys, counts = true_keys[true_keys != NONE], counts[true_keys != NONE]
+        own_keys = wider.key_of(grain.groups_of(keys))  # groups keep their numbers when names are added
+        row = places(true_keys, own_keys)
+        by_cluster = np.bincount(_clusters(wider, true_keys), minlength=CLUSTERS)
+        return Truth(np.append(counts, 0)[row], _clusters(wider, own_keys), by_cluster)
+
+
+def _clusters(grain: Grain, keys: Array) -> Array:
+    """A subject's events go together, so they are resampled together."""
+    clusters: Array = (grain.groups_of(keys).subject if grain.subject.groups > 1 else keys) % CLUSTERS
+    return clusters

@@ -1,0 +1,73 @@
+"""The small CSV files that go with a question: watchlists and groups."""
+
+import csv
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..data.names import loosely, text_of, tidy
+from ..errors import InputError
+from ..outlook.focus import BUILT_IN, FIELDS, Focus
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]  # by the header's names, in lower case
+
+
+def read_list(path: Path, encoding: str | None = None) -> tuple[list[str], list[Row]]:
+    """The header, and the rows that hold anything."""
+    try:
+        with path.open(encoding=encoding or "utf-8-sig", newline="") as file:
+            header = file.readline()
+            delimiter = max(",;\t", key=header.count)
+            names = [name.strip().lower() for row in csv.reader([header], delimiter=delimiter) for name in row]
+            reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+            rows = [(reader.line_num + 1, [tidy(cell) for cell in row]) for row in reader if "".join(row).strip()]
+    except (OSError, UnicodeError, LookupError, csv.Error) as error:
+        raise InputError(f"Cannot read {path}: {error}. Give a CSV file, saved as UTF-8.") from None
+    for line, row in rows:
+        if any(row[len(names) :]):
+            raise InputError(f"Line {line} of {path} has more cells than the header. Quote names that hold a comma.")
+    return names, [Row(line, dict(zip(names, row, strict=False))) for line, row in rows]
+
+
+def focus_of(
+    subject: Any = (), relation: Any = (), object: Any = (), involving: Any = (), by: Any = FIELDS, groups: Any = ()
+) -> Focus:
+    built_in, own = read_groups(groups)
+    patterns = {"subject": subject, "relation": relation, "object": object, "involving": involving}
+    return Focus(**patterns, by=by, built_in_groups=built_in, own_groups=own)
+
+
+def read_groups(given: Any, encoding: str | None = None) -> tuple[list[str], dict[str, str]]:
+    """The built-in groupings named in `given`, and the user's own groups from its files and mappings."""
+    several = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    built_in, own = [], dict[str, str]()
+    for source in given if several else [] if given is None else [given]:
+        if isinstance(source, Mapping):
+            own |= {text_of(name): text_of(group) for name, group in source.items()}
+        elif isinstance(source, str) and set(source.split(",")) <= set(BUILT_IN):
+            built_in += source.split(",")
+        elif isinstance(source, str | os.PathLike) and Path(source).exists():
+            own |= _groups_in(Path(source), encoding)
+        else:
+            raise InputError(f"--groups takes {', '.join(BUILT_IN)} or a CSV file, and there is no file {source}.")
+    return built_in, own
+
+
+def _groups_in(path: Path, encoding: str | None) -> dict[str, str]:
+    header, rows = read_list(path, encoding)
+    if not {"name", "group"} <= set(header):
+        raise InputError(f"{path} needs the header name,group, and a row for each entity or relation.")
+    groups, by_spelling = {}, dict[str, str]()
+    for line, cells in rows:
+        if (name := cells.get("name")) and (group := cells.get("group")):
+            if (first := by_spelling.setdefault(loosely(name), group)) != group:
+                raise InputError(
+                    f"Line {line} of {path} puts {name!r} in {group!r}, but it is in {first!r} already. Give each name "
+                    "one group, and use another file for groups that overlap."
+                )
+            groups[name] = group
+    return groups

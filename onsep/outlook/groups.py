@@ -1,0 +1,61 @@
+"""Groups of names: the user's own, CAMEO's classes, and the country in names such as `Police (Nigeria)`."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+
+import numpy as np
+
+from ..data.cameo import ROOT_DIGITS, cameo_words
+from ..data.names import in_words, loosely
+from .grain import Field
+
+Grouping = Callable[[str], str | None]  # from a name to its group, if it has one
+_QUAD_CLASSES = {5: "Verbal cooperation", 8: "Material cooperation", 14: "Verbal conflict", 20: "Material conflict"}
+_LAST_BRACKETS = re.compile(r"\(([^()]+)\)$")
+
+
+def country(name: str) -> str | None:
+    found = name.endswith(")") and _LAST_BRACKETS.search(name)
+    return in_words(found[1]) if found else None
+
+
+def cameo_root(name: str) -> str | None:
+    root = _root_codes().get(_plain(name))
+    return root and cameo_words()[root]
+
+
+def cameo_quad(name: str) -> str | None:
+    root = _root_codes().get(_plain(name))
+    return root and next(quad for last_root, quad in _QUAD_CLASSES.items() if int(root) <= last_root)
+
+
+FOR_ENTITIES: Mapping[str, Grouping] = {"country": country}
+FOR_RELATIONS: Mapping[str, Grouping] = {"root": cameo_root, "quad": cameo_quad}
+
+
+def grouped(names: Sequence[str], groupings: Sequence[Grouping]) -> tuple[Field, list[str]]:
+    """Each name's group by the first grouping that has one, and the groups' names.
+
+    Any other name stays by itself, unless a group is called the same: `Nigeria` joins `Police (Nigeria)`.
+    """
+    if not groupings:
+        return Field.each(len(names)), list(names)
+    groups = [next(filter(None, (grouping(name) for grouping in groupings)), None) for name in names]
+    called = {group for group in groups if group}
+    labels = [
+        group or (spaced if (spaced := name.replace("_", " ")) in called else name)
+        for name, group in zip(names, groups, strict=True)
+    ]
+    number_of = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+    return Field(np.array([number_of[label] for label in labels], np.int64), len(number_of)), list(number_of)
+
+
+@cache
+def _root_codes() -> dict[str, str]:
+    return {_plain(words): code[:ROOT_DIGITS] for code, words in cameo_words().items()}
+
+
+def _plain(name: str) -> str:
+    """Data sets differ on the hyphens in CAMEO's words."""
+    return loosely(name.replace("-", " "))

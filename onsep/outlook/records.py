@@ -1,0 +1,76 @@
+"""An outlook, in names."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from attrs import asdict, field, frozen
+
+MEANING = "The chance is of at least one such event in the window. The range should hold the count 4 times in 5."
+
+
+@frozen
+class Cause:
+    """A recent event, and how often its like was followed by the effect within the outlook's span."""
+
+    subject: str
+    relation: str
+    object: str
+    time: int | str
+    effect: str
+    pattern: str  # "direct", or "inverse" if the effect goes from its object to its subject
+    followed: int
+    cases: int
+    usual: float  # how often the effect followed any event of a pair
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@frozen
+class Prospect:
+    """One row of an outlook. A field that is pooled is None."""
+
+    subject: str | None
+    relation: str | None
+    object: str | None
+    probability: float  # of at least one
+    expected: float
+    low: int
+    high: int
+    usual: float  # the share of past windows in which it happened
+    last: int | str | None  # when it last did
+    evidence: Sequence[Cause] = field(factory=list)
+
+    def past(self, windows: int) -> str:
+        """Its own record, in words."""
+        if self.last is None:
+            return "It has never happened before."
+        busy = round(self.usual * windows)
+        return f"It happened in {busy:,} of the {windows:,} past windows, most recently {self.last}."
+
+    def __str__(self) -> str:
+        parts = ((self.subject, "anyone"), (self.relation, "anything"), (self.object, "anyone"))
+        return " | ".join(name or f"({pooled})" for name, pooled in parts)
+
+
+@frozen
+class Outlook:
+    start: int | str
+    end: int | str  # the last time inside the window
+    events: Sequence[Prospect]  # the likeliest first
+    total: Prospect  # any event of the pattern
+    windows: int  # how many past ones `usual` is a share of
+    learned: bool  # false if the log was too short, and the figures are smoothed rates
+    notes: Sequence[str] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = asdict(self)
+        return {"from": fields.pop("start"), "to": fields.pop("end"), **fields, "meaning": MEANING}
+
+    def to_frame(self) -> Any:
+        """The rows as a pandas data frame, with the evidence as text."""
+        import pandas
+
+        rows = [asdict(row, recurse=False) | {"evidence": " ".join(map(str, row.evidence))} for row in self.events]
+        return pandas.DataFrame(rows, columns=list(asdict(self.total))).assign(**{"from": self.start, "to": self.end})

@@ -1,0 +1,40 @@
+"""Rules with their record over a window, as an analyst would state them."""
+
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from ..data.history import History
+from ..data.links import link_of
+from ..rules import Rule
+from .following import count_follows
+from .grain import Field
+from .log import Log
+from .window import Span
+
+_SIDE_OF = {"direct": 0, "inverse": 1}
+
+
+def with_records(rules: Sequence[Rule], history: History, span: Span) -> list[Rule]:
+    """Each direct or inverse rule gets its cases, how many of them the effect followed, and the latest that it did."""
+    log, ids = Log.of(history, history.steps), history.relations.ids
+    length = span.window(history.clock, int(log.time[-1])).length
+    follows = count_follows(log, Field.each(log.relations), length)
+    usual, recorded = follows.usual, []
+    for rule in rules:
+        if rule.pattern in _SIDE_OF and rule.cause in ids and rule.effect in ids:
+            cell = link_of(ids[rule.cause], _SIDE_OF[rule.pattern]), ids[rule.effect]
+            figures = {"cases": int(follows.cases[cell[0]]), "followed": int(follows.followed[cell])}
+            example = _example(history, log, *follows.latest[cell]) if figures["followed"] else None
+            rule = evolve(rule, **figures, usual=round(float(usual[cell]), 4), within=str(span), example=example)
+        recorded.append(rule)
+    return recorded
+
+
+def _example(history: History, log: Log, cause: int, effect: int) -> str:
+    subject, relation, object_ = (int(column[cause]) for column in log.triples)
+    entities, phrase = history.entities.names, history.clock.phrase
+    return (
+        f"{entities[subject]} | {history.relations.names[relation]} | {entities[object_]} {phrase(log.time[cause])}, "
+        f"followed {phrase(log.time[effect])}"
+    )
