@@ -12,7 +12,7 @@ from .log import Array
 f32 = np.float32
 _FLOOR = f32(0.02)  # signals under this are about zero
 _BATCH = 256
-_MUON_RATE, _RISING_RATE, _OUTER_RATE = 0.02, 0.0075, 0.03  # for hidden matrices of both kinds, and for the rest
+_MUON_RATE, _RISING_RATE, _OUTER_RATE = 0.008, 0.0075, 0.025  # for hidden matrices of both kinds, and for the rest
 _LEAST_SPREAD = f32(0.3)
 _ROWS = 4096  # at a time, which stay in the processor's cache
 
