@@ -13,7 +13,8 @@ from .ranges import fit_shapes
 
 _CALIBRATING_WINDOWS = 3
 _BINS_PER_LOG = 8
-_NEWTON_STEPS = 25
+_NEWTON_STEPS, _CUTS = 15, 5
+_LARGEST_LOG = 30
 _LEAST_RATE = 1e-4
 
 
@@ -92,18 +93,23 @@ def _inputs(logs: Array) -> Array:
 
 
 def _mean(linear: Array, logistic: bool) -> Array:
-    odds: Array = np.exp(np.clip(linear, -30, 30))
+    odds: Array = np.exp(np.clip(linear, -_LARGEST_LOG, _LARGEST_LOG))
     return odds / (1 + odds) if logistic else odds
 
 
 def _regress(inputs: Array, cases: Array, totals: Array, logistic: bool) -> Array:
     """Newton's method, drawn weakly toward a rate in proportion to the score."""
     guess = np.array([-1.0, 1, 0, -2])
-    weights = guess.copy()
+
+    def loss(weights: Array) -> float:
+        linear = np.clip(inputs @ weights, -_LARGEST_LOG, _LARGEST_LOG)
+        normaliser = np.logaddexp(0, linear) if logistic else np.exp(linear)
+        return float(cases @ normaliser - totals @ linear + ((weights - guess) ** 2).sum() / 2)
+
+    weights = guess
     for _ in range(_NEWTON_STEPS):
         mean = _mean(inputs @ weights, logistic)
-        variance = cases * mean * (1 - mean * logistic)
-        curvature = (inputs.T * variance) @ inputs + np.eye(len(guess))
+        curvature = (inputs.T * (cases * mean * (1 - mean * logistic))) @ inputs + np.eye(len(guess))
         step = np.linalg.solve(curvature, inputs.T @ (totals - cases * mean) - (weights - guess))
-        weights += step / max(1, np.abs(step).max())
+        weights = min((weights + step / 4**cut for cut in range(_CUTS)), key=loss)  # a whole step can overshoot
     return weights

@@ -10,8 +10,8 @@ from .candidates import Candidates, find_candidates
 from .cell_signals import cell_signals
 from .event_signals import event_signals
 from .grain import Field, Grain
-from .log import NONE, Array, Log, distinct, places
-from .model import Model, chance_of, log_recent_counts, rates
+from .log import NONE, Array, Log, Triples, distinct, places
+from .model import HAZARD_POWER, Model, Networks, Rates, chance_of, log_recent_counts, rates
 from .network import Network, squashed
 from .past import Past, Replay
 from .ranges import fit_shapes
@@ -26,7 +26,11 @@ _GRAINS_PER_ORIGIN = 2
 _EVENT_WIDTHS, _CELL_WIDTHS = (96, 48), (48, 32)
 _EVENT_EPOCHS, _CELL_EPOCHS = 1.5, 5
 _FAINT_CELL = 0.2  # the weight with which one without events is drawn
-_STEEPEST = 5  # the most that one case may pull
+_LEAST_ROWS, _MOST_EPOCHS = 30_000, 12  # few cases are read more often
+_STEEPEST_HAZARD, _STEEPEST_COUNT = 5, 10  # the most that one case may pull
+_HAZARDS = (1e-7, 30)  # outside these, the arithmetic fails
+_NOISE, _NOISY_EVENTS = 0.45, 3000  # a larger log needs less
+_LEVEL_CASES, _WIDEST_LEVEL = 20_000, 6
 
 
 class Names(NamedTuple):
@@ -76,14 +80,14 @@ def fit(log: Log, names: Names, judged: Array, on_progress: Callable[[int, int],
             on_progress(done + 1, len(origins))
 
     events, cells = Cases.joined(event_cases), Cases.joined(cell_cases)
-    both = np.concatenate([_hazard_start(events), _count_start(events, 0)])
-    event_network = _trained(events, _EVENT_WIDTHS, both, _both_slopes(events), _EVENT_EPOCHS)
-    hazards = _trained(cells, _CELL_WIDTHS, _hazard_start(cells), _hazard_slope(cells), _CELL_EPOCHS, rising=True)
-    counts = _trained(
-        cells, _CELL_WIDTHS, _count_start(cells, cells.recent), _count_slope(cells, cells.recent), _CELL_EPOCHS
+    noise = min(_NOISE, _NOISE * (_NOISY_EVENTS / len(log.time)) ** 0.25)
+    networks = Networks(
+        events=_trained(events, _EVENT_WIDTHS, _EVENT_EPOCHS, [_hazard_head(events), _count_head(events)], noise),
+        cell_hazards=_trained(cells, _CELL_WIDTHS, _CELL_EPOCHS, [_hazard_head(cells)], rising=True),
+        cell_counts=_trained(cells, _CELL_WIDTHS, _CELL_EPOCHS, [_count_head(cells)], noise),
     )
-    shapes = _shapes(cells, rates(hazards(cells.inputs)), rates(counts(cells.inputs) + cells.recent))
-    return Model(int(log.time[0]), scales, next(all_transitions), event_network, hazards, counts, shapes)
+    shapes = _shapes(cells, networks.of_cells(cells.inputs, cells.recent))
+    return Model(int(log.time[0]), scales, next(all_transitions), networks, shapes)
 
 
 def _origins(log: Log, scales: Scales, end: int) -> Array:
@@ -124,7 +128,7 @@ def _cell_cases(
     keys = keys[_draw(np.sqrt(size) + _FAINT_CELL, min(_CELLS_PER_GRAIN, len(past.log.time) // 4 + 1), rng)]
     # Users also ask about cells in which nothing has happened, so some are made from the parts of others.
     known = past.triples
-    mixed = known._make(column[rng.integers(len(column), size=len(keys) // 8 + 1)] for column in known)
+    mixed = Triples._make(column[rng.integers(len(column), size=len(keys) // 8 + 1)] for column in known)
     keys = distinct(np.concatenate([keys, grain.keys(mixed)]))
     return _cases(past, grain, keys, cell_signals(past, grain, keys, transitions), future, end)
 
@@ -149,63 +153,60 @@ def _cases(past: Past, grain: Grain, keys: Array, signals: Array, future: Log, e
     return Cases(squashed(signals), recent, counts, ended)
 
 
-Slope = Callable[[Array, Array], Array]
+class _Head(NamedTuple):
+    """A network's outputs for one job, one for each stretch."""
+
+    start: Array
+    slope: Callable[[Array, Array], Array]  # of the loss, from those outputs and the cases' rows
 
 
 def _trained(
-    cases: Cases, widths: tuple[int, ...], start: Array, slope: Slope, epochs: float, rising: bool = False
+    cases: Cases, widths: tuple[int, ...], epochs: float, heads: Sequence[_Head], noise: float = 0, rising: bool = False
 ) -> Network:
-    network = Network.untrained(cases.inputs, widths, start, rising)
-    network.fit(cases.inputs, slope, epochs, rising)
+    def slope(outputs: Array, rows: Array) -> Array:
+        parts = np.hsplit(outputs, len(heads))
+        return np.hstack([head.slope(part, rows) for head, part in zip(heads, parts, strict=True)])
+
+    network = Network.untrained(cases.inputs, widths, np.concatenate([head.start for head in heads]), rising)
+    network.fit(cases.inputs, slope, min(_MOST_EPOCHS, max(epochs, _LEAST_ROWS / len(cases.inputs))), rising, noise)
     return network
 
 
-def _hazard_start(cases: Cases) -> Array:
-    at_risk = cases.at_risk
-    return np.log(((cases.counts > 0) & at_risk).sum(axis=0) + 0.5) - np.log(at_risk.sum(axis=0) + 1)
-
-
-def _count_start(cases: Cases, offset: Array | float) -> Array:
-    guess = np.exp(offset) * cases.ended
-    weight = 1 / (1 + guess)
-    return np.log((weight * cases.counts * cases.ended).sum(axis=0) + 0.5) - np.log((weight * guess).sum(axis=0) + 1)
-
-
-def _hazard_slope(cases: Cases) -> Slope:
-    """Of the log loss of the stretch in which each cell's first event fell."""
-    at_risk, happened = cases.at_risk, cases.counts > 0
+def _hazard_head(cases: Cases) -> _Head:
+    """The log loss of the stretch in which each cell's first event fell."""
+    at_risk, happened, offset = cases.at_risk, cases.counts > 0, HAZARD_POWER * cases.recent
 
     def slope(outputs: Array, rows: Array) -> Array:
-        hazard = np.clip(rates(outputs), 1e-7, 30)
-        slopes: Array = np.where(happened[rows], -hazard / np.expm1(hazard), np.minimum(hazard, _STEEPEST))
+        hazard = np.clip(rates(outputs + offset[rows]), *_HAZARDS)
+        slopes: Array = np.where(happened[rows], -hazard / np.expm1(hazard), np.minimum(hazard, _STEEPEST_HAZARD))
         return slopes * at_risk[rows]
 
-    return slope
+    return _Head(_level(slope, cases), slope)
 
 
-def _count_slope(cases: Cases, offset: Array | None) -> Slope:
-    """Of a negative binomial loss, under which a large cell counts for no more than a few small ones."""
-
-    def slope(outputs: Array, rows: Array) -> Array:
-        mean = rates(outputs if offset is None else outputs + offset[rows])
-        slopes: Array = (mean - cases.counts[rows]) / (1 + mean / 2)
-        return np.maximum(slopes, -4 * _STEEPEST) * cases.ended[rows]
-
-    return slope
-
-
-def _both_slopes(cases: Cases) -> Slope:
-    hazard, count = _hazard_slope(cases), _count_slope(cases, None)
+def _count_head(cases: Cases) -> _Head:
+    """A negative binomial loss, under which a large cell counts for no more than a few small ones."""
 
     def slope(outputs: Array, rows: Array) -> Array:
-        hazards, counts = np.hsplit(outputs, 2)
-        return np.hstack([hazard(hazards, rows), 0.5 * count(counts, rows)])
+        mean = rates(outputs + cases.recent[rows])
+        slopes: Array = (mean - cases.counts[rows]) / (2 + mean)
+        return np.maximum(slopes, -_STEEPEST_COUNT) * cases.ended[rows]
 
-    return slope
+    return _Head(_level(slope, cases), slope)
 
 
-def _shapes(cases: Cases, hazards: Array, means: Array) -> Array:
-    chance, expected, counts = chance_of(hazards.cumsum(axis=1)), means.cumsum(axis=1), cases.counts.cumsum(axis=1)
+def _level(slope: Callable[[Array, Array], Array], cases: Cases) -> Array:
+    """For each stretch, the one output that suits all cases best, by bisection."""
+    rows = np.arange(0, len(cases.counts), len(cases.counts) // _LEVEL_CASES + 1)
+    level = np.zeros(cases.counts.shape[1])
+    for step in _WIDEST_LEVEL / 2.0 ** np.arange(1, 9):
+        level -= step * np.sign(slope(level, rows).sum(axis=0))
+    return level
+
+
+def _shapes(cases: Cases, found: Rates) -> Array:
+    chance, expected = chance_of(found.hazards.cumsum(axis=1)), found.counts.cumsum(axis=1)
+    counts = cases.counts.cumsum(axis=1)
     return np.array(
         [fit_shapes(chance[ended, k], expected[ended, k], counts[ended, k]) for k, ended in enumerate(cases.ended.T)]
     )

@@ -19,6 +19,7 @@ from .scales import MIDDLE, SLOW, SLOWER, Scales
 from .transitions import Transitions
 
 SUREST = 0.999
+HAZARD_POWER = 0.2  # events come in bursts, so the hazard of a first one starts out growing slower than their count
 _LARGEST_LOG_RATE = 25
 _RATE_FLOOR = 0.3  # events, added to a cell's counts
 
@@ -49,21 +50,45 @@ class View(Protocol):
         """For the sorted and distinct `keys`, in a window of that `length`."""
 
 
+class Rates(NamedTuple):
+    """(cells, stretches)."""
+
+    hazards: Array  # of the first event
+    counts: Array
+
+
+class Networks(NamedTuple):
+    """Each corrects `log_recent_counts`."""
+
+    events: Network  # for single events: the hazards, then the counts
+    cell_hazards: Network  # for any cell; it rises with every signal
+    cell_counts: Network
+
+    def of_events(self, inputs: Array, recent: Array) -> Rates:
+        hazards, counts = np.hsplit(self.events(inputs), 2)
+        return _corrected(recent, hazards, counts)
+
+    def of_cells(self, inputs: Array, recent: Array) -> Rates:
+        return _corrected(recent, self.cell_hazards(inputs), self.cell_counts(inputs))
+
+
+def _corrected(recent: Array, hazards: Array, counts: Array) -> Rates:
+    return Rates(rates(HAZARD_POWER * recent + hazards), rates(recent + counts))
+
+
 @frozen(eq=False)
 class Model:
     start: int  # earlier events are not looked at
     scales: Scales
     transitions: Transitions
-    events: Network  # for single events: each stretch's log hazard, then its log count
-    cell_hazards: Network  # for any cell; it rises with every signal
-    cell_counts: Network  # a correction to the cell's recent rate
+    networks: Networks
     shapes: Array  # (stretches, classes of size), for a window that ends with that stretch
 
     def to_state(self) -> State:
         state = {"start": np.array(self.start), "shapes": self.shapes}
         state |= self.scales._asdict() | self.transitions._asdict()
-        for name in _NETWORKS:
-            state |= {f"{name}.{key}": array for key, array in getattr(self, name).arrays.items()}
+        for name, network in self.networks._asdict().items():
+            state |= {f"{name}.{key}": array for key, array in network.arrays.items()}
         return state
 
     @classmethod
@@ -71,15 +96,10 @@ class Model:
         def network(name: str) -> Network:
             return Network({key.partition(".")[2]: array for key, array in state.items() if key.startswith(name + ".")})
 
-        scales, transitions = (
-            Scales(state["half_lives"], state["edges"]),
-            Transitions(state["relations"], state["tables"]),
-        )
-        networks = {name: network(name) for name in _NETWORKS}
-        return cls(int(state["start"]), scales, transitions, **networks, shapes=state["shapes"])
-
-
-_NETWORKS = ("events", "cell_hazards", "cell_counts")
+        scales = Scales._make(state[name] for name in Scales._fields)
+        transitions = Transitions._make(state[name] for name in Transitions._fields)
+        networks = Networks._make(map(network, Networks._fields))
+        return cls(int(state["start"]), scales, transitions, networks, state["shapes"])
 
 
 def rates(log_rates: Array) -> Array:
@@ -96,7 +116,7 @@ def log_recent_counts(signals: Array, scales: Scales, age: int) -> Array:
     half_lives = scales.half_lives[rows]
     exposure = half_lives / np.log(2) * (1 - np.exp2(-age / half_lives))
     rate = (signals[rows] / exposure[:, None]).mean(axis=0) + _RATE_FLOOR / exposure[-1]
-    return np.log(np.outer(rate, np.diff(scales.edges))).astype(np.float32)
+    return np.asarray(np.log(np.outer(rate, np.diff(scales.edges))), np.float32)
 
 
 class LearnedView:
@@ -121,22 +141,24 @@ class LearnedView:
         # The likely events set a floor under every cell that holds them.
         cell_of = places(keys, grain.keys(self.likely_events))
         inside = np.flatnonzero(cell_of != NONE)
-        own_hazard, own_count = (part @ shares for part in np.hsplit(self._event_rates[inside], 2))
+        own_hazard, own_count = (part[inside] @ shares for part in self._event_rates)
         hazard, expected = np.zeros(len(keys)), np.zeros(len(keys))
         np.maximum.at(hazard, cell_of[inside], own_hazard)
         np.add.at(expected, cell_of[inside], np.maximum(own_count, chance_of(own_hazard)))
 
         others = np.flatnonzero((hazard == 0) | ~grain.is_one_event(keys))
         if len(others):
-            signals = cell_signals(past, grain, keys[others], model.transitions)
-            inputs, recent = squashed(signals), log_recent_counts(signals, model.scales, past.origin - model.start)
-            hazard[others] = np.maximum(hazard[others], rates(model.cell_hazards(inputs)) @ shares)
-            expected[others] = np.maximum(expected[others], rates(model.cell_counts(inputs) + recent) @ shares)
+            found = model.networks.of_cells(*self._inputs(cell_signals(past, grain, keys[others], model.transitions)))
+            hazard[others] = np.maximum(hazard[others], found.hazards @ shares)
+            expected[others] = np.maximum(expected[others], found.counts @ shares)
         chance = chance_of(hazard)
         return Estimates(chance, np.maximum(expected, chance), model.shapes[np.flatnonzero(shares)[-1]])
 
     @cached_property
-    def _event_rates(self) -> Array:
+    def _event_rates(self) -> Rates:
         """Of all the likely events at once, so that no question can change their rounding."""
         signals = event_signals(self._past, self._candidates, self._model.transitions, self._country_of)
-        return rates(self._model.events(squashed(signals)))
+        return self._model.networks.of_events(*self._inputs(signals))
+
+    def _inputs(self, signals: Array) -> tuple[Array, Array]:
+        return squashed(signals), log_recent_counts(signals, self._model.scales, self._past.origin - self._model.start)

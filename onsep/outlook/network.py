@@ -50,8 +50,13 @@ class Network:
         parts = [self._forward(inputs[start : start + _ROWS])[-1] for start in range(0, max(1, len(inputs)), _ROWS)]
         return np.concatenate(parts)
 
-    def fit(self, inputs: Array, slope: Callable[[Array, Array], Array], epochs: float, rising: bool) -> None:
-        """`slope(outputs, rows)` is the loss's gradient with respect to the outputs for those rows of `inputs`."""
+    def fit(
+        self, inputs: Array, slope: Callable[[Array, Array], Array], epochs: float, rising: bool, noise: float = 0
+    ) -> None:
+        """`slope(outputs, rows)` is the loss's gradient with respect to the outputs for those rows of `inputs`.
+
+        `noise` blurs each input by that share of its spread, so that a few cells cannot be learned by heart.
+        """
         rng, arrays = np.random.default_rng(0), self.arrays
         learned = [name for name in arrays if name.startswith(("weights", "bias"))]
         hidden = {f"weights{layer}" for layer in range(self._layers - 1)}
@@ -64,7 +69,10 @@ class Network:
         order = np.concatenate([rng.permutation(len(inputs)) for _ in range(int(epochs) + 2)])
         for step in range(1, steps + 1):
             rows = order[(step - 1) * _BATCH : step * _BATCH]
-            values = self._forward(inputs[rows])
+            blur = (
+                rng.standard_normal((len(rows), inputs.shape[1]), f32) * (f32(noise) * arrays["spread"]) if noise else 0
+            )
+            values = self._forward(inputs[rows] + blur)
             for name, gradient in self._gradients(values, slope(values[-1], rows).astype(f32) / _BATCH).items():
                 optimizer = optimizers[name]
                 optimizer.rate = f32(full_rates[name] * (1 - step / (steps + 1)))

@@ -24,9 +24,10 @@ def with_records(rules: Sequence[Rule], history: History, span: Span) -> list[Ru
     for rule in rules:
         if rule.pattern in _SIDE_OF and rule.cause in ids and rule.effect in ids:
             cell = link_of(ids[rule.cause], _SIDE_OF[rule.pattern]), ids[rule.effect]
-            figures = {"cases": int(follows.cases[cell[0]]), "followed": int(follows.followed[cell])}
-            example = _example(history, log, *follows.latest[cell]) if figures["followed"] else None
-            rule = evolve(rule, **figures, usual=round(float(usual[cell]), 4), within=str(span), example=example)
+            cases, followed = int(follows.cases[cell[0]]), int(follows.followed[cell])
+            example = _example(history, log, *follows.latest[cell]) if followed else None
+            share = round(float(usual[cell]), 4)
+            rule = evolve(rule, within=str(span), cases=cases, followed=followed, usual=share, example=example)
         recorded.append(rule)
     return recorded
 

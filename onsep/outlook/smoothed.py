@@ -40,4 +40,4 @@ class SmoothedView:
         return Estimates(chance, np.maximum(expected, chance), USUAL_SHAPES)
 
     def _discounted(self, counts: Array) -> Array:
-        return np.maximum(counts - self._discount, _NEVER_SEEN)
+        return np.asarray(np.maximum(counts - self._discount, _NEVER_SEEN))
