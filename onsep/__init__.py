@@ -4,12 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .briefing.brief import brief as brief
+    from .briefing.records import Briefing as Briefing
     from .data.events import Events as Events
     from .data.history import History as History
     from .data.history import Key as Key
     from .errors import OnsepError as OnsepError
     from .evaluation.backtest import evaluate as evaluate
     from .evaluation.ranks import Evaluation as Evaluation
+    from .evaluation.record import Scorecard as Scorecard
+    from .evaluation.record import record as record
+    from .evaluation.record import score as score
     from .evaluation.report import report as report
     from .evaluation.trials import Trial as Trial
     from .evaluation.trials import sweep as sweep
@@ -44,6 +49,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `onsep --help` does not wait for numpy.
 _HOMES = {
+    "Briefing": "briefing.records",
     "CachedScorer": "scoring.cache",
     "Evaluation": "evaluation.ranks",
     "Events": "data.events",
@@ -66,12 +72,14 @@ _HOMES = {
     "RelationForecast": "records",
     "Request": "scoring.scorer",
     "Rule": "rules",
+    "Scorecard": "evaluation.record",
     "Scores": "scoring.scorer",
     "Settings": "settings",
     "Setup": "methods.protocol",
     "Store": "io.store",
     "TooLong": "scoring.scorer",
     "Trial": "evaluation.trials",
+    "brief": "briefing.brief",
     "evaluate": "evaluation.backtest",
     "evaluate_outlook": "evaluation.windows",
     "example_events": "io.read",
@@ -79,7 +87,9 @@ _HOMES = {
     "outlook_report": "evaluation.window_report",
     "read_events": "io.read",
     "read_rules": "rules",
+    "record": "evaluation.record",
     "report": "evaluation.report",
+    "score": "evaluation.record",
     "sweep": "evaluation.trials",
 }
 __all__ = list(_HOMES)

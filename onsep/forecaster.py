@@ -6,17 +6,20 @@ from typing import Any
 
 from attrs import evolve
 
+from .data.among import Among
+from .data.citations import Page
 from .data.clock import Time
 from .data.events import Events
-from .data.history import LINK, OTHER, History, Key
-from .data.links import SUBJECT_SIDE
+from .data.history import LINK, History, Key
+from .data.mentions import Namer
 from .errors import InputError
+from .evidence import describe, facts_between, pair_evidence
 from .io.fit_cache import FitCache
 from .io.given import to_events
 from .io.lists import focus_of
 from .methods.protocol import Extras, Method, Setup
 from .methods.registry import Maker, find_maker, make_method
-from .naming import Resolver, describe, future_time
+from .naming import Resolver, future_time
 from .outlook.answer import answer
 from .outlook.outlooker import Outlooker
 from .outlook.records import Outlook
@@ -63,12 +66,17 @@ class Forecaster:
         self.method = make_method(find_maker(self.settings.method) if method is None else method, self._setup)
         self.extras = self.method if isinstance(self.method, Extras) else Extras()
         self.outlooker = Outlooker(self.settings, self.scorer, templates, self._fits, on_progress)
+        self._citations: dict[int, Page] = {}  # by identity, since the parts of a log share its pages
         self._learned = 0  # steps
         self._interrupted: Events | None = None
 
     @property
     def method_name(self) -> str:
         return self.settings.method if self._own_method is None else type(self.method).__name__
+
+    @property
+    def namer(self) -> Namer:
+        return Namer(self.history, list(self._citations.values()))
 
     @property
     def usage(self) -> Usage:
@@ -89,6 +97,7 @@ class Forecaster:
             if not self.history.steps:
                 self._fits.look_in_store_of(events)
             self.history.append(events)
+            self._citations |= {id(page): page for page in events.citations}
         self._interrupted = events
         self.extras.plan_mining(mine)
         if not defer:
@@ -96,18 +105,33 @@ class Forecaster:
         self._interrupted = None
 
     def predict(
-        self, queries: Query | Iterable[Query], *, explain: int = 0, allow_new: bool = False, exact: bool = False
+        self,
+        queries: Query | Iterable[Query],
+        *,
+        explain: int = 0,
+        allow_new: bool = False,
+        exact: bool = False,
+        candidates: Iterable[str] | None = None,
+        only_new: bool = False,
     ) -> list[Forecast]:
         """Forecast each query by itself, with evidence for its `explain` leaders. Nothing is changed.
 
         Names may differ from the events' in case and underscores. Any other name is taken for a typing error,
         unless `allow_new` is true. With `exact`, every name is taken as it is, new or not.
+
+        `candidates` lists who may be the answer, and `only_new` rules out the entity's past partners. The
+        probabilities then hold given that the answer is one of those left.
         """
         resolver = self._resolver(allow_new, exact)
         if isinstance(queries, str) or not isinstance(queries, Iterable):
             queries = [queries]
         resolved = [resolver.who(query) for query in queries]
-        ranked = self.method.rank(self.history, [key for _, key in resolved])
+        keys = [key for _, key in resolved]
+        if candidates is None and not only_new:
+            ranked = self.method.rank(self.history, keys)
+        else:
+            among = Among(None if candidates is None else resolver.listed(candidates), only_new)
+            ranked = self.extras.rank_among(self.method, self.history, keys, among)
         return [
             self._forecast(query, key, parts, explain) for (query, key), parts in zip(resolved, ranked, strict=True)
         ]
@@ -119,9 +143,9 @@ class Forecaster:
         return self.predict_relations([PairQuery(subject, object, time)], allow_new=allow_new)[0]
 
     def predict_relations(
-        self, queries: Iterable[PairQuery], *, allow_new: bool = False, exact: bool = False
+        self, queries: Iterable[PairQuery], *, explain: int = 0, allow_new: bool = False, exact: bool = False
     ) -> list[RelationForecast]:
-        """`predict_relation` for many pairs."""
+        """`predict_relation` for many pairs, each with its latest `explain` kinds of event."""
         history, resolver = self.history, self._resolver(allow_new, exact)
         resolved = [resolver.what(query) for query in queries]
         ranked = self.extras.rank_relations(history, [key for _, key in resolved])
@@ -129,9 +153,12 @@ class Forecaster:
         for (query, key), probabilities in zip(resolved, ranked, strict=True):
             ranking = sorted(zip(history.relations.names, probabilities.tolist(), strict=True), key=lambda r: -r[1])
             note = None
-            if key.object not in history.facts[history.rows(Key(key.subject, SUBJECT_SIDE, key.time)), OTHER]:
-                note = f"{query.subject} has done nothing to {query.object} before, so this rests on other signs."
-            forecasts.append(RelationForecast(query.subject, query.object, query.time, ranking, note))
+            if not len(facts_between(history, key)):
+                note = (
+                    f"{query.subject} and {query.object} have had no event, so this rests on their habits with others."
+                )
+            evidence = pair_evidence(self.namer, key, explain) if explain else []
+            forecasts.append(RelationForecast(query.subject, query.object, query.time, ranking, note, evidence))
         return forecasts
 
     def evidence(self, query: Query, entity: str) -> list[Evidence]:
@@ -154,14 +181,19 @@ class Forecaster:
         window = span.window(history.clock, future_time(history, at))
         rows = focus.rows(history.entities.names, history.relations.names)  # before the fit, which takes time
         with one_blas_thread():
-            return answer(history, self.outlooker.look(history, window), focus, rows, span, window, top, explain)
+            return answer(self.namer, self.outlooker.look(history, window), focus, rows, span, window, top, explain)
 
     def rules(self, within: SpanLike | Span | None = None) -> list[Rule]:
         """By effect and direction, the strongest first. With `within`, they say how often the effect followed."""
         span = None if within is None else Span.parse(within)
         self._learn()
         rules = self.extras.rules(self.history)
-        return with_records(rules, self.history, span) if span and self.history.steps else rules
+        return with_records(rules, self.namer, span) if span and self.history.steps else rules
+
+    def freeze(self) -> None:
+        """From now on, the method still counts new events, but adjusts no weights by them."""
+        self._learn()
+        self.extras.freeze(self.history)
 
     def variant(self, *, rules: Iterable[Rule] | None = None, **changes: Any) -> "Forecaster":
         """One that has observed nothing, with other preloaded rules or settings. Its usage counts here too."""
@@ -193,7 +225,9 @@ class Forecaster:
 
     def _evidence(self, key: Key, entity: int) -> list[Evidence]:
         history = self.history
-        return describe(history, self.extras.influences(history, key, entity), self.extras.rules(history, key.link))
+        return describe(
+            self.namer, key, entity, self.extras.influences(history, key, entity), self.extras.rules(history, key.link)
+        )
 
     def _forecast(self, query: Query, key: Key, parts: Parts, explain: int) -> Forecast:
         names, total = self.history.entities.names, added(parts)

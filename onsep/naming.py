@@ -1,19 +1,18 @@
 """Between the user's names and the history's numbers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .data.clock import Time
-from .data.history import ENTITY, LINK, OTHER, STEP, History, Key, PairKey
-from .data.links import DIRECTIONS, OBJECT_SIDE, link_of, relation_of, side_of
+from .data.history import History, Key, PairKey
+from .data.links import DIRECTIONS, link_of
 from .data.names import Speller, Vocabulary
 from .errors import InputError
-from .records import Evidence, PairQuery, Query
-from .rules import Influence, Rule
+from .records import PairQuery, Query
 
 _RECENT_TIMES = 64
-_GROUPS, _TIMES = 3, 3  # shown as evidence
 
 
 class Resolver:
@@ -44,6 +43,14 @@ class Resolver:
         subject, object_ = (self._spell(name, entities, "entity") for name in (query.subject, query.object))
         shown, time = self._time(query.time)
         return PairQuery(subject, object_, shown), PairKey(entities.get(subject), entities.get(object_), time)
+
+    def listed(self, names: Iterable[str]) -> NDArray[np.bool_]:
+        """By entity id. A name that was never observed cannot be ranked, and is left out."""
+        entities = self._history.entities
+        speller = Speller(entities.names, "entity")
+        listed = np.zeros(len(entities) + 1, np.bool_)
+        listed[[entities.get(speller(name, True)) for name in ([names] if isinstance(names, str) else names)]] = True
+        return listed[:-1]
 
     def _spell(self, name: str, known: Vocabulary, kind: str) -> str:
         if self._exact or name in known.ids:
@@ -76,18 +83,3 @@ def future_time(history: History, asked: Time | None) -> int:
 def _require_events(history: History) -> None:
     if not history.steps:
         raise InputError("There are no earlier events to forecast from. Observe some, or ask about a later time.")
-
-
-def describe(history: History, influences: Sequence[Influence], rules: Sequence[Rule]) -> list[Evidence]:
-    """The strongest influences in names, each with the one of the query's `rules` that it follows."""
-    by_body: Mapping[tuple[str, str | None], Rule] = {(rule.cause, rule.pattern): rule for rule in rules}
-    evidence = []
-    for facts, pattern, without in influences[:_GROUPS]:
-        entity, link, other = facts[0, [ENTITY, LINK, OTHER]].tolist()
-        ends = (other, entity) if side_of(link) == OBJECT_SIDE else (entity, other)
-        subject, object_ = (history.entities.names[end] for end in ends)
-        relation = history.relations.names[relation_of(link)]
-        times = [history.clock.show(time) for time in history.times[facts[::-1, STEP][:_TIMES]]]
-        rule = by_body.get((relation, pattern))
-        evidence.append(Evidence(subject, relation, object_, times, len(facts), rule, without))
-    return evidence

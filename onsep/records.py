@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 from attrs import asdict, field, frozen
 
+from .data.citations import Source
 from .data.clock import Time
 from .data.links import DIRECTIONS, Direction
+from .data.mentions import Mention
 from .data.names import text_of
 from .errors import InputError
-from .rules import Rule
+from .rules import Reason, Rule
 
 MEANING = (
     "This ranks who (or what), given that the event happens. For whether it will, use `onsep outlook`. "
@@ -80,16 +82,15 @@ class Evidence:
     object: str
     times: list[int | str]  # the latest few, newest first
     count: int
-    rule: Rule | None
-    probability_without: float | None  # `plus` only: the ranker's probability with these events hidden
+    rule: Rule | None = None
+    probability_without: float | None = None  # `plus` only: the ranker's probability with these events hidden
+    reason: Reason = "pair"
+    via: Mention | None = None  # the first step of a path
+    sources: list[Source] = field(factory=list)  # of the latest
+    text: str = ""
 
     def __str__(self) -> str:
-        text = f"{self.subject} | {self.relation} | {self.object}, {self.times[0]}"
-        text += f" and {self.count - 1} earlier" if self.count > 1 else ""
-        if rule := self.rule:
-            figures = {"reliability": rule.reliability, "confidence": rule.confidence}
-            text += f"; {rule.pattern} rule" + "".join(f", {k} {v:.2f}" for k, v in figures.items() if v is not None)
-        return text + ("" if self.probability_without is None else f"; {self.probability_without:.3f} without")
+        return self.text
 
 
 @frozen
@@ -118,6 +119,10 @@ class Forecast:
         """The probability that the answer is not in the ranking. `plus` and `popularity` estimate it."""
         return round(max(0.0, 1 - sum(self.probabilities)), 12)
 
+    def why(self, entity: str) -> str:
+        """A leader's evidence as one text."""
+        return " ".join(map(str, self.explanations[entity].evidence)) if entity in self.explanations else ""
+
     def to_dict(self, top: int | None = None) -> dict[str, Any]:
         ranking = [
             {"entity": entity, "probability": p}
@@ -134,7 +139,7 @@ class Forecast:
 
     def to_frame(self) -> Any:
         """The ranking as a pandas data frame."""
-        return _frame(self.ranking, "entity", self.query)
+        return _frame(self.ranking, "entity", self.query).assign(evidence=list(map(self.why, self.entities)))
 
 
 @frozen
@@ -146,6 +151,7 @@ class RelationForecast:
     time: Time | None
     ranking: list[tuple[str, float]]
     note: str | None = None
+    evidence: Sequence[Evidence] = ()  # the pair's latest kinds of event
 
     @property
     def query(self) -> PairQuery:
@@ -153,7 +159,8 @@ class RelationForecast:
 
     def to_dict(self, top: int | None = None) -> dict[str, Any]:
         ranking = [{"relation": relation, "probability": p} for relation, p in self.ranking[:top]]
-        return asdict(self.query) | {"direction": "relation", "ranking": ranking, "note": self.note}
+        details = {"note": self.note, "evidence": [asdict(item) for item in self.evidence]}
+        return asdict(self.query) | {"direction": "relation", "ranking": ranking, **details}
 
     def to_frame(self) -> Any:
         """The ranking as a pandas data frame."""

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
+import numpy as np
 from attrs import asdict, evolve, field, frozen, validators
 
-from .data.history import Chain
-from .data.links import DIRECTIONS, Direction
+from .data.history import LINK, Chain, History, Key, mirrored
+from .data.links import DIRECTIONS, Direction, inverse_of
 from .errors import InputError
 from .probability import sure_share
 from .words import in_how_many
@@ -18,6 +19,8 @@ _LEAST_FOLLOWED = 8  # among thousands of rules, a few coincidences are certain
 _TEXT = validators.instance_of(str)
 _RECORD = ("within", "cases", "followed", "usual", "example")
 Pattern = Literal["direct", "inverse", "two-hop", "two-hop inverse"]
+# Events with the entity, a path through a partner, events with anyone by the same link, or a like name.
+Reason = Literal["pair", "path", "popular", "name"]
 _SHARE = validators.optional([validators.ge(0), validators.le(1)])
 
 
@@ -62,11 +65,19 @@ class Rule:
 
 
 class Influence(NamedTuple):
-    """Past facts with one entity, link and other, that speak for a candidate."""
+    """Past facts of one link that speak for a candidate, the oldest first."""
 
     facts: Chain
     pattern: Pattern | None = None  # of the rule that they follow
     probability_without: float | None = None
+    reason: Reason = "pair"
+    via: Chain | None = None  # for a path: the latest fact between the query's entity and its partner
+
+
+def reached(history: History, key: Key, candidate: int) -> Chain:
+    """The facts in which anyone reached the candidate by the query's link."""
+    facts = history.facts[mirrored(history.rows(Key(candidate, inverse_of(key.link), key.time)))]
+    return np.asarray(facts[facts[:, LINK] == key.link])
 
 
 def combined(judged: Iterable[Rule], measured: Iterable[Rule]) -> list[Rule]:

@@ -9,9 +9,9 @@ import onsep
 PACKAGE = Path(onsep.__file__).parent
 # Each may import only from those before it.
 LAYERS = [
-    *("errors", "paths", "probability", "threads", "spreadsheets", "words", "optimizers", "pages", "settings"),
-    *("data", "fits", "rules", "records", "scoring", "paper", "ranker", "outlook", "naming"),
-    *("methods", "io", "forecaster", "evaluation", "testing", "cli", "__main__"),
+    *("errors", "paths", "probability", "threads", "spreadsheets", "words", "optimizers", "settings"),
+    *("data", "pages", "fits", "rules", "records", "scoring", "paper", "ranker", "outlook", "naming", "evidence"),
+    *("methods", "io", "forecaster", "evaluation", "briefing", "testing", "cli", "__main__"),
 ]
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from onsep import Events, Forecaster, History, OnsepError, Store, evaluate_outlook, read_events
 from onsep.data.clock import Clock
-from onsep.outlook import outlooker
+from onsep.outlook import saved
 from onsep.outlook.following import count_follows
 from onsep.outlook.grain import Field
 from onsep.outlook.log import Log
@@ -148,7 +148,7 @@ def test_a_store_answers_as_its_files_do_and_fits_once(onsep, example, write, tm
     Store(tmp_path / "s").observe(example)
     job = ("--within", "1w", "--format", "json")
     expected = onsep("outlook", write("e.csv", as_csv(example)), *job).stdout
-    monkeypatch.delattr(outlooker, "fit")
+    monkeypatch.delattr(saved, "fit")
     assert onsep("outlook", tmp_path / "s", *job).stdout == expected
     fields = {"subject", "relation", "object", "probability", "expected", "low", "high", "usual"}
     assert fields <= set(json.loads(expected)["events"][0]) & set(json.loads(expected)["total"])

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ..errors import OnsepError
+from .brief import brief
 from .check import check
 from .evaluate import evaluate
 from .fetch import fetch
@@ -15,6 +16,7 @@ from .outlook import outlook
 from .output import use_utf8
 from .predict import predict
 from .rules import rules
+from .score import score
 from .store import forget, observe
 from .trials import reproduce, sweep
 
@@ -33,7 +35,22 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[outlook, predict, evaluate, rules, observe, forget, info, export, sweep, reproduce, check, fetch],
+    commands=[
+        outlook,
+        predict,
+        brief,
+        score,
+        evaluate,
+        rules,
+        observe,
+        forget,
+        info,
+        export,
+        sweep,
+        reproduce,
+        check,
+        fetch,
+    ],
     context_settings={"show_default": True},
 )
 @click.version_option(package_name="onsep")

@@ -14,11 +14,22 @@ from .outlook import PATTERN, pattern_options
 from .outlook_backtest import evaluate_windows
 from .output import report_usage, say, say_json, say_rows
 from .reading import load_events, reading_options
+from .watchlist import load_narrowing, narrowing_options, read_watchlist, spelled
 
 if TYPE_CHECKING:
     from ..records import Forecast, RelationForecast
 
-_FOR_RANKINGS = ("question", "sample", "max_events", "multi_step", "predictions", "against", "method", "rules")
+_FOR_RANKINGS: tuple[str, ...] = (
+    "question",
+    "sample",
+    "max_events",
+    "multi_step",
+    "predictions",
+    "against",
+    "method",
+    "rules",
+)
+_FOR_RANKINGS += ("direction", "queries", "candidates", "only_new", "frozen", "tgb")
 
 
 @click.command()
@@ -27,6 +38,11 @@ _FOR_RANKINGS = ("question", "sample", "max_events", "multi_step", "predictions"
 @click.option("--from", "start", metavar="TIME", help="Start the period here instead.")
 @click.option("--to", "end", metavar="TIME", help="End the period here instead.")
 @question_option
+@click.option("--direction", type=click.Choice(["both", "object", "subject"]), help="What to ask for.  [default: both]")
+@click.option("--queries", type=FILE, help="Score only the questions of this CSV watchlist.")
+@narrowing_options
+@click.option("--frozen", is_flag=True, help="Learn no weights after the training split.")
+@click.option("--tgb", is_flag=True, help="Use the Temporal Graph Benchmark's splits and ranks, frozen.")
 @click.option("--within", metavar="SPAN", help="Backtest the outlook, on windows of this length.")
 @click.option("--windows", type=COUNT, default=12, help="With --within: the most windows to forecast.")
 @pattern_options
@@ -55,6 +71,12 @@ def evaluate(
     if options["within"]:
         evaluate_windows(events, title, report, form, options)
         return
+    protocol |= load_narrowing(events, options) | {
+        name: options[name] for name in ("direction", "frozen", "tgb") if options[name]
+    }
+    if options["queries"]:
+        asked, _ = spelled(read_watchlist(options["queries"], options["encoding"]), events, allow_new=False)
+        protocol["queries"] = [question.query() for question in asked]
     forecaster = load_forecaster(options, events)
     rival = forecaster.variant(method=against) if against else None
     with ExitStack() as stack:
@@ -108,6 +130,8 @@ def _show(result: dict[str, Any], form: str) -> None:
             row += [other["metrics"][row[0]], paired["difference"], *paired["interval"]]
     extras = {name: value for name, value in metrics.items() if name not in result["intervals"]}
     extras |= {f"{name}_mrr": part["mrr"] for name, part in ({"raw": result["raw"]} | result["by_direction"]).items()}
+    for kind, part in result["by_kind"].items():
+        extras |= {f"{kind.replace(' ', '_')}_{name}": part[name] for name in ("share", "mrr")}
     extras |= {"consulted_share": result["usage"]["consulted_share"]} if result["model"] else {}
     rows += [[name, value] + [None] * (len(header) - 2) for name, value in extras.items()]
     if form == "table":

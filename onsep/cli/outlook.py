@@ -9,11 +9,20 @@ from .forecasting import load_forecaster, model_options
 from .options import Options, format_option, group
 from .output import note, report_usage, say, say_json, say_rows
 from .reading import load_events, load_example, reading_options
+from .score import keep, record_option, store_of
 
 if TYPE_CHECKING:
     from ..outlook.records import Outlook, Prospect
 
-SPAN_HELP = "The window's length: 12h, 7d, 4w, 3mo, or a bare number for a log timed by numbers."
+window_options = group(
+    click.option(
+        "--within",
+        metavar="SPAN",
+        required=True,
+        help="The window's length: 12h, 7d, 4w, 3mo, or a bare number for a log timed by numbers.",
+    ),
+    click.option("--at", help="The window's start. Only earlier events are read.  [default: the next snapshot]"),
+)
 PATTERN = ("subject", "relation", "object", "involving", "by", "groups")
 pattern_options = group(
     click.option(
@@ -36,8 +45,7 @@ pattern_options = group(
 
 @click.command()
 @click.argument("sources", metavar="[EVENTS]...", nargs=-1)
-@click.option("--within", metavar="SPAN", required=True, help=SPAN_HELP)
-@click.option("--at", help="The window's start. Only earlier events are read.  [default: the next snapshot]")
+@window_options
 @pattern_options
 @click.option("--top", type=click.IntRange(min=1), default=20, help="How many rows to show.")
 @click.option(
@@ -45,20 +53,30 @@ pattern_options = group(
     type=click.IntRange(min=0),
     help="How many rows to give evidence for.  [default: 3 in a table, else 20]",
 )
+@record_option
 @format_option
 @reading_options
 @model_options
 def outlook(
-    sources: tuple[str, ...], within: str, at: str | None, top: int, explain: int | None, form: str, **options: Any
+    sources: tuple[str, ...],
+    within: str,
+    at: str | None,
+    top: int,
+    explain: int | None,
+    record: bool,
+    form: str,
+    **options: Any,
 ) -> None:
     """Forecast whether and how often events will happen in the coming window."""
     pattern = load_pattern(options)
     events = load_events(sources, options) if sources else load_example("outlook events.csv --within 7d")
+    store = store_of(events, record)
     forecaster = load_forecaster(options | {"method": "frequency"})
     forecaster.observe(events.before(at) if at else events, defer=True)
     explain = explain if explain is not None else 3 if form == "table" else 20
     result = forecaster.outlook(within, at=at, top=top, explain=explain, **pattern)
     report_usage(forecaster, form)
+    keep(store, forecaster, result, top)
     for text in result.notes:
         note(text)
     if form == "json":

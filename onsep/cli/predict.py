@@ -9,7 +9,8 @@ from .forecasting import forecaster_options, load_forecaster
 from .options import FILE, format_option
 from .output import note, report_usage, say, say_json, say_rows
 from .reading import load_events, load_example, reading_options
-from .watchlist import Question, Skipped, read_watchlist, spelled
+from .score import keep, record_option, store_of
+from .watchlist import Question, Skipped, load_narrowing, narrowing_options, read_watchlist, spelled
 
 if TYPE_CHECKING:
     from ..records import Forecast, RelationForecast
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 @click.option("--top", type=click.IntRange(min=1), default=10, help="How many candidates to show.")
 @click.option("--explain", type=click.IntRange(min=0), default=3, help="How many leaders to give evidence for.")
 @click.option("--allow-new", is_flag=True, help="Accept names that are not in the events.")
+@narrowing_options
+@record_option
 @format_option
 @reading_options
 @forecaster_options
@@ -38,6 +41,7 @@ def predict(
     top: int,
     explain: int,
     allow_new: bool,
+    record: bool,
     form: str,
     **options: Any,
 ) -> None:
@@ -53,22 +57,22 @@ def predict(
         load_events(sources, options) if sources else load_example("predict events.csv --subject NAME --relation NAME")
     )
     asked, skipped = spelled(given, events, allow_new)  # before the fit, which takes time
-    for row in skipped:
-        note(f"Line {row.line} of {queries} was skipped. {row.note}")
+    narrowing = load_narrowing(events, options)
+    store = store_of(events, record)
     forecaster = load_forecaster(options, events)
     forecaster.observe(events.before(at) if at else events, mine=False if options["no_mining"] else None)
 
-    who = [
-        Query(q.subject or q.object, q.relation, "object" if q.subject else "subject", at) for q in asked if q.relation
-    ]
-    what = [PairQuery(q.subject, q.object, at) for q in asked if not q.relation]
-    explain = 0 if form == "csv" else min(explain, top)  # CSV has no place for evidence
-    forecasts = forecaster.predict(who, explain=explain, exact=True)
+    who = [query for question in asked if isinstance(query := question.query(at), Query)]
+    what = [query for question in asked if isinstance(query := question.query(at), PairQuery)]
+    explain = min(explain, top)
+    forecasts = forecaster.predict(who, explain=explain, exact=True, **narrowing)
     consulted = sum(forecast.consulted_model for forecast in forecasts)
     if "closeness" in forecaster.method.uses and consulted < len(who):
         note(f"The model was asked the {consulted} of {len(who)} queries that were close. --closeness 0 asks it all.")
     report_usage(forecaster, form)
-    _show(forecasts, forecaster.predict_relations(what, exact=True), skipped, top, form)
+    whats = forecaster.predict_relations(what, explain=explain, exact=True)
+    keep(store, forecaster, [*forecasts, *whats], top)
+    _show(forecasts, whats, skipped, top, form)
 
 
 def _show(
@@ -85,11 +89,12 @@ def _show(
             q = forecast.query
             for rank, (name, p) in enumerate(forecast.ranking[:top], start=1):
                 subject, object_ = (q.entity, name) if q.direction == "object" else (name, q.entity)
-                rows.append((q.time, q.direction, rank, subject, q.relation, object_, p))
+                rows.append((q.time, q.direction, rank, subject, q.relation, object_, p, forecast.why(name)))
         for what in whats:
             for rank, (name, p) in enumerate(what.ranking[:top], start=1):
-                rows.append((what.time, "relation", rank, what.subject, name, what.object, p))
-        say_rows(form, ("time", "direction", "rank", "subject", "relation", "object", "probability"), rows)
+                why = ". ".join(map(str, what.evidence)) if rank == 1 else ""
+                rows.append((what.time, "relation", rank, what.subject, name, what.object, p, why))
+        say_rows(form, ("time", "direction", "rank", "subject", "relation", "object", "probability", "evidence"), rows)
     else:
         for forecast in forecasts:
             _show_table(forecast, top)
@@ -100,6 +105,8 @@ def _show(
             )
             if what.note:
                 say(what.note)
+            for line in ("", "Their latest events:", *(f"  {item}" for item in what.evidence)) if what.evidence else ():
+                say(line)
             say()
         say(MEANING)
 
@@ -117,7 +124,7 @@ def _show_table(forecast: "Forecast", top: int) -> None:
     for entity, explanation in forecast.explanations.items():
         shares = ", ".join(f"{branch} {share:.0%}" for branch, share in explanation.shares.items() if share)
         say()
-        say(f"Why {entity} ({shares}):")
+        say(f"Why {entity} ({shares}):" if len(explanation.shares) > 1 else f"Why {entity}:")
         for line in list(map(str, explanation.evidence)) or ["No one group of events decides it."]:
             say(f"  {line}")
     say()

@@ -33,6 +33,7 @@ _READING: dict[str, Options] = {
         "help": "Convert times to this zone, such as UTC or Asia/Tokyo.  [default: as written, or the store's]",
     },
     "until": {"metavar": "TIME", "help": "Leave out the events after this time."},
+    "keep": {"metavar": "COLUMNS", "help": "Columns by which evidence cites an event, such as an id or an address."},
     "encoding": {"help": "A text file's encoding.  [default: utf-8]"},
 }
 reading_options = group(

@@ -4,12 +4,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import click
+
 from ..errors import InputError
+from .options import FILE, Options, group
+from .output import note
 
 if TYPE_CHECKING:
     from ..data.events import Events
+    from ..records import PairQuery, Query
 
 _PARTS = ("subject", "relation", "object")
+narrowing_options = group(
+    click.option("--candidates", type=FILE, help="Only these may be the answer: a file with a name on each line."),
+    click.option(
+        "--only-new", is_flag=True, help="Only those that the entity has had no event with may be the answer."
+    ),
+)
 
 
 class Question(NamedTuple):
@@ -19,6 +30,13 @@ class Question(NamedTuple):
     relation: str | None
     object: str | None
     line: int | None = None  # of the watchlist
+
+    def query(self, time: str | None = None) -> "Query | PairQuery":
+        from ..records import PairQuery, Query
+
+        if not self.relation:
+            return PairQuery(self.subject, self.object, time)
+        return Query(self.subject or self.object, self.relation, "object" if self.subject else "subject", time)
 
 
 class Skipped(NamedTuple):
@@ -41,6 +59,8 @@ def spelled(given: Sequence[Question], events: "Events", allow_new: bool) -> tup
             if line is None:
                 raise
             skipped.append(Skipped(line, str(error)))
+    for row in skipped if asked else ():
+        note(f"Line {row.line} of the watchlist was skipped. {row.note}")
     if not asked:
         raise InputError(f"No row of the watchlist can be forecast. Line {skipped[0].line}: {skipped[0].note}")
     return asked, skipped
@@ -68,3 +88,22 @@ def read_watchlist(path: Path, encoding: str | None) -> list[Question]:
         subject, relation, object_ = (None if cells.get(part, "") in ("", "?") else cells[part] for part in _PARTS)
         questions.append(Question(subject, relation, object_, line))
     return questions
+
+
+def load_narrowing(events: "Events", options: Options) -> Options:
+    """The keywords of `Forecaster.predict` that narrow a question."""
+    from ..data.names import Speller
+    from ..io.lists import read_names
+
+    known = None
+    if path := options["candidates"]:
+        speller, entities = Speller(events.entities, "entity"), set(events.entities)
+        names = [speller(name, allow_new=True) for name in read_names(path, entities, options["encoding"])]
+        known, unknown = [name for name in names if name in entities], [name for name in names if name not in entities]
+        if not known:
+            raise InputError(f"None of the names in {path} is in the events. Write one name on each line.")
+        if unknown:
+            note(
+                f"{len(unknown):,} names in {path} are not in the events and cannot be ranked, such as {unknown[0]!r}."
+            )
+    return {"candidates": known, "only_new": options["only_new"]}

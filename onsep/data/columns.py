@@ -1,12 +1,12 @@
 """A table's cells as distinct texts and codes, so that each text is read once however often it stands."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 from numpy.typing import NDArray
 
 
@@ -77,6 +77,7 @@ class Cells:
     lines: NDArray[np.int32]
     overlong: NDArray[np.bool_]  # rows that run past the last column, whose cells may have shifted
     parts: tuple[Part, ...] = ()
+    kept: Mapping[str, Column] = field(factory=dict)  # further columns, to cite the rows by
 
     @classmethod
     def stack(cls, parts: dict[str, "Cells"]) -> "Cells":
@@ -92,6 +93,7 @@ class Cells:
             np.concatenate([table.lines for table in tables]),
             np.concatenate([table.overlong for table in tables]),
             tuple(map(Part, parts, starts)),
+            {name: Column.stack([table.kept[name] for table in tables]) for name in tables[0].kept},
         )
 
     def within(self, row: int) -> str:

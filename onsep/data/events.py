@@ -11,6 +11,7 @@ from attrs import evolve, frozen
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from .citations import Page
 from .clock import Clock, Time
 from .intake import Intake
 from .names import MergedVocabulary
@@ -35,6 +36,7 @@ class Events:
     clock: Clock
     splits: tuple[int, int] | None = None  # a benchmark's first validation time and first test time
     intake: tuple[Intake, ...] = ()
+    citations: tuple[Page, ...] = ()  # of the columns that were kept
 
     @classmethod
     def from_arrays(
@@ -101,7 +103,8 @@ class Events:
             blocks.append((entity[part.subject], relation[part.relation], entity[part.object], part.time))
         columns = [np.concatenate(column) for column in zip(*blocks, strict=True)]
         merged = cls.from_arrays(columns, entities.names, relations.names, filled[0].clock)
-        return evolve(merged, intake=tuple(intake for part in parts for intake in part.intake))
+        intake = tuple(intake for part in parts for intake in part.intake)
+        return evolve(merged, intake=intake, citations=tuple(page for part in parts for page in part.citations))
 
     def __len__(self) -> int:
         return len(self.time)

@@ -1,6 +1,6 @@
 """From the cells of any source to events, with an account of every row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..spreadsheets import FORMULA
 from .cameo import Codes, codes_in_words
+from .citations import Cited, Source, paginate
 from .columns import Cells, Column
 from .events import Events, Ids
 from .intake import REASONS, Dropped, Fault, Intake, LateRow
@@ -94,7 +95,19 @@ def build_events(
     latest = _latest(cells, facts.row, columns[3], source)
     dropped = _dropped(cells, faults)
     intake = Intake(source, labels, kept, len(good) - kept, dropped, len(events), tuple(notes), latest)
-    return evolve(events, intake=(intake,))
+    named = zip(*(column.tolist() for column in columns), strict=True) if cells.kept else ()
+    cited = (
+        Cited(time, entities[s], relations[r], entities[o], source)
+        for (s, r, o, time), source in zip(named, _sources(cells, facts.row), strict=False)
+        if source
+    )
+    return evolve(events, intake=(intake,), citations=paginate(cited))
+
+
+def _sources(cells: Cells, rows: NDArray[np.intp]) -> Iterator[Source]:
+    texts = {name: [text.strip()[:MAX_NAME] for text in column.texts] for name, column in cells.kept.items()}
+    for codes in zip(*(column.codes[rows].tolist() for column in cells.kept.values()), strict=True):
+        yield {name: cell for (name, own), code in zip(texts.items(), codes, strict=True) if (cell := own[code])}
 
 
 def _tidied(texts: list[str], dialect: Dialect) -> list[str]:

@@ -1,7 +1,6 @@
 """The one backtest loop: ask about a part of the period, then observe it."""
 
-from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from attrs import asdict
 from tqdm import tqdm
@@ -10,12 +9,20 @@ from ..data.clock import Time
 from ..data.events import Events
 from ..errors import InputError
 from ..forecaster import Forecaster
-from .kinds import Kind, What, Who
+from .kinds import Asking, Kind, What, Who
 from .ranks import Evaluation
-from .splits import Period, Split, split_events
+from .splits import Period, Split, split_events, with_tgb_splits
 
 Result = TypeVar("Result")
 _RANKINGS = {"who": Who, "what": What}
+
+
+class Learning(NamedTuple):
+    """What the forecaster may learn from the period."""
+
+    mine: bool = True
+    multi_step: bool = False
+    frozen: bool = False
 
 
 def evaluate(
@@ -26,49 +33,55 @@ def evaluate(
     split: Split = "test",
     start: Time | None = None,
     end: Time | None = None,
-    sample: int | None = None,
-    seed: int = 0,
     max_events: int | None = None,
     mine: bool = True,
     multi_step: bool = False,
-    on_forecast: Callable[[Any, list[str]], None] | None = None,
+    frozen: bool = False,
+    tgb: bool = False,
     progress: bool = False,
+    **asking: Any,
 ) -> Evaluation:
     """Backtest a new forecaster on a split, or from `start` to `end`, with the time-aware filter.
 
-    The `question` "who" ranks each event's object and its subject, and "what" ranks its relation. `sample`
-    scores a seeded subset of the queries, while every event is still observed. `max_events` ends the period
-    with the snapshot that reaches so many. With `mine` off, the model mines no rules. With `multi_step`,
-    nothing from the period is observed. `on_forecast` receives each forecast with its true answers.
+    The `question` "who" ranks each event's object and its subject, and "what" ranks its relation. `max_events` ends
+    the period with the snapshot that reaches so many. With `mine` off, the model mines no rules. With `multi_step`,
+    nothing from the period is observed. With `frozen`, no weights are learned after the training split. `tgb` is
+    the protocol of the Temporal Graph Benchmark.
+
+    Every event is observed, but these choose what is asked. `sample` scores a subset of the queries, by `seed`.
+    `direction` is "object", "subject" or "both". `queries` is a watchlist. `candidates` and `only_new` are as for
+    `Forecaster.predict`. `on_forecast` receives each forecast with its true answers.
     """
     if question not in _RANKINGS:
         raise InputError(f"question must be 'who' or 'what', not {question!r}.")
-    kind = _RANKINGS[question](sample, seed, on_forecast)
-    period = Period(split, start, end, max_events)
-    return backtest(kind, forecaster, events, period, mine=mine, multi_step=multi_step, progress=progress)
+    if tgb and isinstance(events, Events):
+        events = with_tgb_splits(events)
+        asking = {"direction": "object" if len(events.relations) == 1 else "both", "rank_the_rest": True} | asking
+    kind = _RANKINGS[question](Asking(multi_step=multi_step, **asking))
+    period, learning = Period(split, start, end, max_events), Learning(mine, multi_step, frozen or tgb)
+    return backtest(kind, forecaster, events, period, learning, progress)
 
 
 def backtest(
-    kind: Kind[Result],
-    forecaster: Forecaster,
-    events: Events,
-    period: Period,
-    *,
-    mine: bool = True,
-    multi_step: bool = False,
-    progress: bool = False,
+    kind: Kind[Result], forecaster: Forecaster, events: Events, period: Period, learning: Learning, progress: bool
 ) -> Result:
     if not isinstance(forecaster, Forecaster) or not isinstance(events, Events):
         raise InputError("A backtest takes a Forecaster, then Events such as `read_events` returns.")
+    (mine, multi_step, frozen), defer = learning, not kind.asks_the_method
     past, coming = split_events(events, period)
-    rounds = kind.draw(coming)
+    rounds = kind.draw(past, coming)
+    training = len(split_events(events, Period("valid"))[0]) if frozen else len(past)
     # Benchmarks start with no rules, as in the paper. In multi-step mode that would be for good.
-    forecaster.observe(past, mine=None if multi_step and mine else False, defer=not kind.asks_the_method)
+    mine_the_past = None if multi_step and mine else False
+    forecaster.observe(past[:training], mine=mine_the_past, defer=defer)
+    if frozen:
+        forecaster.freeze()
+        forecaster.observe(past[training:], mine=mine_the_past)
     with tqdm(total=len(coming), desc="Backtest", unit=" events", disable=None if progress else True) as bar:
         for round_ in rounds:
             kind.ask(forecaster, round_)
             if not multi_step:
-                forecaster.observe(round_.events, mine=mine, defer=not kind.asks_the_method)
+                forecaster.observe(round_.events, mine=mine, defer=defer)
             bar.update(len(round_.events))
     protocol = {
         "split": period.split if period.start is None and period.end is None else "chosen",
@@ -76,6 +89,7 @@ def backtest(
         "to": events.clock.show(coming.time[-1]),
         "steps": "multi" if multi_step else "single",
         "mining": mine,
+        "frozen": frozen,
     }
     return kind.result(
         {
@@ -83,6 +97,7 @@ def backtest(
             "protocol": protocol,
             "settings": asdict(forecaster.settings) | {"method": forecaster.method_name},
             "data_sha256": events.digest(),
+            "model_record": forecaster.extras.model_record(),
             "model": forecaster.scorer.identity if forecaster.scorer and forecaster.extras.model_branches else None,
         }
     )

@@ -1,6 +1,9 @@
 """Filtered ranks, and the figures made from them."""
 
+import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Mapping, Sequence
+from operator import neg
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,21 +14,27 @@ _RESAMPLES = 1000
 
 
 def ranks_of(
-    names: Sequence[str], probabilities: Sequence[float], answers: Collection[str]
+    names: Sequence[str], probabilities: Sequence[float], answers: Collection[str], field: int | None = None
 ) -> list[tuple[float, float]]:
     """Each answer's rank once the other answers are removed, and its raw rank. Ties take the average rank.
 
-    An answer that was not ranked has rank infinity: a miss.
+    `probabilities` fall. An answer that was not ranked has rank infinity, a miss, unless `field` says how many
+    could have been ranked: it then ties with the rest of those.
     """
-    scores = np.asarray(probabilities)
-    found = {answer: names.index(answer) for answer in answers if answer in names}
-    rivals = np.delete(scores, list(found.values()))
+    found = {answer: probabilities[names.index(answer)] for answer in answers if answer in names}
 
     def rank(score: float) -> tuple[float, float]:
-        filtered, raw = (float((others > score).sum() + (others == score).sum() / 2) for others in (rivals, scores))
-        return 1 + filtered, 0.5 + raw  # among all scores, the answer ties with itself
+        above, level = (bisect(probabilities, -score, key=neg) for bisect in (bisect_left, bisect_right))
+        raw = (above + level + 1) / 2
+        answers_ahead = sum((other > score) + (other == score) / 2 for other in found.values()) - 0.5
+        return raw - answers_ahead, raw
 
-    return [rank(scores[found[answer]]) if answer in found else (np.inf, np.inf) for answer in answers]
+    if field is None:
+        unranked = (math.inf, math.inf)
+    else:
+        raw = (len(names) + 1 + max(field, len(names) + 1)) / 2
+        unranked = (raw - len(found) - (len(answers) - len(found) - 1) / 2, raw)
+    return [rank(found[answer]) if answer in found else unranked for answer in answers]
 
 
 def means(ranks: Floats) -> dict[str, float]:

@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..probability import Floats
 from ..records import PairQuery, Query
 from .metrics import calibration_bins, intervals, means, per_answer
+from .novelty import KINDS
 
 
 class GroupScore(NamedTuple):
@@ -26,6 +27,7 @@ class Evaluation:
     raw_ranks: Floats
     query_of: NDArray[np.intp]  # the index of each rank's query
     leads: Floats  # for each rank: the top candidate's probability, and 1 if it was this answer
+    kinds: NDArray[np.intp]  # for each rank: how new its event was, as an index of KINDS
     details: dict[str, Any]
 
     @property
@@ -44,6 +46,11 @@ class Evaluation:
         parts = {
             "raw": means(self.raw_ranks),
             "by_direction": {d: means(self.ranks[asked == d]) for d in np.unique(asked).tolist()},
+            "by_kind": {
+                name: means(self.ranks[chosen]) | {"share": float(chosen.mean())}
+                for kind, name in enumerate(KINDS)
+                if (chosen := self.kinds == kind).any()
+            },
         }
         return {"metrics": self.metrics, "intervals": bounds, **parts, **self.details}
 
@@ -55,11 +62,13 @@ class Evaluation:
         return {value: GroupScore(sum(group) / len(group), len(group)) for value, group in groups.items()}
 
     def to_frame(self) -> Any:
-        """A pandas data frame with a row for each answer: its query, and its rank (infinite for a miss)."""
+        """A pandas data frame with a row for each answer: its query, its rank (infinite for a miss) and kind."""
         import pandas
 
         queries = pandas.DataFrame([asdict(query) for query in self.queries])
-        return queries.iloc[self.query_of].assign(rank=self.ranks).reset_index(drop=True)
+        return (
+            queries.iloc[self.query_of].assign(rank=self.ranks, kind=np.array(KINDS)[self.kinds]).reset_index(drop=True)
+        )
 
     def minus(self, other: "Evaluation") -> dict[str, dict[str, Any]]:
         """The paired difference in each metric from another run on the same queries, with its interval."""

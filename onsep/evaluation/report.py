@@ -8,9 +8,10 @@ import numpy as np
 
 from ..data.events import Events
 from ..forecaster import Forecaster
+from ..outlook.window import Span
 from ..pages import render
 from ..records import MEANING, Evidence, Forecast, PairQuery, Query, RelationForecast
-from ..rules import Rule
+from ..rules import Rule, most_telling
 from . import plots
 from .backtest import evaluate
 from .metrics import calibration_bins
@@ -18,7 +19,6 @@ from .ranks import Evaluation
 
 BASELINES = {"who": ("recency", "frequency", "popularity"), "what": ("recency", "popularity")}
 _EXAMPLES, _LEADERS, _RULES, _RELATIONS, _READINGS = 4, 3, 6, 15, 16
-_SOLID_SUPPORT = 20  # a rule with less can be strong by luck, and counts for under half
 
 
 class Report(NamedTuple):
@@ -42,7 +42,7 @@ def report(
     run = evaluate(forecaster, events, on_forecast=watcher.watch, **protocol)
     others = {name: evaluate(rival, events, **protocol) for name, rival in rivals.items()}
     runs = {method: run} | others
-    results, rules = {name: each.to_dict() for name, each in runs.items()}, watcher.strongest_rules()
+    results, rules = {name: each.to_dict() for name, each in runs.items()}, watcher.telling_rules()
     figures = {
         "comparison": plots.comparison(results),
         "over_time": plots.over_time({name: each.mrr_by("time") for name, each in runs.items()}),
@@ -107,12 +107,9 @@ class _Watcher:
                 self.readings, self._stride = dict(list(self.readings.items())[::2]), 2 * self._stride
             self._snapshots += 1
 
-    def strongest_rules(self) -> list[Rule]:
-        def weight(rule: Rule) -> float:
-            return _strength(rule) * (1 if rule.support is None else rule.support / (rule.support + _SOLID_SUPPORT))
-
-        rules = [rule for rule in self._forecaster.rules() if rule.direction == "object"]
-        return sorted(rules, key=weight, reverse=True)[:_RULES]
+    def telling_rules(self) -> list[Rule]:
+        history = self._forecaster.history
+        return most_telling(self._forecaster.rules(Span.suiting(history)))[:_RULES]
 
     def strengths(self, rules: Sequence[Rule]) -> dict[str, list[float]]:
         """Each rule's strength at each reading."""

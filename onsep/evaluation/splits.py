@@ -1,8 +1,10 @@
 """Dividing a log into the history and the period to forecast."""
 
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
+from attrs import evolve
 
 from ..data.clock import Time
 from ..data.events import Events
@@ -37,6 +39,14 @@ def split_events(events: Events, period: Period) -> tuple[Events, Events]:
             f"{first} to {last}. Choose another --from or --to."
         )
     return past, coming[: coming.row_of(coming.time[: period.max_events][-1] + 1)]
+
+
+def with_tgb_splits(events: Events) -> Events:
+    """The Temporal Graph Benchmark trains on the times up to the 70% quantile, and tests on those after the 85%."""
+    if len(np.unique(events.time)) < 3:
+        return events
+    valid, test = (math.floor(time) + 1 for time in np.quantile(events.time, [0.7, 0.85]))
+    return evolve(events, splits=(valid, test))
 
 
 def _ends(events: Events, split: Split) -> tuple[int, int]:

@@ -19,7 +19,7 @@ from ..outlook.grain import Grain
 from ..outlook.log import NONE, Array, Triples, distinct, places
 from ..outlook.window import Span, SpanLike, Window
 from ..threads import one_blas_thread
-from .backtest import backtest
+from .backtest import Learning, backtest
 from .kinds import Round
 from .splits import Period, Split
 from .window_scores import CLUSTERS, LISTED, OUTLOOK, OutlookEvaluation, Truth, WindowScores, score_window
@@ -45,7 +45,7 @@ def evaluate_outlook(
     """
     kind = Whether(Span.parse(within), focus_of(**pattern), windows, rivals or {})
     with one_blas_thread():
-        return backtest(kind, forecaster, events, Period(split, start, end), progress=progress)
+        return backtest(kind, forecaster, events, Period(split, start, end), Learning(), progress)
 
 
 class Whether:
@@ -58,7 +58,7 @@ class Whether:
         self._scores: dict[str, list[WindowScores]] = {name: [] for name in (OUTLOOK, *self._rates)}
         self._windows: list[tuple[int | str, int | str]] = []
 
-    def draw(self, period: Events) -> list[Round]:
+    def draw(self, past: Events, period: Events) -> list[Round]:
         history, rounds = History(), list[Round]()
         history.append(period)
         end, window = int(period.time[-1]) + history.gap(), self._span.window(period.clock, int(period.time[0]))
@@ -85,8 +85,8 @@ class Whether:
         estimates = sight.view.estimate(grain, keys, sight.length)
         self._scores[OUTLOOK].append(score_window(truth, np.arange(len(keys)), known, estimates.chance, estimates))
         for name, rate in self._rates.items():
-            scores = rate(cells, window.start, sight.length)
-            estimates = calibrated(rate, cells, window.start, sight.length, scores)
+            scores = rate(cells, sight.origin, sight.length)
+            estimates = calibrated(rate, cells, sight.origin, sight.length, scores)
             self._scores[name].append(score_window(truth, known, np.arange(len(known)), scores, estimates))
         self._windows.append((history.clock.show(window.start), history.clock.show(window.stop - 1)))
 

@@ -73,6 +73,16 @@ def by_given_names(head: Sequence[Row], columns: Sequence[str], source: str) -> 
     return None
 
 
+def find_column(layout: Layout, name: str, source: str) -> int:
+    """By its name or its number from 1."""
+    header = layout.header or [""] * layout.width
+    found = _find_given(name, [cell.strip() for cell in header], [headers.key(cell) for cell in header])
+    if found is None:
+        known = f"Its columns are {listed(header)}." if layout.header else "It has no header, so give a number."
+        raise InputError(f"{source} has no column {name!r} to keep. {known}")
+    return found
+
+
 def _find_given(name: str, exact: list[str], keys: list[str]) -> int | None:
     if name in exact:
         return exact.index(name)

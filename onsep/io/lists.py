@@ -2,13 +2,16 @@
 
 import csv
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..data.names import loosely, text_of, tidy
 from ..errors import InputError
 from ..outlook.focus import BUILT_IN, FIELDS, Focus
+
+_NAME_HEADERS = ("name", "names", "entity", "candidate", "candidates", "subject", "object")
 
 
 class Row(NamedTuple):
@@ -18,19 +21,32 @@ class Row(NamedTuple):
 
 def read_list(path: Path, encoding: str | None = None) -> tuple[list[str], list[Row]]:
     """The header, and the rows that hold anything."""
-    try:
-        with path.open(encoding=encoding or "utf-8-sig", newline="") as file:
-            header = file.readline()
-            delimiter = max(",;\t", key=header.count)
-            names = [name.strip().lower() for row in csv.reader([header], delimiter=delimiter) for name in row]
-            reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-            rows = [(reader.line_num + 1, [tidy(cell) for cell in row]) for row in reader if "".join(row).strip()]
-    except (OSError, UnicodeError, LookupError, csv.Error) as error:
-        raise InputError(f"Cannot read {path}: {error}. Give a CSV file, saved as UTF-8.") from None
+    with _explaining_errors(path), path.open(encoding=encoding or "utf-8-sig", newline="") as file:
+        header = file.readline()
+        delimiter = max(",;\t", key=header.count)
+        names = [name.strip().lower() for row in csv.reader([header], delimiter=delimiter) for name in row]
+        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+        rows = [(reader.line_num + 1, [tidy(cell) for cell in row]) for row in reader if "".join(row).strip()]
     for line, row in rows:
         if any(row[len(names) :]):
             raise InputError(f"Line {line} of {path} has more cells than the header. Quote names that hold a comma.")
     return names, [Row(line, dict(zip(names, row, strict=False))) for line, row in rows]
+
+
+def read_names(path: Path, known: Container[str], encoding: str | None = None) -> list[str]:
+    """A name on each line, quoted or not. A first line such as "name" is a header."""
+    with _explaining_errors(path):
+        lines = [line for line in map(tidy, path.read_text(encoding=encoding or "utf-8-sig").splitlines()) if line]
+        names = [line if line in known or line[0] != '"' else next(csv.reader([line]))[0] for line in lines]
+    return names[1:] if names and names[0].lower() in _NAME_HEADERS and names[0] not in known else names
+
+
+@contextmanager
+def _explaining_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, UnicodeError, LookupError, csv.Error) as error:
+        raise InputError(f"Cannot read {path}: {error}. Give a CSV file, saved as UTF-8.") from None
 
 
 def focus_of(

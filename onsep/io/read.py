@@ -29,6 +29,7 @@ def read_events(
     timezone: str | None = None,
     until: Time | None = None,
     ids: str | None = None,
+    keep: Sequence[str | int] | str | None = None,
     like: Clock | None = None,
 ) -> Events:
     """Read and merge files, stores, benchmarks (a folder or a name) and pandas or polars frames.
@@ -37,8 +38,9 @@ def read_events(
     if there is no relation. `date_order` ("dmy", "mdy" or "ymd") settles dates such as 01/02/2024. `snapshot` groups
     times by "second", "minute", "hour", "day", "week" or "month", and "number" keeps numbers as they are. `timezone`
     converts times that name a zone, and Unix time. `until` is the last time to keep. `ids` ("shared" or "separate")
-    says whether subject 1 and object 1 are the same. `like` is the clock of a store that the events will join, and
-    gives the unit and the zone. The result's `intake` accounts for every row.
+    says whether subject 1 and object 1 are the same. `keep` names further
+    columns, such as an id or an address, by which evidence cites an event. `like` is the clock of a store that the
+    events will join, and gives the unit and the zone. The result's `intake` accounts for every row.
     """
     if not sources:
         raise InputError("Name at least one file, folder or data frame to read.")
@@ -50,7 +52,8 @@ def read_events(
     joining = like is not None  # a batch for a store may be empty
     like = like or next((events.clock for events in filled), None)
     times = TimeOptions(date_order, snapshot, timezone, until, like)
-    options = ReadOptions(_columns(columns), _encoding(encoding), ids, times)
+    kept = [str(name).strip() for name in (keep.split(",") if isinstance(keep, str) else keep or ())]
+    options = ReadOptions(_columns(columns), _encoding(encoding), ids, times, kept)
 
     parts = [_cut(stores[i], times) if i in stores else _read(source, options) for i, source in enumerate(located)]
     events = parts[0] if len(parts) == 1 else Events.merge(parts)
@@ -115,6 +118,8 @@ def _read_path(path: Path, name: str, options: ReadOptions) -> Events:
         return read_table(path, name, options)
     names = [file.name for file in path.iterdir()]
     if is_benchmark(names):
+        if options.keep:
+            raise InputError(f"{name} is a benchmark folder, which has no columns to keep. Leave out --keep.")
         return read_benchmark(path, name, options)
     if edges := edge_list(names):
         return read_table(path / edges, str(path / edges), options)

@@ -1,15 +1,17 @@
 """One SQLite file that holds a growing log of events and what was learned from it."""
 
+import json
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from attrs import evolve, field, frozen
 
+from ..data.citations import Cited
 from ..data.clock import Clock, Time
 from ..data.events import Events
 from ..data.strays import refuse_stray_end
@@ -18,9 +20,10 @@ from ..fits import State
 from . import store_fits, store_format
 from .given import to_events
 from .sealed import FitName
-from .store_format import APPLICATION, FORMAT, Batch, Catalogue, Damaged
+from .store_contents import Contents, compact, merged
+from .store_fits import Progress
+from .store_format import APPLICATION, FORMAT, Batch, Damaged
 
-Progress = Callable[[int, int], None] | None
 _WAIT = 60  # seconds, for another writer
 _RESTORE = "Restore it from a backup, or observe its files into a new store."
 _REMEDIES = {
@@ -55,11 +58,13 @@ class Store:
 
     def read(self, allow_empty: bool = False) -> Events:
         with self._open() as contents:
-            log = contents.log()
+            log, batches = contents.log(), contents.catalogue.batches
         if not len(log) and not allow_empty:
             raise InputError(f"The store {self.path} is empty. Add events with `onsep observe`.")
         columns = (log.subject, log.relation, log.object, log.time)
-        return StoredEvents(*columns, log.entities, log.relations, log.clock, store=self.path.resolve())
+        path = self.path.resolve()
+        pages = tuple(_StoredPage(Store(path), *page) for batch in batches for page in batch.citations)
+        return StoredEvents(*columns, log.entities, log.relations, log.clock, citations=pages, store=path)
 
     def clock(self) -> Clock | None:
         """Its unit and zone. Until it holds an event, it has none."""
@@ -79,19 +84,23 @@ class Store:
         refused, unless `until` is given: those up to it are then accepted, and later ones left out.
         """
         events = to_events(events, like=self.clock())
-        events = _compact(events.until(until) if until is not None and len(events) else events)
+        events = compact(events.until(until) if until is not None and len(events) else events)
+        cited = [row for page in events.citations for row in page.rows]
         with self._open(write=True, create=True) as contents:
             old, catalogue = contents.log(), contents.catalogue
             if len(old) and len(events):
                 events = self._in_zone(events, old.clock)
-            log = _merged([old, events])
+            log = merged([old, events])
             if until is None:
                 rows = [row for intake in events.intake for row in intake.latest]
                 refuse_stray_end(log.time, log.clock, int(old.time[-1]) if len(old) else None, rows)
             if len(events):
                 now, sources = datetime.now(UTC).isoformat(timespec="seconds"), [i.source for i in events.intake]
-                batch = contents.batch(catalogue.next_number, now, sources, events)
-                if all(batch.pieces != earlier.pieces for earlier in catalogue.batches):
+                batch = contents.batch(catalogue.next_number, now, sources, events, cited)
+                if all(
+                    (batch.pieces, batch.citations) != (earlier.pieces, earlier.citations)
+                    for earlier in catalogue.batches
+                ):
                     catalogue = evolve(catalogue, batches=[*catalogue.batches, batch], next_number=batch.number + 1)
             contents.write(catalogue, log, on_progress)
         return len(log) - len(old)
@@ -112,13 +121,32 @@ class Store:
             for held in catalogue.batches:
                 if held.number != batch:
                     events = contents.events(held.pieces)
-                    events = events if since is None else _compact(events.before(since))
+                    events = events if since is None else compact(events.before(since))
                     if len(events):
-                        batches.append(contents.batch(held.number, held.observed, held.sources, events))
+                        batches.append(contents.cut(held, events) if len(events) < held.events else held)
                         parts.append(events)
-            log = _merged(parts)
+            log = merged(parts)
             contents.write(evolve(catalogue, batches=batches), log, on_progress)
         return size - len(log)
+
+    def records(self) -> list[tuple[int, dict[str, Any]]]:
+        """What was recorded, by number. `onsep.score` gives it meaning."""
+        with self._open() as contents:
+            return contents.records()
+
+    def add_record(self, said: dict[str, Any], stamp: dict[str, Any]) -> int:
+        """Keep what was `said` for good, and return its number. Saying the same again keeps the first `stamp`."""
+        said = json.loads(json.dumps(said))
+        with self._open(write=True) as contents:
+            for number, earlier in contents.records():
+                if earlier.items() >= said.items():
+                    return number
+            contents.migrate(None)
+            return store_format.write_record(contents.db, said | stamp)
+
+    def cited(self, digest: str) -> list[Cited]:
+        with self._open() as contents:
+            return store_format.page_from_piece(contents.db, digest)
 
     def fit_names(self) -> list[str]:
         with suppress(InputError), self._open() as contents:
@@ -139,7 +167,7 @@ class Store:
         return evolve(events, clock=evolve(events.clock, zone=clock.zone))
 
     @contextmanager
-    def _open(self, write: bool = False, create: bool = False) -> Iterator["_Contents"]:
+    def _open(self, write: bool = False, create: bool = False) -> Iterator[Contents]:
         if not create and not self.path.is_file():
             raise InputError(f"There is no store {self.path}. Make one with `onsep observe`.")
         # SQLite would take a file of one byte for an empty database.
@@ -148,9 +176,9 @@ class Store:
         try:
             with closing(sqlite3.connect(self.path, timeout=_WAIT, isolation_level=None)) as db, db:
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                yield _Contents(db, self._format(db))
+                yield Contents(db, self._format(db))
         except (Damaged, UnicodeDecodeError):
-            raise InputError(f"The store {self.path} is damaged: its events fail their check. {_RESTORE}") from None
+            raise InputError(f"The store {self.path} is damaged: what it holds fails its check. {_RESTORE}") from None
         except sqlite3.Error as error:
             remedy = _REMEDIES.get(
                 getattr(error, "sqlite_errorname", ""), "Check its folder, its permissions and the free disk space."
@@ -170,64 +198,13 @@ class Store:
         return int(version)
 
 
-class _Contents:
-    """A store within one transaction. Format 1 appears as one batch, and becomes that when it is written."""
+@frozen(eq=False)
+class _StoredPage:
+    store: Store
+    first: int
+    last: int
+    digest: str
 
-    def __init__(self, db: sqlite3.Connection, version: int | None) -> None:
-        self.db, self._version = db, version
-        self._unwritten: dict[str, bytes] = {}  # pieces
-        self._format_1: Events | None = None
-        self.catalogue = Catalogue([], [], next_number=1)
-        if version == 1:
-            self._format_1 = events = _compact(store_format.read_format_1(db))
-            if len(events):
-                batch = self.batch(1, None, [], events)
-                self.catalogue = Catalogue(batch.pieces, [batch], next_number=2)
-        elif version is not None:
-            self.catalogue = store_format.read_catalogue(db)
-
-    def events(self, pieces: Sequence[str]) -> Events:
-        return self._format_1 or store_format.from_pieces(self.db, pieces)
-
-    def log(self) -> Events:
-        return self.events(self.catalogue.log) if self.catalogue.log else _merged([])
-
-    def clock(self) -> Clock | None:
-        return self.events(self.catalogue.log[:1]).clock if self.catalogue.log else None
-
-    def batch(self, number: int, observed: str | None, sources: list[str], events: Events) -> Batch:
-        first, last = (events.clock.show(time) for time in events.time[[0, -1]])
-        pieces = store_format.to_pieces(events, self._unwritten)
-        return Batch(number, observed, sources, len(events), first, last, pieces)
-
-    def write(self, catalogue: Catalogue, log: Events, on_progress: Progress) -> None:
-        catalogue = evolve(catalogue, log=store_format.to_pieces(log, self._unwritten) if len(log) else [])
-        fits = store_fits.refit(self.db, log, on_progress)
-        # Writing comes last, so that readers wait for the commit only.
-        if self._version == 1:
-            store_format.drop_format_1(self.db)
-        if self._version != FORMAT:
-            store_format.create_tables(self.db)
-        if self._version != FORMAT or catalogue != self.catalogue:
-            store_format.write_catalogue(self.db, catalogue, self._unwritten)
-        store_fits.write_fits(self.db, fits)
-
-
-def _merged(parts: Sequence[Events]) -> Events:
-    parts = [part for part in parts if len(part)]
-    return Events.merge(parts) if parts else Events.from_arrays([np.zeros(0)] * 4, [], [], Clock())
-
-
-def _compact(events: Events) -> Events:
-    """With only the names in use, in alphabetical order, so that the same events are always the same bytes."""
-
-    def renumber(names: Sequence[str], *columns: Any) -> tuple[list[str], Any]:
-        used = sorted(np.flatnonzero(np.bincount(np.concatenate(columns))).tolist(), key=names.__getitem__)
-        new_id = np.zeros(len(names), np.int32)
-        new_id[used] = np.arange(len(used))
-        return [names[i] for i in used], new_id
-
-    entities, entity_id = renumber(events.entities, events.subject, events.object)
-    relations, relation_id = renumber(events.relations, events.relation)
-    columns = [entity_id[events.subject], relation_id[events.relation], entity_id[events.object], events.time]
-    return evolve(Events.from_arrays(columns, entities, relations, events.clock), intake=events.intake)
+    @cached_property
+    def rows(self) -> list[Cited]:
+        return self.store.cited(self.digest)

@@ -1,4 +1,4 @@
-"""The fits that a store keeps: the latest, and a few older ones from which late rows are replayed."""
+"""The fits that a store keeps: the outlook's, the ranker's, and older ones of it from which late rows are replayed."""
 
 import sqlite3
 from collections.abc import Callable
@@ -7,8 +7,10 @@ from contextlib import suppress
 from ..data.events import Events
 from ..data.history import History
 from ..fits import State
+from ..outlook.saved import fit_model, model_kind, steps_to_fit
 from .sealed import FitName, pack_fit, unpack_fit, usable
 
+Progress = Callable[[int, int], None] | None
 _AGES = (32, 8, 2, 1, 0)  # snapshots back from the end at which a fit is made
 _OLDEST = 128
 
@@ -27,18 +29,27 @@ def read_fit(db: sqlite3.Connection, name: FitName) -> State | None:
     return None
 
 
-def refit(
-    db: sqlite3.Connection, events: Events, on_progress: Callable[[int, int], None] | None
-) -> dict[FitName, bytes | None]:
+def refit(db: sqlite3.Connection, events: Events, on_progress: Progress) -> dict[FitName, bytes | None]:
     """The fits that the store should hold for `events`, with None for those that it already does."""
+    history = History()
+    history.append(events)
+    return _ranker_fits(db, history, on_progress) | _outlook_fit(db, history, on_progress)
+
+
+def _outlook_fit(db: sqlite3.Connection, history: History, on_progress: Progress) -> dict[FitName, bytes | None]:
+    if not (steps := steps_to_fit(history)):
+        return {}
+    name = FitName.of(model_kind(steps), history, steps)
+    return {name: None if read_fit(db, name) else pack_fit(name, fit_model(history, steps, on_progress).to_state())}
+
+
+def _ranker_fits(db: sqlite3.Connection, history: History, on_progress: Progress) -> dict[FitName, bytes | None]:
     # numba takes a third of a second to import, which reading a store need not pay.
     from ..ranker.config import Config
     from ..ranker.ranker import Ranker
     from ..ranker.saved import dump, kind_of, restore
     from ..ranker.training import train
 
-    history = History()
-    history.append(events)
     ranker, fits = Ranker(history, Config()), dict[FitName, bytes | None]()
     for name in usable(fit_names(db), kind_of(ranker), history, history.steps):
         if fits:

@@ -5,10 +5,12 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from attrs import asdict, frozen
 
+from ..data.citations import Cited, Page
 from ..data.clock import Clock, Unit
 from ..data.events import Events
 from .sealed import seal, unseal
@@ -19,6 +21,7 @@ _TABLES = (
     "CREATE TABLE catalogue (content BLOB NOT NULL)",
     "CREATE TABLE pieces (digest TEXT PRIMARY KEY, content BLOB NOT NULL)",
     "CREATE TABLE fits (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
+    "CREATE TABLE records (number INTEGER PRIMARY KEY, content BLOB NOT NULL)",
 )
 _FORMAT_1_TABLES = ("clock", "entities", "relations", "snapshots", "fits")
 _EVENT = np.dtype([("subject", "<i4"), ("relation", "<i4"), ("object", "<i4"), ("time", "<i8")])
@@ -40,6 +43,7 @@ class Batch:
     first: int | str
     last: int | str
     pieces: list[str]
+    citations: list[list[Any]]  # for each page of kept columns: its first time, its last, and its piece
 
 
 @frozen
@@ -65,6 +69,7 @@ def read_catalogue(db: sqlite3.Connection) -> Catalogue:
 def write_catalogue(db: sqlite3.Connection, catalogue: Catalogue, new_pieces: dict[str, bytes]) -> None:
     """Write the pieces that it needs, and remove those that it does not."""
     needed = {*catalogue.log, *(digest for batch in catalogue.batches for digest in batch.pieces)}
+    needed |= {digest for batch in catalogue.batches for _, _, digest in batch.citations}
     held = {digest for (digest,) in db.execute("SELECT digest FROM pieces")}
     db.executemany("DELETE FROM pieces WHERE digest = ?", [(digest,) for digest in held - needed])
     added = sorted(needed & new_pieces.keys() - held)
@@ -75,11 +80,34 @@ def write_catalogue(db: sqlite3.Connection, catalogue: Catalogue, new_pieces: di
 
 def to_pieces(events: Events, pieces: dict[str, bytes]) -> list[str]:
     """Put a log's pieces into `pieces`, under their digests, and list those: its names first, then its events."""
-    digests = []
-    for content in _contents(events):
-        digests.append(hashlib.sha256(content).hexdigest())
-        pieces[digests[-1]] = content
-    return digests
+    return [_add_piece(content, pieces) for content in _contents(events)]
+
+
+def page_to_piece(page: Page, pieces: dict[str, bytes]) -> list[Any]:
+    return [page.first, page.last, _add_piece(json.dumps(page.rows).encode(), pieces)]
+
+
+def page_from_piece(db: sqlite3.Connection, digest: str) -> list[Cited]:
+    return list(map(Cited._make, json.loads(_piece(db, digest))))
+
+
+def _add_piece(content: bytes, pieces: dict[str, bytes]) -> str:
+    digest = hashlib.sha256(content).hexdigest()
+    pieces[digest] = content
+    return digest
+
+
+def read_records(db: sqlite3.Connection) -> list[tuple[int, dict[str, Any]]]:
+    records = []
+    for number, sealed in db.execute("SELECT number, CAST(content AS BLOB) FROM records ORDER BY number"):
+        if (content := unseal(sealed or b"")) is None:
+            raise Damaged
+        records.append((number, json.loads(content)))
+    return records
+
+
+def write_record(db: sqlite3.Connection, record: dict[str, Any]) -> int:
+    return db.execute("INSERT INTO records (content) VALUES (?)", (seal(json.dumps(record).encode()),)).lastrowid or 0
 
 
 def _contents(events: Events) -> Iterator[bytes]:

@@ -25,5 +25,5 @@ def info(events: Any) -> dict[str, Any]:
     }
     if isinstance(events, StoredEvents):
         batches = Store(events.store).batches()
-        summary["batches"] = [asdict(batch, filter=filters.exclude("pieces")) for batch in batches]
+        summary["batches"] = [asdict(batch, filter=filters.exclude("pieces", "citations")) for batch in batches]
     return summary

@@ -21,6 +21,7 @@ from ..data.times import TimeColumn, TimeOptions, parse_times
 from ..errors import InputError
 from . import headers
 from .delimited import open_delimited
+from .headed import find_column
 from .layout import Layout
 from .layouts import find_layout
 from .roles import object_kind, refuse_other_order
@@ -38,6 +39,7 @@ class ReadOptions:
     encoding: str | None
     ids: str | None
     times: TimeOptions
+    keep: Sequence[str] = ()  # columns to cite the rows by
 
 
 class _Table(NamedTuple):
@@ -88,13 +90,14 @@ def _notes(layout: Layout, kind: str | None, sheets: list[str], skipped: list[st
     return notes
 
 
-def select_cells(sheet: Sheet, layout: Layout) -> Cells:
+def select_cells(sheet: Sheet, layout: Layout, kept: Sequence[int] = ()) -> Cells:
     subject, relation, object_, _ = layout.roles
-    found = sheet.select([*{*layout.roles.given, *layout.time.columns}], layout.first_row, layout.width)
+    found = sheet.select([*{*layout.roles.given, *layout.time.columns, *kept}], layout.first_row, layout.width)
     only_relation = Column([ONLY_RELATION], np.zeros(len(found.lines), dtype=np.int32))
     relations = only_relation if relation is None else found.columns[relation]
     time = layout.time.read(found.columns)
-    return Cells(found.columns[subject], relations, found.columns[object_], time, found.lines, found.overlong)
+    cells = Cells(found.columns[subject], relations, found.columns[object_], time, found.lines, found.overlong)
+    return evolve(cells, kept={layout.label(column): found.columns[column] for column in kept})
 
 
 @contextmanager
@@ -142,7 +145,8 @@ def _tables(sheets: Sequence[Sheet], name: str, options: ReadOptions) -> dict[st
 
     def table(sheet: Sheet) -> _Table:
         layout = find_layout(sheet.head, options.columns, name, options.times.unit in WITHIN_A_DAY)
-        return _Table(layout, select_cells(sheet, layout), sheet.zone(layout.roles.time))
+        kept = [find_column(layout, column, name) for column in options.keep]
+        return _Table(layout, select_cells(sheet, layout, kept), sheet.zone(layout.roles.time))
 
     tables = {}
     for sheet in sheets if len(sheets) > 1 else ():

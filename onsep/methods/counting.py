@@ -10,7 +10,7 @@ from ..data.history import LINK, OTHER, Chain, History, Key, PairKey
 from ..paper.chains import frequency, in_chains, recency
 from ..paper.lsbbr import short_term
 from ..probability import Distribution, Floats, Parts
-from ..rules import Influence
+from ..rules import Influence, reached
 from .protocol import Extras, Setup
 from .relations import common_relations
 
@@ -71,6 +71,9 @@ class Popularity(Extras):
     def rank(self, history: History, keys: Sequence[Key]) -> list[Parts]:
         lists = {link: self._best_sellers(link) for link in {key.link for key in keys}}
         return [{"popularity": lists[key.link]} for key in keys]
+
+    def influences(self, history: History, key: Key, candidate: int) -> list[Influence]:
+        return [Influence(reached(history, key, candidate), reason="popular")]
 
     def rank_relations(self, history: History, keys: Sequence[PairKey]) -> list[Floats]:
         by_time = {time: common_relations(history, time) for time in {key.time for key in keys}}

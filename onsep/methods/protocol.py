@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from attrs import frozen
 
+from ..data.among import Among
 from ..data.history import History, Key, PairKey
 from ..fits import Fits
-from ..probability import Floats, Parts
+from ..probability import Floats, Parts, added
 from ..rules import Influence, Rule
 from ..scoring.usage import CountingScorer
 from ..settings import Settings
@@ -50,6 +51,26 @@ class Extras:
 
     def plan_mining(self, mine: bool | None) -> None:
         """How the model should learn in the next `learn`. `Forecaster.observe` says what the values mean."""
+
+    def model_record(self) -> dict[str, Any] | None:
+        """What the language model has earned on this log, if that is measured."""
+        return None
+
+    def freeze(self, history: History) -> None:
+        """Make no gradient update for anything that is observed after this."""
+
+    def rank_among(self, method: Method, history: History, keys: Sequence[Key], among: Among) -> list[Parts]:
+        """`rank`, given that the answer is among some entities. By default, the others are left out afterwards."""
+        narrowed = []
+        for key, parts in zip(keys, method.rank(history, keys), strict=True):
+            allowed, whole = among.allowed(history, key), added(parts)
+            # Nothing says who "someone else" is, so only an open-ended question keeps that share.
+            rest = max(0.0, 1 - sum(whole.values())) * (among.listed is None)
+            left = rest + sum(p for entity, p in whole.items() if allowed[entity]) or 1
+            narrowed.append(
+                {name: {e: p / left for e, p in part.items() if allowed[e]} for name, part in parts.items()}
+            )
+        return narrowed
 
     def rules(self, history: History, link: int | None = None) -> list[Rule]:
         """Those that forecast one link, or all: by effect and direction, the strongest first."""

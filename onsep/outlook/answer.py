@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..data.history import History
+from ..data.mentions import Namer
 from .causes import find_causes
 from .focus import Focus, Rows
 from .grain import Grain
@@ -34,20 +35,17 @@ def _inside(keys: Array) -> Array:
 
 
 def answer(
-    history: History, sight: Sight, focus: Focus, rows: Rows, span: Span, window: Window, top: int, explain: int
+    namer: Namer, sight: Sight, focus: Focus, rows: Rows, span: Span, window: Window, top: int, explain: int
 ) -> Outlook:
-    grain, view = rows.grain, sight.view
+    history, grain, view = namer.history, rows.grain, sight.view
     keys = cells_to_list(view, grain, top)
     estimates = view.estimate(grain, keys, sight.length)
     best = np.lexsort((-estimates.expected, -estimates.chance))[:top]
-    labels = [
-        tuple(names[group] for names, group in zip(rows.labels, groups, strict=True))
-        for groups in zip(*grain.groups_of(keys[best]), strict=True)
-    ]
+    labels = rows.labels_of(keys[best])
     evidence: list[list[Cause]] = [[] for _ in best]
     if explain and len(best):
         effects = [relation or " or ".join(focus.relation) or "another event" for _, relation, _ in labels[:explain]]
-        evidence[:explain] = find_causes(history, sight.log, grain, keys[best[:explain]], effects, span, window)
+        evidence[:explain] = find_causes(namer, sight.log, grain, keys[best[:explain]], effects, span, window)
     listed = _prospects(history, sight, grain, keys, estimates, best, labels, evidence)
 
     whole, only = grain.pooled(), np.zeros(1, np.int64)
@@ -55,7 +53,7 @@ def answer(
         history, sight, whole, only, view.estimate(whole, only, sight.length), only, [(None,) * 3], [[]]
     )
     start, end = history.clock.show(window.start), history.clock.show(window.stop - 1)
-    return Outlook(start, end, listed, total, past_windows(sight), sight.learned, sight.notes)
+    return Outlook(start, end, listed, total, past_windows(sight), sight.learned, sight.notes, focus, window)
 
 
 def past_windows(sight: Sight) -> int:

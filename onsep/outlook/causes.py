@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..data.history import History
 from ..data.links import SIDES, SUBJECT_SIDE, link_of
+from ..data.mentions import Mention, Namer
 from ..probability import sure_share
 from ..words import in_how_many
 from .following import count_follows
@@ -19,7 +19,7 @@ _RECENT_WINDOWS = 2
 
 
 def find_causes(
-    history: History, log: Log, grain: Grain, keys: Array, effects: Sequence[str], span: Span, window: Window
+    namer: Namer, log: Log, grain: Grain, keys: Array, effects: Sequence[str], span: Span, window: Window
 ) -> list[list[Cause]]:
     """`effects` names each cell's relations."""
     groups = grain.groups_of(keys).relation
@@ -44,19 +44,30 @@ def find_causes(
                 break
             if (relation := recent.triples.relation[rows[i]]) not in causes:
                 figures = int(follows.followed[links[i], column]), int(follows.cases[links[i]]), usual[links[i], column]
-                causes[relation] = _cause(history, recent, rows[i], effect, sides[i] == SUBJECT_SIDE, span, *figures)
+                event = namer(*recent.event(rows[i]))
+                causes[relation] = _cause(event, effect, sides[i] == SUBJECT_SIDE, span, *figures)
         found.append(list(causes.values()))
     return found
 
 
-def _cause(
-    history: History, log: Log, row: int, effect: str, direct: bool, span: Span, followed: int, cases: int, usual: float
-) -> Cause:
-    subject, object_ = (history.entities.names[ends[row]] for ends in (log.triples.subject, log.triples.object))
-    relation, time = history.relations.names[log.triples.relation[row]], log.time[row]
-    text = (
-        f"{subject} | {relation} | {object_} {history.clock.phrase(time)}; "
-        f"{effect}{'' if direct else ' the other way'} followed within {span} {in_how_many(followed, cases, usual)}."
+def _cause(event: Mention, effect: str, direct: bool, span: Span, followed: int, cases: int, usual: float) -> Cause:
+    what = (
+        "it came again"
+        if direct and effect == event.relation
+        else f"{effect}{'' if direct else ' the other way'} followed"
     )
-    pattern, shown = "direct" if direct else "inverse", history.clock.show(time)
-    return Cause(subject, relation, object_, shown, effect, pattern, followed, cases, round(float(usual), 4), text)
+    text = f"{event}; {what} within {span} {in_how_many(followed, cases, usual)}."
+    pattern, usual = "direct" if direct else "inverse", round(float(usual), 4)
+    return Cause(
+        event.subject,
+        event.relation,
+        event.object,
+        event.time,
+        event.sources,
+        text,
+        effect,
+        pattern,
+        followed,
+        cases,
+        usual,
+    )

@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from ..data.names import Speller, loosely, text_of
 from ..errors import InputError
 from .grain import Field, Grain
 from .groups import FOR_ENTITIES, FOR_RELATIONS, Grouping, grouped
-from .log import Array
+from .log import NONE, Array, Triples
 
 FIELDS = ("subject", "relation", "object")
 BUILT_IN = (*FOR_ENTITIES, *FOR_RELATIONS)
@@ -37,6 +37,19 @@ class Rows(NamedTuple):
     grain: Grain
     labels: tuple[Sequence[str | None], ...]  # for each of FIELDS, by group; a pooled field has only None
 
+    def labels_of(self, keys: Array) -> list[tuple[str | None, ...]]:
+        cells = zip(*(groups.tolist() for groups in self.grain.groups_of(keys)), strict=True)
+        return [tuple(names[group] for names, group in zip(self.labels, cell, strict=True)) for cell in cells]
+
+    def keys_of(self, rows: Sequence[Any]) -> Array:
+        """From anything with a subject, a relation and an object. NONE for a row with an unknown label."""
+        numbers = [{label: number for number, label in enumerate(labels)} for labels in self.labels]
+        groups = Triples._make(
+            np.array([number.get(getattr(row, name), NONE) for row in rows], np.int64)
+            for name, number in zip(FIELDS, numbers, strict=True)
+        )
+        return np.where(np.min(groups, axis=0, initial=0) == NONE, NONE, self.grain.key_of(groups))
+
 
 @frozen(kw_only=True)
 class Focus:
@@ -54,9 +67,10 @@ class Focus:
         chosen = {name: " or ".join(getattr(self, name)) for name in (*FIELDS, "involving")}
         return ", ".join(f"{name} {patterns}" for name, patterns in chosen.items() if patterns) or "all events"
 
-    def rows(self, entities: Sequence[str], relations: Sequence[str]) -> Rows:
-        entity_names = _Names(entities, "entity", FOR_ENTITIES, self)
-        kinds = (entity_names, _Names(relations, "relation", FOR_RELATIONS, self), entity_names)
+    def rows(self, entities: Sequence[str], relations: Sequence[str], strict: bool = True) -> Rows:
+        """Unless `strict` is off, a pattern that matches nothing is an error."""
+        entity_names = _Names(entities, "entity", FOR_ENTITIES, self, strict)
+        kinds = (entity_names, _Names(relations, "relation", FOR_RELATIONS, self, strict), entity_names)
         fields, labels = [], list[Sequence[str | None]]()
         for name, names in zip(FIELDS, kinds, strict=True):
             whole = names.field if name in self.by else Field.pooled(len(names.field.group_of))
@@ -70,15 +84,17 @@ class Focus:
 class _Names:
     """A log's entities or its relations, with their groups."""
 
-    def __init__(self, names: Sequence[str], kind: str, built_in: Mapping[str, Grouping], focus: Focus) -> None:
-        self._names, self._kind, self._built_in = names, kind, built_in
+    def __init__(
+        self, names: Sequence[str], kind: str, built_in: Mapping[str, Grouping], focus: Focus, strict: bool
+    ) -> None:
+        self._names, self._kind, self._built_in, self._strict = names, kind, built_in, strict
         own = {loosely(name): group for name, group in focus.own_groups.items()}
         self._own: list[Grouping] = [lambda name: own.get(loosely(name))] if own else []
         chosen = [built_in[name] for name in focus.built_in_groups if name in built_in]
         self._grouped = bool(self._own or chosen)
         self.field, self.labels = grouped(names, [*self._own, *chosen])
         for name in focus.built_in_groups:
-            if name in built_in and not any(map(built_in[name], names)):
+            if strict and name in built_in and not any(map(built_in[name], names)):
                 example = "Police (Nigeria)" if kind == "entity" else "Make a visit"
                 raise InputError(f"No {kind} here has a {name} group, as {example!r} would. Give --groups a CSV file.")
 
@@ -89,15 +105,17 @@ class _Names:
     def _match(self, pattern: str) -> Array:
         prefix, _, rest = pattern.partition(":")
         if prefix in self._built_in and pattern not in self._names:  # `country:Nigeria` is never the one entity
-            readings = [self._in_groups(rest, *grouped(self._names, [self._built_in[prefix]]))]
+            readings: Iterable[Array] = [self._in_groups(rest, *grouped(self._names, [self._built_in[prefix]]))]
         else:
             readings = self._readings(pattern)
         for chosen in readings:
             if chosen.any():
                 return chosen
+        if not self._strict:
+            return np.zeros(len(self._names), np.bool_)
         raise InputError(f"No {self._kind} or group matches {pattern!r}. {self._advice(pattern)}")
 
-    def _readings(self, pattern: str) -> Any:
+    def _readings(self, pattern: str) -> Iterator[Array]:
         """The rows' own groups come first, so that a pattern means what the rows show."""
         if self._grouped:
             yield self._in_groups(pattern, self.field, self.labels)

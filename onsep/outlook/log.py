@@ -45,6 +45,10 @@ class Log(NamedTuple):
         rows = slice(*(None if time is None else int(self.time.searchsorted(time)) for time in (start, stop)))
         return self._replace(triples=self.triples.take(rows), time=self.time[rows])
 
+    def event(self, row: int) -> tuple[int, int, int, int]:
+        subject, relation, object_ = (int(column[row]) for column in self.triples)
+        return subject, relation, object_, int(self.time[row])
+
     @property
     def tick(self) -> int:
         """The longest step of time on which every event falls. A benchmark may count a day as 24."""

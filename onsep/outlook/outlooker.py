@@ -1,16 +1,13 @@
 """From a history to a view of its future: fitting the model, keeping it, and checking the window."""
 
-import hashlib
 import math
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from .. import optimizers
-from ..data.history import History, subject_views
+from ..data.history import History
 from ..errors import InputError
 from ..fits import Fits
 from ..paper.mining import latest_cases, mine_rules
@@ -18,16 +15,15 @@ from ..paper.rule_base import RuleBase
 from ..paper.templates import Templates
 from ..scoring.usage import CountingScorer
 from ..settings import Settings
-from .fitting import Names, fit
-from .groups import cameo_quad, cameo_root, country, grouped
+from .groups import country, grouped
 from .log import Array, Log
 from .model import LearnedView, Model, View
+from .saved import LEAST_EVENTS, LEAST_SNAPSHOTS, fit_model, model_kind, steps_to_fit
 from .smoothed import SmoothedView
 from .window import Window
 
-_GROWTH = 1.1  # the model is fitted again each time the log's size or its span has grown by this factor
-LEAST_EVENTS, LEAST_SNAPSHOTS = 500, 12  # to learn from
 _RECENT_PAUSES = 256
+_VIEWS = 2  # kept, since each costs a pass over the log
 
 
 class Sight(NamedTuple):
@@ -35,6 +31,7 @@ class Sight(NamedTuple):
 
     log: Log
     view: View
+    origin: int  # the time from which the view looks
     length: int  # of the window, in whole ticks
     learned: bool
     notes: list[str]
@@ -52,7 +49,8 @@ class Outlooker:
         self._settings, self._scorer, self._templates = settings, scorer, templates
         self._fits, self._on_progress = fits, on_progress
         self._model: tuple[int, Model] | None = None  # with the steps that it was fitted on
-        self._view: tuple[tuple[int, int], View] | None = None  # with its steps and origin
+        self._views: dict[int, View] = {}  # by origin
+        self._views_of = 0  # the steps that they have seen
 
     def look(self, history: History, window: Window) -> Sight:
         log, notes = Log.of(history, history.steps), []
@@ -66,35 +64,42 @@ class Outlooker:
                 f"The events end at {history.clock.show(last)}, well before the window. These figures are as if it "
                 "came right after them, so they make too much of the latest events."
             )
-        steps = _steps_to_fit(history)
-        learned = steps >= LEAST_SNAPSHOTS and len(subject_views(history.between(0, steps))) >= LEAST_EVENTS
-        if not learned:
+        if not (steps := steps_to_fit(history)):
             notes.append(
                 f"The log is too short to learn from, which takes about {LEAST_EVENTS} events at {LEAST_SNAPSHOTS} "
                 "times. These are smoothed rates of past events, with no new ones foreseen."
             )
-        if not self._view or self._view[0] != (history.steps, origin):
-            view: View = SmoothedView(log, origin)
-            if learned:
+        if self._views_of != history.steps:
+            self._views, self._views_of = {}, history.steps
+        return Sight(log, self._view(history, log, origin), origin, length, bool(steps), notes)
+
+    def look_back(self, history: History, sight: Sight) -> Sight | None:
+        """The window before, as the same model sees it from its start. None if the log does not reach that far."""
+        origin = sight.origin - sight.length
+        if not len((log := sight.log.between(None, origin)).time) or (self._model and origin <= self._model[1].start):
+            return None
+        return sight._replace(log=log, view=self._view(history, log, origin), origin=origin)
+
+    def _view(self, history: History, log: Log, origin: int) -> View:
+        if origin not in self._views:
+            if len(self._views) == _VIEWS:
+                self._views.clear()
+            if steps := steps_to_fit(history):
                 countries, _ = grouped(history.entities.names, [country])
-                view = LearnedView(self._fitted(history, steps), log, origin, countries.group_of)
-            self._view = (history.steps, origin), view
-        return Sight(log, self._view[1], length, learned, notes)
+                self._views[origin] = LearnedView(self._fitted(history, steps), log, origin, countries.group_of)
+            else:
+                self._views[origin] = SmoothedView(log, origin)
+        return self._views[origin]
 
     def _fitted(self, history: History, steps: int) -> Model:
         if self._model and self._model[0] == steps:
             return self._model[1]
         judged = self._judged_rules(history, steps)
-        kind = f"outlook-{steps}-" + hashlib.sha256(_source() + judged.tobytes()).hexdigest()[:32]
-        if state := self._fits.find(kind, history, steps):
+        if state := self._fits.find(model_kind(steps, judged), history, steps):
             model = Model.from_state(state)
         else:
-            log = Log.of(history, steps)
-            entities, relations = history.entities.names[: log.entities], history.relations.names[: log.relations]
-            countries, _ = grouped(entities, [country])
-            names = Names(countries, grouped(relations, [cameo_root])[0], grouped(relations, [cameo_quad])[0])
-            model = fit(log, names, judged, self._on_progress)
-            self._fits.keep(kind, history, steps, model.to_state())
+            model = fit_model(history, steps, self._on_progress, judged)
+            self._fits.keep(model_kind(steps, judged), history, steps, model.to_state())
         self._model = steps, model
         return model
 
@@ -128,22 +133,3 @@ def _whole_ticks(history: History, log: Log, window: Window) -> int:
             "from it than that. Choose a shorter --within or an earlier --at, or add history."
         )
     return ticks * tick
-
-
-def _steps_to_fit(history: History) -> int:
-    """The latest of a fixed ladder of sizes. So a model depends on the events alone, and most weeks need no new one."""
-
-    def rung(size: int) -> int:
-        return min(size, math.ceil(_GROWTH ** math.floor(math.log(max(size, 1), _GROWTH))))
-
-    times = history.times
-    by_size = history.starts.searchsorted(rung(len(history.facts)))
-    by_span = times.searchsorted(times[0] + rung(int(times[-1] - times[0]))) + 1
-    return int(max(by_size, by_span))
-
-
-@cache
-def _source() -> bytes:
-    """Saved models are keyed by it, so that any edit makes new ones."""
-    files = [*sorted(Path(__file__).parent.glob("*.py")), Path(optimizers.__file__)]
-    return b"".join(file.read_bytes() for file in files)

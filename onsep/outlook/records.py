@@ -3,37 +3,47 @@
 from collections.abc import Sequence
 from typing import Any
 
-from attrs import asdict, field, frozen
+from attrs import asdict, field, filters, frozen
+
+from ..data.mentions import Mention
+from .focus import Focus
+from .window import Window
 
 MEANING = "The chance is of at least one such event in the window. The range should hold the count 4 times in 5."
 
 
 @frozen
-class Cause:
+class Cause(Mention):
     """A recent event, and how often its like was followed by the effect within the outlook's span."""
 
-    subject: str
-    relation: str
-    object: str
-    time: int | str
     effect: str
     pattern: str  # "direct", or "inverse" if the effect goes from its object to its subject
     followed: int
     cases: int
     usual: float  # how often the effect followed any event of a pair
-    text: str
 
-    def __str__(self) -> str:
-        return self.text
+    @property
+    def is_repeat(self) -> bool:
+        return (self.effect, self.pattern) == (self.relation, "direct")
 
 
 @frozen
-class Prospect:
-    """One row of an outlook. A field that is pooled is None."""
+class Cell:
+    """A field that is pooled is None."""
 
     subject: str | None
     relation: str | None
     object: str | None
+
+    def __str__(self) -> str:
+        parts = ((self.subject, "anyone"), (self.relation, "anything"), (self.object, "anyone"))
+        return " | ".join(name or f"({pooled})" for name, pooled in parts)
+
+
+@frozen
+class Prospect(Cell):
+    """One row of an outlook."""
+
     probability: float  # of at least one
     expected: float
     low: int
@@ -49,10 +59,6 @@ class Prospect:
         busy = round(self.usual * windows)
         return f"It happened in {busy:,} of the {windows:,} past windows, most recently {self.last}."
 
-    def __str__(self) -> str:
-        parts = ((self.subject, "anyone"), (self.relation, "anything"), (self.object, "anyone"))
-        return " | ".join(name or f"({pooled})" for name, pooled in parts)
-
 
 @frozen
 class Outlook:
@@ -62,10 +68,12 @@ class Outlook:
     total: Prospect  # any event of the pattern
     windows: int  # how many past ones `usual` is a share of
     learned: bool  # false if the log was too short, and the figures are smoothed rates
-    notes: Sequence[str] = ()
+    notes: Sequence[str]
+    focus: Focus
+    window: Window
 
     def to_dict(self) -> dict[str, Any]:
-        fields = asdict(self)
+        fields = asdict(self, filter=filters.exclude("focus", "window"))
         return {"from": fields.pop("start"), "to": fields.pop("end"), **fields, "meaning": MEANING}
 
     def to_frame(self) -> Any:

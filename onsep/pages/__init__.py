@@ -4,14 +4,21 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..words import decimal
+from ..data.citations import in_brackets
+from ..words import decimal, percent
 
 
 def render(template: str, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader(__name__, ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.filters["cell"] = _cell
+    environment.filters |= {
+        "cell": _cell,
+        "percent": percent,
+        "in_brackets": in_brackets,
+        "short": _short,
+        "words": _words,
+    }
     return environment.get_template(template).render(values)
 
 
@@ -19,3 +26,14 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return decimal(value)
     return "" if value is None else str(value)
+
+
+def _short(count: int) -> str:
+    """At most four characters, to fit over a bar."""
+    return str(count) if count < 1000 else f"{count / 1000:.{int(count < 9950)}f}k"
+
+
+def _words(name: str) -> str:
+    """Benchmarks write `_` for a space. What stands in brackets at a line's end may be an address, and stays."""
+    text, bracket, source = name.partition(" [")
+    return text.replace("_", " ") + bracket + source
