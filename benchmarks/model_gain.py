@@ -26,7 +26,7 @@ def main(source: str, sample: str, split: str = "test", *histories: str) -> None
             part = "test"
         forecasters = [Forecaster(s, fits=cache_folder() / "fits") for s in (None, scorer)]
         alone, helped = (evaluate(f, events, split=part, sample=int(sample)) for f in forecasters)
-        weights = forecasters[1].method.adviser.fusion.weights
+        weights = np.array(helped.details["model_record"]["weights"])
         print(
             f"{days or 'all'} days: MRR {alone.metrics['mrr']:.4f} alone, {helped.metrics['mrr']:.4f} helped,",
             helped.minus(alone)["mrr"],

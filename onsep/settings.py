@@ -11,7 +11,7 @@ from .errors import InputError
 METHODS = ("plus", "onsep", "icl", "frequency", "recency", "popularity")
 METHOD_GROUP = "onsep.methods"  # entry points that add to those
 MINING = ("k", "alpha", "theta", "beta", "mining_budget")  # settings that only mining reads
-PROMPTS = ("compact", "paper")
+PROMPTS = ("compact", "paper", "names")
 
 
 def _number(default: float, low: float, high: float, help: str) -> Any:
@@ -50,7 +50,7 @@ class Settings:
         validator=_check_method,
         metadata={"help": f"How to forecast: {', '.join(METHODS)}, or a method that a plugin adds."},
     )
-    prompt: str = _choice("compact", PROMPTS, "How a chain is written for the model.")
+    prompt: str = _choice("compact", PROMPTS, "How the model is asked. Only names sends it the names of entities.")
     history_length: int = _number(100, 1, 10_000, "L, the most events in a chain.")
     lambda_: float = _number(0.1, 0, 1, "Weight of the long-term branch (eq. 6).")
     k: int = _number(10, 1, math.inf, "Causes kept from each causal selection.")

@@ -23,37 +23,37 @@ def changes(namer: Namer, now: Sight, before: Sight, rows: Rows) -> tuple[list[C
     new, old = (sight.view.estimate(grain, keys, now.length).chance for sight in (now, before))
     odds_ratio = new / (1 - new) / (old / (1 - old))
     real = (np.abs(new - old) >= _LEAST_CHANGE) & (np.abs(np.log(odds_ratio)) >= np.log(_LEAST_ODDS_RATIO))
-    lately = now.log.between(before.origin, None)
+    lately, earlier = now.log.between(before.origin, None), before.log.between(before.origin - now.length, None)
 
     def listed(sign: int) -> list[Change]:
         sizes = sign * (new - old) * real
         chosen = sorted(largest(sizes, _CHANGES).tolist(), key=lambda i: -sizes[i])
-        return [_change(namer, lately, rows, keys[i], float(old[i]), float(new[i])) for i in chosen]
+        return [_change(namer, lately, earlier, rows, keys[i], float(old[i]), float(new[i])) for i in chosen]
 
     return listed(1), listed(-1)
 
 
-def _change(namer: Namer, lately: Log, rows: Rows, key: Array, before: float, now: float) -> Change:
-    grain, triples = rows.grain, lately.triples
-    own, pair = grain.keys(triples) == key, grain.pair_of(key)
-    related = ((grain.pair_keys(triples) == pair) | (grain.pair_keys(triples.reversed()) == pair)) & ~own
-    if own.any():
-        note = f"It happened {_times(own.sum())} in the last window"
-    else:
-        note = "It did not happen in the last window"
-    if related.any():
-        note += f", and the two had {related.sum():,} other {'event' if related.sum() == 1 else 'events'}."
-    else:
-        note += ", and the two had no other event."
-    # A rise comes from the latest events. A fall comes from their absence, or from an awaited event having come.
-    shown = [*np.flatnonzero(own)[::-1], *(np.flatnonzero(related)[::-1] if now > before else ())][:_BEHIND]
-    behind = [namer(*lately.event(row)) for row in shown]
+def _change(namer: Namer, lately: Log, earlier: Log, rows: Rows, key: Array, before: float, now: float) -> Change:
+    (own, related), (own_earlier, related_earlier) = (_bearing_on(rows.grain, key, log) for log in (lately, earlier))
+    note = f"It happened {_times(len(own))} in the last window, and {_times(len(own_earlier))} in the one before."
+    if len(related) != len(related_earlier):
+        note += f" Other events between the two went from {len(related_earlier):,} to {len(related):,}."
+    # A fall comes from the absence of events, or from an awaited one having come.
+    shown = [*own[::-1], *related[::-1]][:_BEHIND] if now > before else own[-1:]
     subject, relation, object_ = rows.labels_of(np.array([key]))[0]
+    behind = [namer(*lately.event(row)) for row in shown]
     return Change(subject, relation, object_, round(before, 4), round(now, 4), behind, note)
 
 
+def _bearing_on(grain: Grain, key: Array, log: Log) -> tuple[Array, Array]:
+    """The rows of a cell's own events, and of the others of its pairs."""
+    own, pair = grain.keys(log.triples) == key, grain.pair_of(key)
+    of_pair = (grain.pair_keys(log.triples) == pair) | (grain.pair_keys(log.triples.reversed()) == pair)
+    return np.flatnonzero(own), np.flatnonzero(of_pair & ~own)
+
+
 def _times(count: int) -> str:
-    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+    return {0: "not at all", 1: "once", 2: "twice"}.get(count, f"{count:,} times")
 
 
 def first_meetings(namer: Namer, sight: Sight, grain: Grain) -> tuple[list[FirstMeeting], int]:

@@ -12,7 +12,7 @@ from .forecasting import backtest_options, forecaster_options, load_forecaster, 
 from .options import COUNT, FILE, format_option
 from .outlook import PATTERN, pattern_options
 from .outlook_backtest import evaluate_windows
-from .output import report_usage, say, say_json, say_rows
+from .output import note, report_usage, say, say_json, say_rows
 from .reading import load_events, reading_options
 from .watchlist import load_narrowing, narrowing_options, read_watchlist, spelled
 
@@ -104,6 +104,8 @@ def evaluate(
     if other:
         result["against"] = {"method": against, "metrics": other.metrics, "paired": run.minus(other)}
     report_usage(forecaster, form)
+    for caveat in result["caveats"]:
+        note(caveat)
     _show(result, form)
 
 

@@ -119,7 +119,7 @@ def show_table(result: "Outlook", explain: int) -> None:
     for row in result.events[:explain]:
         say()
         say(f"Why {row}:")
-        for line in (row.past(result.windows), *row.evidence):
+        for line in (result.past_of(row), *row.evidence):
             say(f"  {line}")
     say()
     say(MEANING)

@@ -13,6 +13,7 @@ from .score import keep, record_option, store_of
 from .watchlist import Question, Skipped, load_narrowing, narrowing_options, read_watchlist, spelled
 
 if TYPE_CHECKING:
+    from ..data.clock import Clock
     from ..records import Forecast, RelationForecast
 
 
@@ -68,15 +69,20 @@ def predict(
     forecasts = forecaster.predict(who, explain=explain, exact=True, **narrowing)
     consulted = sum(forecast.consulted_model for forecast in forecasts)
     if "closeness" in forecaster.method.uses and consulted < len(who):
-        note(f"The model was asked the {consulted} of {len(who)} queries that were close. --closeness 0 asks it all.")
+        note(f"The model was asked {consulted} of the {len(who)} queries. --closeness 0 asks it every one.")
     report_usage(forecaster, form)
     whats = forecaster.predict_relations(what, explain=explain, exact=True)
     keep(store, forecaster, [*forecasts, *whats], top)
-    _show(forecasts, whats, skipped, top, form)
+    _show(forecasts, whats, skipped, top, form, events.clock)
 
 
 def _show(
-    forecasts: list["Forecast"], whats: list["RelationForecast"], skipped: list[Skipped], top: int, form: str
+    forecasts: list["Forecast"],
+    whats: list["RelationForecast"],
+    skipped: list[Skipped],
+    top: int,
+    form: str,
+    clock: "Clock",
 ) -> None:
     from ..records import MEANING
 
@@ -97,9 +103,10 @@ def _show(
         say_rows(form, ("time", "direction", "rank", "subject", "relation", "object", "probability", "evidence"), rows)
     else:
         for forecast in forecasts:
+            say(clock.label(forecast.query))
             _show_table(forecast, top)
         for what in whats:
-            say(str(what.query))
+            say(clock.label(what.query))
             say_rows(
                 form, ("#", "relation", "probability"), [(i + 1, *row) for i, row in enumerate(what.ranking[:top])]
             )
@@ -112,7 +119,6 @@ def _show(
 
 
 def _show_table(forecast: "Forecast", top: int) -> None:
-    say(str(forecast.query))
     rows: list[tuple[object, ...]] = [(i + 1, *candidate) for i, candidate in enumerate(forecast.ranking[:top])]
     if rows:
         rest = forecast.to_dict(top)["someone_else"]

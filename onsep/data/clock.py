@@ -87,6 +87,14 @@ class Clock:
             return str(np.datetime64(second // 60, "m"))
         return str(np.datetime64(second // SECONDS_A_DAY, "D"))
 
+    def show_end(self, time: int) -> int | str:
+        """Where a snapshot ends a span. A week is otherwise shown by its Monday."""
+        return Clock(Unit.DAY).show(7 * time + 3) if self.unit is Unit.WEEK else self.show(time)
+
+    def label(self, shown: object) -> str:
+        """A shown time as a heading."""
+        return f"week of {shown}" if self.unit is Unit.WEEK else str(shown)
+
     def phrase(self, time: int) -> str:
         """A time as it stands in a sentence."""
         words = {Unit.NUMBER: "at time", Unit.DAY: "on", Unit.WEEK: "in the week of", Unit.MONTH: "in"}

@@ -14,6 +14,7 @@ from .ranks import Evaluation
 from .splits import Period, Split, split_events, with_tgb_splits
 
 Result = TypeVar("Result")
+REMEMBERING = "The model saw real names, so it may remember old events. These figures may flatter it."
 _RANKINGS = {"who": Who, "what": What}
 
 
@@ -91,13 +92,15 @@ def backtest(
         "mining": mine,
         "frozen": frozen,
     }
+    consulted = forecaster.scorer and (forecaster.extras.model_branches or not kind.asks_the_method)
     return kind.result(
         {
             "usage": asdict(forecaster.usage),
             "protocol": protocol,
             "settings": asdict(forecaster.settings) | {"method": forecaster.method_name},
             "data_sha256": events.digest(),
+            "caveats": [REMEMBERING] if consulted and forecaster.settings.prompt == "names" else [],
             "model_record": forecaster.extras.model_record(),
-            "model": forecaster.scorer.identity if forecaster.scorer and forecaster.extras.model_branches else None,
+            "model": forecaster.scorer.identity if forecaster.scorer and consulted else None,
         }
     )

@@ -88,7 +88,7 @@ class Whether:
             scores = rate(cells, sight.origin, sight.length)
             estimates = calibrated(rate, cells, sight.origin, sight.length, scores)
             self._scores[name].append(score_window(truth, known, np.arange(len(known)), scores, estimates))
-        self._windows.append((history.clock.show(window.start), history.clock.show(window.stop - 1)))
+        self._windows.append((history.clock.show(window.start), history.clock.show_end(window.stop - 1)))
 
     def result(self, details: dict[str, Any]) -> OutlookEvaluation:
         protocol = {"question": "whether", "within": str(self._span), "pattern": str(self._focus)}

@@ -1,20 +1,30 @@
-"""The language model's part in `plus`: the paper's two branches, fused with the ranker's forecast."""
+"""The language model's part in `plus`: it is tried on past facts, and consulted while its record pays."""
 
+import math
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 from attrs import evolve
 
 from ..data.history import ENTITY, LINK, OTHER, STEP, Chain, History, Key
 from ..paper.mining import candidate_filter, mine_rules
 from ..paper.rule_base import RuleBase
-from ..probability import Distribution, Parts
+from ..paper.templates import NameTemplates
+from ..probability import Distribution, Parts, added
 from ..ranker.ranker import Ranker
 from ..ranker.rules import reliable_causes
-from .fusion import Fusion, is_unsure, sample_facts
+from ..settings import MINING
+from .fusion import Case, Fusion, LogLinear, Mixture
+from .names import NameReader
 from .onsep import Onsep
 from .protocol import Setup
 
 _PROMPTS_PER_TRIAL = 3  # two chains and a causal selection
+_TESTED = 0.02  # of a snapshot's facts, when every snapshot is learned from
+_DRAWN_FROM = 10  # times as many of the latest facts as there are trials
+_MEMORY = 500  # trials
+_CREDIT = 1.0  # in log likelihood: the benefit of the doubt that a model starts with
 
 
 class _WithMeasuredCauses(Onsep):
@@ -26,49 +36,113 @@ class _WithMeasuredCauses(Onsep):
         return super().causes(history, link) + reliable_causes(self.ranker, link)
 
 
-class Adviser:
-    uses = Onsep.uses - {"lambda_"} | {"closeness"}
-    model_branches = Onsep.model_branches
+class _Gain(NamedTuple):
+    """What the model added to one forecast, by weights that had not seen its answer."""
 
+    log_likelihood: float
+    reciprocal_rank: float
+
+
+class _Learned(NamedTuple):
+    fusion: Fusion
+    gains: tuple[_Gain, ...]
+
+
+class Adviser:
     def __init__(self, setup: Setup) -> None:
         self._settings = setup.settings
         # Fusion weighs the branches, so lambda must not turn the long one off.
         self.paper = _WithMeasuredCauses(evolve(setup, settings=evolve(setup.settings, lambda_=1)))
-        self.fusion = Fusion()
+        named = setup.settings.prompt == "names"
+        self._names = NameReader(self.paper.model, NameTemplates(setup.templates)) if named else None
+        self.learned = _Learned(LogLinear() if named else Mixture(), ())
+        self.model_branches = frozenset({"names"}) if named else Onsep.model_branches
+        of_chains = () if named else ("history_length", "conf_min", *MINING)
+        self.uses = frozenset({"prompt", "closeness", "mining_budget", *of_chains})
         self.mine: bool | None = None
         self._steps = 0
+
+    @property
+    def pays(self) -> bool:
+        return _CREDIT + sum(gain.log_likelihood for gain in self.learned.gains) > 0
+
+    def record(self) -> dict[str, Any]:
+        gains = np.array(self.learned.gains).reshape(-1, len(_Gain._fields))
+        log_likelihood, mrr = (gains.sum(axis=0) / max(1, len(gains))).tolist()
+        figures = {"trials": len(gains), "log_likelihood_gain": log_likelihood, "mrr_gain": mrr, "pays": self.pays}
+        return figures | {"weights": self.learned.fusion.weights.tolist()}
 
     def learn(self, history: History, until: int, trained: Callable[[int], Ranker]) -> None:
         """Try the model on a sample of the new facts. `trained(n)` is the ranker after n snapshots."""
         self.paper.rule_base.respell(history.relations.names)
-        if self.mine:
-            for step in range(self._steps, until):
-                facts = sample_facts(history, range(step, step + 1), None)
-                self.fusion, self.paper.rule_base, self._steps = *self._try(trained(step), facts), step + 1
-        elif self.mine is None and self._settings.mining_budget and self._steps < until:
-            trials = self._settings.mining_budget // _PROMPTS_PER_TRIAL
-            facts = sample_facts(history, range(self._steps, until), trials)
-            self.fusion, self.paper.rule_base, self._steps = *self._try(trained(until), facts), until
+        spans = (
+            [range(step, step + 1) for step in range(self._steps, until)] if self.mine else [range(self._steps, until)]
+        )
+        trials = None if self.mine else self._settings.mining_budget // _PROMPTS_PER_TRIAL
+        for steps in spans if self.mine is not False else ():
+            if len(facts := _sample(history, steps, trials)):
+                # The ranker has learned from none of them.
+                self.learned, self.paper.rule_base, self._steps = (
+                    *self._try(trained(int(facts[0, STEP])), facts),
+                    steps.stop,
+                )
         self._steps = until
 
     def advise(self, ranker: Ranker, keys: Sequence[Key], ranked: Sequence[Distribution]) -> list[Parts]:
-        """In place of HMI: the model's branches join the ranker's, where the ranker is unsure."""
-        parts = [{"ranker": distribution} for distribution in ranked]
-        unsure = [i for i, distribution in enumerate(ranked) if is_unsure(distribution, self._settings.closeness)]
-        for i, branches in zip(unsure, self._read(ranker, [keys[i] for i in unsure]), strict=True):
-            parts[i] = self.fusion.parts([ranked[i], *branches])
+        """In place of HMI: the model's opinions join the ranker's, where the ranker is unsure."""
+        parts, closeness = [{"ranker": distribution} for distribution in ranked], self._settings.closeness
+        asked = (
+            [i for i, each in enumerate(ranked) if _is_unsure(each, closeness)] if self.pays or not closeness else []
+        )
+        for i, opinions in zip(
+            asked, self._read(ranker, [keys[i] for i in asked], [ranked[i] for i in asked]), strict=True
+        ):
+            parts[i] = self.learned.fusion.parts(ranked[i], opinions)
         return parts
 
-    def _read(self, ranker: Ranker, keys: Sequence[Key]) -> list[tuple[Distribution, Distribution]]:
+    def _read(
+        self, ranker: Ranker, keys: Sequence[Key], ranked: Sequence[Distribution]
+    ) -> Sequence[Sequence[Distribution]]:
+        if self._names:
+            return self._names.read(ranker.history, keys, ranked)
         self.paper.ranker = ranker
         return self.paper.read_chains(ranker.history, keys)
 
-    def _try(self, ranker: Ranker, facts: Chain) -> tuple[Fusion, RuleBase]:
-        """Forecast some known facts, so that fusion learns what each branch is worth. Then mine them."""
-        history, paper = ranker.history, self.paper
-        asked = facts[:, [ENTITY, LINK, STEP]].tolist()
-        keys = [Key(entity, link, int(history.times[step])) for entity, link, step in asked]
-        trials = zip(ranker.rank(keys), self._read(ranker, keys), facts[:, OTHER].tolist(), strict=True)
-        fusion = self.fusion.after([([ranked, *branches], answer) for ranked, branches, answer in trials])
-        cases = [candidate_filter(history, facts[facts[:, STEP] == step]) for step in sorted(set(facts[:, STEP]))]
-        return fusion, mine_rules(paper.rule_base, cases, paper.model, paper.templates)
+    def _try(self, ranker: Ranker, facts: Chain) -> tuple[_Learned, RuleBase]:
+        """Forecast some known facts, to learn what the model is worth. Then mine them."""
+        history, paper, (fusion, gains) = ranker.history, self.paper, self.learned
+        keys = [
+            Key(entity, link, int(history.times[step]), history.entities.names[entity])
+            for entity, link, step in facts[:, [ENTITY, LINK, STEP]].tolist()
+        ]
+        ranked = ranker.rank(keys)
+        cases = list(map(Case, ranked, self._read(ranker, keys, ranked), facts[:, OTHER].tolist()))
+        learned = _Learned(fusion.after(cases), (*gains, *(_gain(fusion, case) for case in cases))[-_MEMORY:])
+        if self._names:
+            return learned, paper.rule_base
+        causes = [candidate_filter(history, facts[facts[:, STEP] == step]) for step in sorted(set(facts[:, STEP]))]
+        return learned, mine_rules(paper.rule_base, causes, paper.model, paper.templates)
+
+
+def _gain(fusion: Fusion, case: Case) -> _Gain:
+    alone, fused = case.ranked, added(fusion.parts(case.ranked, case.opinions))
+    if not alone.get(case.answer) or not fused[case.answer]:
+        return _Gain(0, 0)
+    before, after = (sum(p >= each[case.answer] for p in each.values()) for each in (alone, fused))
+    return _Gain(math.log(fused[case.answer] / alone[case.answer]), 1 / after - 1 / before)
+
+
+def _is_unsure(ranked: Distribution, closeness: float) -> bool:
+    """The runner-up is close to the leader, so a second opinion could change the answer."""
+    second, first = sorted([0.0, 0.0, *ranked.values()])[-2:]
+    return second >= closeness * first
+
+
+def _sample(history: History, steps: range, size: int | None) -> Chain:
+    """Facts to try the model on: `size` of the latest in `steps`, or else a small share of them all."""
+    facts = history.between(min(max(1, steps.start), steps.stop), steps.stop)  # the first snapshot has no past
+    if size is None:
+        size = math.ceil(_TESTED * len(facts))
+    elif size and len(facts) > _DRAWN_FROM * size:
+        facts = facts[facts[:, STEP].searchsorted(facts[-_DRAWN_FROM * size, STEP]) :]
+    return facts[np.sort(np.random.default_rng(steps.stop).permutation(len(facts))[:size])]

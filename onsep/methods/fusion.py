@@ -1,70 +1,109 @@
-"""HMI as learned fusion: a mixture of the ranker and the model's two branches, weighted by their record."""
+"""HMI as learned fusion: the ranker's forecast and the model's opinions, weighted by their record."""
 
-import math
-from collections import deque
 from collections.abc import Sequence
-from copy import deepcopy
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
+from attrs import evolve, frozen
 
-from ..data.history import STEP, Chain, History
-from ..probability import Distribution, Floats, Parts
+from ..probability import Distribution, Floats, Parts, softmax
 
-_BRANCHES = ("ranker", "short", "long")
-_PRIOR = np.array([9.0, 0.5, 0.5])  # pseudo-cases: the model has to earn its weight
 _MEMORY = 2000  # cases
-_ROUNDS = 200
-_TESTED = 0.02  # of a snapshot's facts, when every snapshot is learned from
 
 
-class Fusion:
-    def __init__(self) -> None:
-        self.weights: Floats = _PRIOR / _PRIOR.sum()
-        self._record: deque[tuple[float, ...]] = deque(maxlen=_MEMORY)
+class Case(NamedTuple):
+    """A forecast that was made before its answer was learned."""
 
-    def after(self, cases: Sequence[tuple[Sequence[Distribution], int]]) -> "Fusion":
-        """With the weights refitted, by expectation-maximisation, on each branch's probability of past answers."""
-        fusion = deepcopy(self)
-        fusion._learn(cases)
-        return fusion
+    ranked: Distribution
+    opinions: Sequence[Distribution]
+    answer: int
 
-    def _learn(self, cases: Sequence[tuple[Sequence[Distribution], int]]) -> None:
-        for branches, answer in cases:
-            likelihoods = tuple(branch.get(answer, 0.0) for branch in _comparable(branches))
-            if len(set(likelihoods)) > 1:  # a case that all score alike says nothing
-                self._record.append(likelihoods)
-        record = np.array(self._record).reshape(-1, len(_BRANCHES))
-        for _ in range(_ROUNDS):
-            credit = record * self.weights
-            totals = (credit / credit.sum(axis=1, keepdims=True)).sum(axis=0) + _PRIOR
-            self.weights = totals / totals.sum()
 
-    def parts(self, branches: Sequence[Distribution]) -> Parts:
-        weighted = zip(_BRANCHES, _comparable(branches), self.weights.tolist(), strict=True)
+class Fusion(Protocol):
+    @property
+    def weights(self) -> Floats: ...
+
+    def after(self, cases: Sequence[Case]) -> Self:
+        """With its weights fitted to these cases too."""
+
+    def parts(self, ranked: Distribution, opinions: Sequence[Distribution]) -> Parts: ...
+
+
+@frozen(eq=False)
+class Mixture:
+    """For the paper's two branches, fitted by expectation-maximisation."""
+
+    BRANCHES = ("ranker", "short", "long")
+    _PRIOR = np.array([9.0, 0.5, 0.5])  # pseudo-cases: the model has to earn its weight
+    _ROUNDS = 200
+
+    weights: Floats = _PRIOR / _PRIOR.sum()
+    _record: tuple[tuple[float, ...], ...] = ()  # each branch's probability of each answer
+
+    def after(self, cases: Sequence[Case]) -> Self:
+        new = (tuple(branch.get(case.answer, 0.0) for branch in _comparable(*case[:2])) for case in cases)
+        # A case that all score alike says nothing.
+        record = (*self._record, *(likelihoods for likelihoods in new if len(set(likelihoods)) > 1))[-_MEMORY:]
+        likelihoods, weights = np.array(record).reshape(-1, len(self.BRANCHES)), self.weights
+        for _ in range(self._ROUNDS):
+            credit = likelihoods * weights
+            totals = (credit / credit.sum(axis=1, keepdims=True)).sum(axis=0) + self._PRIOR
+            weights = totals / totals.sum()
+        return evolve(self, weights=weights, record=record)
+
+    def parts(self, ranked: Distribution, opinions: Sequence[Distribution]) -> Parts:
+        weighted = zip(self.BRANCHES, _comparable(ranked, opinions), self.weights.tolist(), strict=True)
         return {name: {entity: weight * p for entity, p in branch.items()} for name, branch, weight in weighted}
 
 
-def _comparable(branches: Sequence[Distribution]) -> list[Distribution]:
+def _comparable(ranked: Distribution, opinions: Sequence[Distribution]) -> list[Distribution]:
     """The model only knows its chain, so it divides anew what the ranker gave to the chain's entities."""
-    ranked, *read = branches
-    masses = [sum(ranked.get(entity, 0.0) for entity in branch) for branch in read]
+    masses = [sum(ranked.get(entity, 0.0) for entity in branch) for branch in opinions]
     return [ranked] + [
         ranked | {entity: mass * p for entity, p in branch.items()} if mass else ranked
-        for branch, mass in zip(read, masses, strict=True)
+        for branch, mass in zip(opinions, masses, strict=True)
     ]
 
 
-def is_unsure(ranked: Distribution, closeness: float) -> bool:
-    """The runner-up is close to the leader, so a second opinion could change the answer."""
-    second, first = sorted([0.0, 0.0, *ranked.values()])[-2:]
-    return second >= closeness * first
+@frozen(eq=False)
+class LogLinear:
+    """For opinions from names: each is raised to its weight, and multiplies the ranker's leaders."""
 
+    # The weights that suited short stretches of two logs' training splits, and how far a log may be from them.
+    _GUESS, _SPREAD = np.array([0.04, 0.3]), np.array([0.04, 0.25])
+    _ROUNDS = 8
+    _LEAST_OPINION = 1e-12
 
-def sample_facts(history: History, steps: range, size: int | None) -> Chain:
-    """Facts to test the branches on: `size` of the latest in `steps`, or else a small share of them all."""
-    facts = history.between(min(max(1, steps.start), steps.stop), steps.stop)  # the first snapshot has no past
-    if size is None:
-        size = math.ceil(_TESTED * len(facts))
-    elif size and len(facts) > 10 * size:
-        facts = facts[facts[:, STEP].searchsorted(facts[-10 * size, STEP]) :]
-    return facts[np.sort(np.random.default_rng(steps.stop).permutation(len(facts))[:size])]
+    weights: Floats = _GUESS
+    _record: tuple[tuple[Floats, int], ...] = ()  # each case's `_logs`, and the place of its answer
+
+    def after(self, cases: Sequence[Case]) -> Self:
+        """By Newton's method. An answer that is no leader says nothing about the weights."""
+        new = [
+            (self._logs(ranked, opinions), list(opinions[0]).index(answer))
+            for ranked, opinions, answer in cases
+            if answer in opinions[0]
+        ]
+        record, weights = (*self._record, *new)[-_MEMORY:], self.weights
+        for _ in range(self._ROUNDS if new else 0):
+            slope, curvature = (weights - self._GUESS) / self._SPREAD**2, np.diag(self._SPREAD**-2)
+            for logs, answer in record:
+                chances = softmax(logs[0] + weights @ logs[1:])
+                centred = logs[1:] - (logs[1:] @ chances)[:, None]
+                slope, curvature = slope - centred[:, answer], curvature + (centred * chances) @ centred.T
+            weights = weights - np.clip(np.linalg.solve(curvature, slope), -self._SPREAD, self._SPREAD)
+        return evolve(self, weights=weights, record=record)
+
+    def parts(self, ranked: Distribution, opinions: Sequence[Distribution]) -> Parts:
+        """The leaders share out their mass anew. What one gains is the names' part."""
+        if not (leaders := list(opinions[0])):
+            return {"ranker": ranked}
+        logs, mass = self._logs(ranked, opinions), sum(ranked[entity] for entity in leaders)
+        fused = dict(zip(leaders, (mass * softmax(logs[0] + self.weights @ logs[1:])).tolist(), strict=True))
+        kept = {entity: min(p, ranked[entity]) for entity, p in fused.items()}
+        return {"ranker": ranked | kept, "names": {entity: p - kept[entity] for entity, p in fused.items()}}
+
+    def _logs(self, ranked: Distribution, opinions: Sequence[Distribution]) -> Floats:
+        """(1 + opinions, leaders)."""
+        table = [[each[entity] for entity in opinions[0]] for each in (ranked, *opinions)]
+        return np.log(np.maximum(table, self._LEAST_OPINION))

@@ -1,6 +1,7 @@
 """The default method: a learned ranker, which a language model can advise where it is unsure."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ..data.history import History, Key, PairKey
 from ..data.links import link_count, relation_of
@@ -48,6 +49,9 @@ class Plus(Extras):
         if self.adviser:
             return self.adviser.advise(self.ranker, keys, ranked)
         return [{"ranker": distribution} for distribution in ranked]
+
+    def model_record(self) -> dict[str, Any] | None:
+        return self.adviser.record() if self.adviser else None
 
     def rules(self, history: History, link: int | None = None) -> list[Rule]:
         links = range(link_count(len(history.relations))) if link is None else [link]

@@ -15,6 +15,7 @@ from .records import Cause
 from .window import Span, Window
 
 _CAUSES = 2  # for a row
+_LEAST_RISE = 0.05  # a rule that adds less than this to the usual chance explains nothing
 _RECENT_WINDOWS = 2
 
 
@@ -27,6 +28,7 @@ def find_causes(
     follows = count_follows(log, Field(places(wanted, grain.relation.group_of), len(wanted)), window.length)
     usual = follows.usual
     rise = sure_share(follows.followed, follows.cases[:, None]) - usual
+    rise *= rise >= _LEAST_RISE
 
     recent = log.between(int(log.time[-1]) - _RECENT_WINDOWS * window.length, None)
     freshness = window.length / (window.length + window.start - recent.time)

@@ -22,6 +22,7 @@ _MOST_EVENTS = 2_000_000  # the latest are learned from
 _ORIGINS = 48
 _FIRST_ORIGIN = 0.3  # of the way through the events
 _EVENTS_PER_ORIGIN, _CELLS_PER_GRAIN = 10_000, 1500
+_FEW_CASES = 700  # a small log has few that differ
 _GRAINS_PER_ORIGIN = 2
 _EVENT_WIDTHS, _CELL_WIDTHS = (96, 48), (48, 32)
 _EVENT_EPOCHS, _CELL_EPOCHS = 1.5, 5
@@ -70,7 +71,7 @@ def fit(log: Log, names: Names, judged: Array, on_progress: Callable[[int, int],
     for done, (origin, transitions) in enumerate(zip(origins.tolist(), all_transitions, strict=False)):
         past, future = replay.before(origin), log.between(origin, origin + int(scales.edges[-1]))
         candidates = find_candidates(past, transitions)
-        drawn = _draw(candidates.guess, min(_EVENTS_PER_ORIGIN, len(log.time)), rng)
+        drawn = _draw(candidates.guess, min(_EVENTS_PER_ORIGIN, _FEW_CASES + len(log.time) // 8), rng)
         sample = Candidates(candidates.keys[drawn], candidates.guess[drawn], candidates.paths)
         signals = event_signals(past, sample, transitions, names.countries.group_of)
         event_cases.append(_cases(past, past.finest, sample.keys, signals, future, end))
@@ -164,8 +165,8 @@ def _trained(
     cases: Cases, widths: tuple[int, ...], epochs: float, heads: Sequence[_Head], noise: float = 0, rising: bool = False
 ) -> Network:
     def slope(outputs: Array, rows: Array) -> Array:
-        parts = np.hsplit(outputs, len(heads))
-        return np.hstack([head.slope(part, rows) for head, part in zip(heads, parts, strict=True)])
+        parts = outputs.reshape(len(rows), len(heads), -1)
+        return np.concatenate([head.slope(parts[:, number], rows) for number, head in enumerate(heads)], axis=1)
 
     network = Network.untrained(cases.inputs, widths, np.concatenate([head.start for head in heads]), rising)
     network.fit(cases.inputs, slope, min(_MOST_EPOCHS, max(epochs, _LEAST_ROWS / len(cases.inputs))), rising, noise)

@@ -11,7 +11,7 @@ from .log import Array
 
 f32 = np.float32
 _FLOOR = f32(0.02)  # signals under this are about zero
-_BATCH = 256
+_BATCHES, _ENOUGH_STEPS = (256, 768), 600  # a batch grows within these bounds once there are enough steps
 _MUON_RATE, _RISING_RATE, _OUTER_RATE = 0.008, 0.0075, 0.025  # for hidden matrices of both kinds, and for the rest
 _LEAST_SPREAD = f32(0.3)
 _ROWS = 4096  # at a time, which stay in the processor's cache
@@ -65,15 +65,15 @@ class Network:
             for name in learned
         }
         full_rates = dict.fromkeys(learned, _OUTER_RATE) | dict.fromkeys(hidden, _RISING_RATE if rising else _MUON_RATE)
-        steps = int(epochs * len(inputs) / _BATCH) + 1
+        batch = int(np.clip(epochs * len(inputs) / _ENOUGH_STEPS, *_BATCHES))
+        steps = int(epochs * len(inputs) / batch) + 1
         order = np.concatenate([rng.permutation(len(inputs)) for _ in range(int(epochs) + 2)])
+        # Drawing from a stock of noise is as good as making it afresh, and far quicker.
+        blur = rng.standard_normal((_ROWS, inputs.shape[1]), f32) * (f32(noise) * arrays["spread"])
         for step in range(1, steps + 1):
-            rows = order[(step - 1) * _BATCH : step * _BATCH]
-            blur = (
-                rng.standard_normal((len(rows), inputs.shape[1]), f32) * (f32(noise) * arrays["spread"]) if noise else 0
-            )
-            values = self._forward(inputs[rows] + blur)
-            for name, gradient in self._gradients(values, slope(values[-1], rows).astype(f32) / _BATCH).items():
+            rows = order[(step - 1) * batch : step * batch]
+            values = self._forward(inputs[rows] + blur[rng.integers(len(blur), size=len(rows))])
+            for name, gradient in self._gradients(values, slope(values[-1], rows).astype(f32) / batch).items():
                 optimizer = optimizers[name]
                 optimizer.rate = f32(full_rates[name] * (1 - step / (steps + 1)))
                 optimizer.step(arrays[name], gradient, step)
@@ -87,7 +87,7 @@ class Network:
             value = values[-1] @ self.arrays[f"weights{layer}"]
             value += self.arrays[f"bias{layer}"]
             if layer < self._layers - 1:
-                upper, lower = np.hsplit(value, 2)
+                upper, lower = value[:, : value.shape[1] // 2], value[:, value.shape[1] // 2 :]
                 np.maximum(upper, 0, out=upper)
                 np.minimum(lower, 0, out=lower)
             values.append(value)

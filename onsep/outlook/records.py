@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import asdict, field, filters, frozen
 
+from ..data.clock import Clock
 from ..data.mentions import Mention
 from .focus import Focus
 from .window import Window
@@ -52,13 +53,6 @@ class Prospect(Cell):
     last: int | str | None  # when it last did
     evidence: Sequence[Cause] = field(factory=list)
 
-    def past(self, windows: int) -> str:
-        """Its own record, in words."""
-        if self.last is None:
-            return "It has never happened before."
-        busy = round(self.usual * windows)
-        return f"It happened in {busy:,} of the {windows:,} past windows, most recently {self.last}."
-
 
 @frozen
 class Outlook:
@@ -71,9 +65,17 @@ class Outlook:
     notes: Sequence[str]
     focus: Focus
     window: Window
+    clock: Clock
+
+    def past_of(self, row: Prospect) -> str:
+        """A row's own record, in words."""
+        if row.last is None:
+            return "It has never happened before."
+        busy, when = round(row.usual * self.windows), self.clock.phrase(self.clock.parse(row.last))
+        return f"It happened in {busy:,} of the {self.windows:,} past windows, most recently {when}."
 
     def to_dict(self) -> dict[str, Any]:
-        fields = asdict(self, filter=filters.exclude("focus", "window"))
+        fields = asdict(self, filter=filters.exclude("focus", "window", "clock"))
         return {"from": fields.pop("start"), "to": fields.pop("end"), **fields, "meaning": MEANING}
 
     def to_frame(self) -> Any:

@@ -17,7 +17,7 @@ from .log import Array, Log
 from .model import Model
 
 LEAST_EVENTS, LEAST_SNAPSHOTS = 500, 12  # to learn from
-_GROWTH = 1.1  # the model is fitted again each time the log's size or its span has grown by this factor
+_GROWTH = 1.4  # the model is fitted again each time the log's size times its span has grown by this factor
 UNJUDGED = np.zeros((0, 3))  # without a language model
 
 
@@ -29,13 +29,9 @@ def steps_to_fit(history: History) -> int:
     if not history.steps:
         return 0
 
-    def rung(size: int) -> int:
-        return min(size, math.ceil(_GROWTH ** math.floor(math.log(max(size, 1), _GROWTH))))
-
-    times = history.times
-    by_size = history.starts.searchsorted(rung(len(history.facts)))
-    by_span = times.searchsorted(times[0] + rung(int(times[-1] - times[0]))) + 1
-    steps = int(max(by_size, by_span))
+    bulk = history.starts[1:] * (history.times - history.times[0] + 1.0)
+    rung = _GROWTH ** math.floor(math.log(bulk[-1], _GROWTH))
+    steps = min(history.steps, int(bulk.searchsorted(rung)) + 1)
     return steps if steps >= LEAST_SNAPSHOTS and len(subject_views(history.between(0, steps))) >= LEAST_EVENTS else 0
 
 

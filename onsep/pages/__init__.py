@@ -1,5 +1,6 @@
 """Self-contained HTML pages, from the Jinja2 templates in this folder. Every value is escaped."""
 
+import re
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -34,6 +35,5 @@ def _short(count: int) -> str:
 
 
 def _words(name: str) -> str:
-    """Benchmarks write `_` for a space. What stands in brackets at a line's end may be an address, and stays."""
-    text, bracket, source = name.partition(" [")
-    return text.replace("_", " ") + bracket + source
+    """Benchmarks write `_` for a space. What stands in brackets may be an address, and stays."""
+    return re.sub(r"(\[.*\])|_", lambda found: found[1] or " ", name)

@@ -7,11 +7,11 @@ import numpy as np
 
 from ..data.clock import Unit
 from ..data.history import LINK, OTHER, STEP, Chain, History, Key
-from ..data.links import relation_of
+from ..data.links import SUBJECT_SIDE, relation_of, side_of
 from ..probability import Distribution, shares
 from ..rules import Influence
 from ..scoring.choose import Choice
-from .templates import Templates
+from .templates import Templates, shown
 
 _OTHER_RELATION = 0.1
 _COUNTED = 4000  # facts that say which relations are common
@@ -39,28 +39,33 @@ def forecast_choice(chain: Chain, history: History, key: Key, templates: Templat
         # Models favour low labels. Where the lines show no time, the labels' order carries it instead.
         weights = frequency(kept[::-1]) if templates.timed else recency(kept[::-1], history, key._replace(link=-1))
         options = sorted(weights, key=weights.__getitem__, reverse=True)  # of equals, the more recent first
-        labels = {other: label for label, other in enumerate(options)}
+        labels: dict[int | None, int] = {other: label for label, other in enumerate(options)}
         numbers = range(len(history.relations) + 1) if templates.timed else _commonest_first(history, key.time)
         times = (history.times[kept[:, STEP]] - origin).tolist()
-        lines = (
-            {
-                "time": time,
-                "entity": entity,
+
+        def fields(time: int, link: int, other: int | None) -> dict[str, object]:
+            named = _in_names(history, key, link, other) if templates.named else {}
+            ids = {
+                "entity": key.entity,
                 "relation": numbers[relation_of(link)],
-                "label": labels[other],
-                "other": other,
+                "other": "" if other is None else other,
             }
-            for time, (entity, link, other, _) in zip(times, kept.tolist(), strict=True)
-        )
-        query = {
-            "time": key.time - origin,
-            "entity": key.entity,
-            "relation": numbers[relation_of(key.link)],
-            "other": "",
-        }
-        return templates.forecast(lines, query), options
+            return {"time": time, "label": labels.get(other), **ids, **named}
+
+        lines = map(fields, times, kept[:, LINK].tolist(), kept[:, OTHER].tolist())
+        return templates.forecast(lines, fields(key.time - origin, key.link, None)), options
 
     return Choice(write, len(chain), templates.terminator)
+
+
+def _in_names(history: History, key: Key, link: int, other: int | None) -> dict[str, str]:
+    relations, relation = history.relations.names, relation_of(link)
+    verb = shown(relations[relation]) if relation < len(relations) else "?"
+    return {
+        "entity": shown(key.name),
+        "relation": verb if side_of(link) == SUBJECT_SIDE else f"{verb} (by)",
+        "other": "" if other is None else shown(history.entities.names[other]),
+    }
 
 
 def _commonest_first(history: History, time: int) -> list[int]:

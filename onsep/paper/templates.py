@@ -8,7 +8,9 @@ from string import Formatter
 
 from ..data.names import in_words
 from ..errors import InputError
+from ..scoring.scorer import Request
 
+_LONGEST_NAME = 80
 _EVENT_FIELDS = {"time", "entity", "relation", "label", "other"}
 
 
@@ -25,6 +27,7 @@ class Templates:
         self._heading, self._event, after = _read(f"{prompt}.txt", folder, _EVENT_FIELDS, labels=1)
         if after.strip():
             raise InputError(f"In {prompt}.txt, the line with {{label}} must be the last.")
+        self.named = prompt == "names"
         self.timed = "{time" in self._event
         self._query, rest = self._event.split("{label}")
         self.terminator = _terminator(rest + self._event)
@@ -40,6 +43,31 @@ class Templates:
         shared = {"effect": in_words(effect), "cause": ""}
         lines = (self._cause.format_map(shared | {"label": i, "cause": in_words(c)}) for i, c in enumerate(causes))
         return self._task.format_map(shared) + "".join(lines) + self._question.format_map(shared)
+
+
+class NameTemplates:
+    """The questions that `plus` asks with real names. In each, the answer goes where the last `{label}` stands."""
+
+    def __init__(self, folder: str | Path | None) -> None:
+        self._heading, self._partner, _ = _read("related.txt", folder, {"entity", "label"}, labels=1)
+        self._examples, self._place, _ = _read("region.txt", folder, {"entity", "label"}, labels=1)
+
+    def related(self, entity: str, partners: Sequence[str], candidates: Sequence[str]) -> Request:
+        lines = "".join(self._partner.format(entity=shown(entity), label=shown(partner)) for partner in partners)
+        return _request(self._heading.format(entity=shown(entity)) + lines, self._partner, entity, candidates)
+
+    def region(self, entity: str, regions: Sequence[str]) -> Request:
+        return _request(self._examples.format(entity=shown(entity)), self._place, entity, regions)
+
+
+def shown(name: str) -> str:
+    """A name as a prompt has it: on one line, and of a bounded length."""
+    return in_words(name)[:_LONGEST_NAME].strip() or "?"
+
+
+def _request(start: str, line: str, entity: str, labels: Sequence[str]) -> Request:
+    question, rest = line.split("{label}")
+    return Request(start + question.format(entity=shown(entity)), dict.fromkeys(map(shown, labels)), _terminator(rest))
 
 
 def _terminator(after_label: str) -> str:
