@@ -16,7 +16,10 @@ import tenacity
 
 from onsep.errors import BackendError, InputError
 
+from ._address import is_in_the_clear, is_this_machine
+
 T = TypeVar("T")
+_OPENAI = "https://api.openai.com/v1"
 ATTEMPTS = 10
 _LONGEST_WAIT = 300
 _BILLING = re.compile("insufficient_quota|credit_balance|(usage|spend)_limit|billing")
@@ -37,7 +40,14 @@ class Refused(BackendError):
 
 
 class Client:
-    def __init__(self, base_url: str | None, timeout: float, max_requests: int | None, max_tokens: int | None) -> None:
+    def __init__(
+        self,
+        base_url: str | None,
+        timeout: float,
+        max_requests: int | None,
+        max_tokens: int | None,
+        send_key_over_http: bool,
+    ) -> None:
         base_url = base_url or os.environ.get("OPENAI_BASE_URL")
         self._key = os.environ.get("OPENAI_API_KEY", "").strip()
         if not base_url and not self._key:
@@ -49,8 +59,17 @@ class Client:
                 "--base-url must look like http://127.0.0.1:8080/v1, with no password or query. "
                 "Keys go in OPENAI_API_KEY."
             )
-        # The SDK refuses an empty key, and its own retries would multiply ours.
-        self._sdk = openai.OpenAI(base_url=base_url, api_key=self._key or "none", max_retries=0, timeout=timeout)
+        base_url = base_url or _OPENAI
+        self._key_withheld = bool(self._key) and is_in_the_clear(base_url) and not send_key_over_http
+        # A proxy named in the environment would carry plain HTTP for this machine to another one.
+        direct = base_url.startswith("http:") and is_this_machine(base_url)
+        self._sdk = openai.OpenAI(
+            base_url=base_url,
+            api_key=self._key if self._key and not self._key_withheld else "none",  # the SDK refuses an empty key
+            max_retries=0,  # its own retries would multiply ours
+            timeout=timeout,
+            http_client=openai.DefaultHttpxClient(trust_env=False) if direct else None,
+        )
         self.url = str(self._sdk.base_url).rstrip("/")
         self.root = urlsplit(self.url)._replace(path="").geturl()
         self._caps = max_requests, max_tokens
@@ -119,8 +138,15 @@ class Client:
             return BackendError(f"Cannot reach {self.url}. Check that the server is running, and --base-url.")
         status = error.status_code
         reason = str(error.body.get("message", error.body) if isinstance(error.body, dict) else error.body)
+        # A terminal would obey the escape codes in a server's text.
+        reason = "".join(character if character.isprintable() else " " for character in reason)
         reason = " ".join((reason.replace(self._key, "[key]") if self._key else reason).split())[:300].rstrip(".")
         said = f"{self.url} answered {status}: {reason}."
+        if status in (401, 403) and self._key_withheld:
+            return BackendError(
+                f"{self.url} wants a key ({status}), and OPENAI_API_KEY is not sent to another machine over plain "
+                "HTTP. Use an https address, or add --send-key-over-http if you trust the network."
+            )
         if status in (401, 403):  # the reply may quote a part of the key
             return BackendError(f"{self.url} refused access ({status}). Set OPENAI_API_KEY to a key for this model.")
         if _is_billing(error):

@@ -37,10 +37,11 @@ class OpenAIScorer(LogitScorer):
         timeout: float = 120,
         max_requests: int | None = None,
         max_tokens: int | None = None,
+        send_key_over_http: bool = False,
     ) -> None:
         if route not in ("auto", "completions", "chat") or min(top_logprobs, concurrency) < 1 or timeout <= 0:
             raise InputError("route must be auto, completions or chat, and the numbers must be above 0.")
-        self._client = client = Client(base_url, timeout, max_requests, max_tokens)
+        self._client = client = Client(base_url, timeout, max_requests, max_tokens, send_key_over_http)
         self._concurrency = concurrency
         served: list[dict[str, Any]] = client.optional("/models", None, lambda r: [dict(m) for m in r["data"]]) or []
         if model is None and len(served) != 1:

@@ -27,6 +27,7 @@ _BACKEND: dict[str, Options] = {
     "timeout": {"type": float, "help": "openai: seconds to wait for a reply.  [default: 120]"},
     "max_requests": {"type": COUNT, "help": "openai: stop after this many requests."},
     "max_tokens": {"type": COUNT, "help": "openai: stop after this many prompt tokens."},
+    "send_key_over_http": {"is_flag": True, "default": None, "help": "openai: let the key travel unencrypted."},
 }
 
 
