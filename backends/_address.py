@@ -17,3 +17,12 @@ def is_this_machine(url: str) -> bool:
 def is_in_the_clear(url: str) -> bool:
     """Whether a request to `url` crosses a network without encryption."""
     return urlsplit(url).scheme != "https" and not is_this_machine(url)
+
+
+def is_on_own_network(url: str) -> bool:
+    """Whether the host is one that the public internet cannot name."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith((".local", ".internal", ".lan", ".home.arpa"))

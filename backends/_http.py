@@ -1,4 +1,4 @@
-"""Requests to an OpenAI-compatible server: what is retried, what it may cost, and what errors say."""
+"""Requests to an OpenAI-compatible server: where the key goes, what is retried, and what errors say."""
 
 import os
 import random
@@ -6,6 +6,7 @@ import re
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
@@ -13,10 +14,12 @@ from urllib.parse import urlsplit
 
 import openai
 import tenacity
+from attrs import field, frozen
 
 from onsep.errors import BackendError, InputError
 
 from ._address import is_in_the_clear, is_this_machine
+from ._caps import Caps
 
 T = TypeVar("T")
 _OPENAI = "https://api.openai.com/v1"
@@ -39,15 +42,24 @@ class Refused(BackendError):
         self.overflow = status == 413 or bool(_OVERFLOW.search(reason))
 
 
+class Unavailable(BackendError):
+    """A fault that retrying might have cured, and did not."""
+
+
+@frozen
+class Lane:
+    """A series of requests. Its `headers` and `fields` keep them where the server has cached their prompt."""
+
+    abandoned: threading.Event = field(factory=threading.Event)
+    headers: dict[str, str] = field(factory=dict)
+    fields: dict[str, Any] = field(factory=dict)
+
+    def sleep(self, seconds: float) -> None:
+        self.abandoned.wait(seconds)
+
+
 class Client:
-    def __init__(
-        self,
-        base_url: str | None,
-        timeout: float,
-        max_requests: int | None,
-        max_tokens: int | None,
-        send_key_over_http: bool,
-    ) -> None:
+    def __init__(self, base_url: str | None, timeout: float, caps: Caps, send_key_over_http: bool) -> None:
         base_url = base_url or os.environ.get("OPENAI_BASE_URL")
         self._key = os.environ.get("OPENAI_API_KEY", "").strip()
         if not base_url and not self._key:
@@ -72,49 +84,48 @@ class Client:
         )
         self.url = str(self._sdk.base_url).rstrip("/")
         self.root = urlsplit(self.url)._replace(path="").geturl()
-        self._caps = max_requests, max_tokens
-        self._lock = threading.Lock()
+        self.caps = caps
         self._reached = False
-        self.requests = self.tokens = 0
 
-    def call(self, path: str, body: dict[str, Any] | None, parse: Callable[[Any], T]) -> T:
+    def call(
+        self,
+        path: str,
+        body: dict[str, Any] | None,
+        parse: Callable[[Any], T],
+        lane: Lane | None = None,
+        attempts: int = ATTEMPTS,
+    ) -> T:
         """POST `body`, or GET without one, until `parse` accepts the reply or retrying cannot help."""
+        lane = lane or Lane()
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(self._is_temporary),
-            stop=tenacity.stop_after_attempt(ATTEMPTS),
+            stop=tenacity.stop_after_attempt(attempts),
             wait=_wait,
+            sleep=lane.sleep,
             reraise=True,
         )
         try:
-            result: T = retrying(self._attempt, path, body, parse)
+            result: T = retrying(self._attempt, path, body, parse, lane)
         except openai.APIError as error:
             raise self._explain(error) from None
         return result
 
     def optional(self, path: str, body: dict[str, Any] | None, parse: Callable[[Any], T]) -> T | None:
-        """For routes that many servers lack."""
+        """For routes that many servers lack, and that a restricted key may not use."""
         with suppress(Refused, Malformed):
             return self.call(path, body, parse)
         return None
 
-    def spend(self, requests: int, tokens: int) -> None:
-        with self._lock:
-            for option, cap, used in zip(("requests", "tokens"), self._caps, (self.requests, self.tokens), strict=True):
-                if requests and cap is not None and used >= cap:
-                    raise BackendError(
-                        f"Stopped at --max-{option} {cap}. Finished scores are in the cache unless it is off, so "
-                        "the same command goes on from here."
-                    )
-            self.requests += requests
-            self.tokens += tokens
-
-    def _attempt(self, path: str, body: dict[str, Any] | None, parse: Callable[[Any], T]) -> T:
+    def _attempt(self, path: str, body: dict[str, Any] | None, parse: Callable[[Any], T], lane: Lane) -> T:
+        if lane.abandoned.is_set():
+            raise CancelledError
         if path.endswith("completions"):
-            self.spend(1, 0)
+            self.caps.count_request()
         try:
-            reply = (
-                self._sdk.get(path, cast_to=object) if body is None else self._sdk.post(path, cast_to=object, body=body)
-            )
+            if body is None:
+                reply = self._sdk.get(path, cast_to=object)
+            else:
+                reply = self._sdk.post(path, cast_to=object, body=body | lane.fields, options={"headers": lane.headers})
             self._reached = True
             return parse(reply)
         except (ValueError, LookupError, TypeError, AttributeError):  # the SDK validates nothing
@@ -133,7 +144,7 @@ class Client:
 
     def _explain(self, error: openai.APIError) -> BackendError:
         if isinstance(error, openai.APITimeoutError):
-            return BackendError(f"{self.url} timed out {ATTEMPTS} times. Raise --timeout or lower --concurrency.")
+            return Unavailable(f"{self.url} timed out {ATTEMPTS} times. Raise --timeout or lower --concurrency.")
         if not isinstance(error, openai.APIStatusError):
             return BackendError(f"Cannot reach {self.url}. Check that the server is running, and --base-url.")
         status = error.status_code
@@ -143,16 +154,17 @@ class Client:
         reason = " ".join((reason.replace(self._key, "[key]") if self._key else reason).split())[:300].rstrip(".")
         said = f"{self.url} answered {status}: {reason}."
         if status in (401, 403) and self._key_withheld:
-            return BackendError(
+            return Refused(
                 f"{self.url} wants a key ({status}), and OPENAI_API_KEY is not sent to another machine over plain "
-                "HTTP. Use an https address, or add --send-key-over-http if you trust the network."
+                "HTTP. Use an https address, or add --send-key-over-http if you trust the network.",
+                status,
             )
         if status in (401, 403):  # the reply may quote a part of the key
-            return BackendError(f"{self.url} refused access ({status}). Set OPENAI_API_KEY to a key for this model.")
+            return Refused(f"{self.url} refused access ({status}). Set OPENAI_API_KEY to a key for this model.", status)
         if _is_billing(error):
             return BackendError(f"{said} The account is out of credit or over its limit. Check its billing.")
         if status == 429 or (status >= 500 and status != 501):
-            return BackendError(f"{said} Retrying did not help. Try again later, or with a lower --concurrency.")
+            return Unavailable(f"{said} Retrying did not help. Try again later, or with a lower --concurrency.")
         return Refused(
             f"{said} Check --model, and that --base-url ends in /v1.", status, f"{reason} {error.code} {error.type}"
         )

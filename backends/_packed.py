@@ -167,7 +167,7 @@ class PackedReader:
             yield from self._packs(trees)
             return
 
-        def lane(job: list[TokenTree]) -> Iterator[Scored]:
+        def lane(job: list[TokenTree], _: int) -> Iterator[Scored]:
             torch.set_num_threads(threads // lanes)  # this thread's own count
             return self._packs(job)
 

@@ -1,110 +1,147 @@
-"""The completions and chat routes, and finding out which of them a server can score labels on."""
+"""The completions and chat routes: what is sent, and how replies are read."""
 
 import math
+from functools import partial
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import field, frozen
 
 from onsep.errors import BackendError
+from onsep.scoring.estimate import CHAT_INSTRUCTION
+from onsep.scoring.walk import Top
 
-from ._http import Client, Malformed, Refused
-from ._walk import Top
+from ._http import ATTEMPTS, Client, Lane, Malformed
 
-PROBE = "21\n22\n23\n24\n25\n26\n"  # also shows whether numbers are single tokens
-_INSTRUCTION = "Continue the user's text with the number that comes next. Reply with that number only."
+_NOT_LISTED = -9999  # the log-probability that stands for a token outside the list
 
 
 class NoLogprobs(Malformed):
-    pass
+    def __init__(self, sampled_only: bool) -> None:
+        self.sampled_only = sampled_only  # it gave the sampled token's, and no list
+        super().__init__(
+            "The server returns no log-probabilities, so it cannot score labels. Use a model and server that "
+            "do; docs/backends.md lists some."
+        )
+
+
+class NoLabels(BackendError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The model shows no number where one must come, so it cannot score labels. It may be one that thinks "
+            "first and cannot be told not to. Choose another --model, best of all a base model."
+        )
+
+
+@frozen
+class Step:
+    token: str  # the one that was sampled
+    top: Top  # the likeliest tokens in its place
 
 
 @frozen
 class Reply:
-    steps: list[tuple[str, Top]]  # each generated token, and the likeliest tokens in its place
-    stopped: bool
+    steps: list[list[Step]]  # for each prompt of the request
+    stopped: bool  # the model ended its answer to the first prompt by itself
     prompt_tokens: int
     cached_tokens: int
+
+    @property
+    def tops(self) -> list[Top]:
+        """What comes right after each prompt."""
+        return [steps[0].top for steps in self.steps]
 
 
 @frozen
 class Route:
+    """A way to ask one model. `extras` are request fields that only some servers know."""
+
     model: str
     chat: bool
     top: int
     limit_field: str = "max_tokens"
     limit: int = 4
-    no_reasoning: bool = False
+    counts_in_logprobs: bool = False  # Together's chat takes the list's length in `logprobs`
+    extras: dict[str, Any] = field(factory=dict)
 
-    def ask(self, client: Client, prompt: str, token_ids: list[int] | None = None) -> Reply:
+    def ask(
+        self,
+        client: Client,
+        prompts: list[str],
+        lane: Lane | None = None,
+        chosen: dict[str, int] | None = None,
+        attempts: int = ATTEMPTS,
+    ) -> Reply:
+        """One request. With `chosen`, the ids of some tokens by their text, vLLM lists those instead."""
         # At any other temperature, some servers scale the log-probabilities.
-        body: dict[str, Any] = {"model": self.model, "temperature": 1}
+        body: dict[str, Any] = {"model": self.model, "temperature": 1} | self.extras
         if self.chat:
-            body["messages"] = [{"role": "system", "content": _INSTRUCTION}, {"role": "user", "content": prompt}]
-            body |= {"logprobs": True, "top_logprobs": self.top, self.limit_field: self.limit}
-            body |= {"reasoning_effort": "none"} if self.no_reasoning else {}
+            (prompt,) = prompts
+            body["messages"] = [{"role": "system", "content": CHAT_INSTRUCTION}, {"role": "user", "content": prompt}]
+            body[self.limit_field] = self.limit
+            body |= {"logprobs": self.top} if self.counts_in_logprobs else {"logprobs": True, "top_logprobs": self.top}
         else:
-            body |= {"prompt": prompt, "logprobs": self.top, "max_tokens": 1}
-            body |= {"logprob_token_ids": token_ids} if token_ids else {}
-        reply = client.call("/chat/completions" if self.chat else "/completions", body, _parse)
-        client.spend(0, reply.prompt_tokens)
+            body |= {"prompt": prompts if len(prompts) > 1 else prompts[0], "logprobs": self.top, "max_tokens": 1}
+            body |= {"logprob_token_ids": sorted(set(chosen.values()))} if chosen else {}
+        path = "/chat/completions" if self.chat else "/completions"
+        reply = client.call(path, body, partial(self._parse, len(prompts), chosen), lane, attempts)
+        client.caps.count_tokens(reply.prompt_tokens)
         return reply
 
-    def adapted(self, reason: str) -> "Route | None":
-        """Another way to ask, if the refusal names a field that servers and models disagree on."""
-        if self.chat and "max_completion_tokens" in reason and self.limit_field == "max_tokens":
-            return evolve(self, limit_field="max_completion_tokens")
-        if self.chat and ("max_" in reason or "output limit" in reason) and self.limit < 16:
-            return evolve(self, limit=16)
-        if ("logprobs" in reason or "top_n_tokens" in reason) and self.top > 5 and any(map(str.isdigit, reason)):
-            return evolve(self, top=5)
-        if self.chat and "logprobs" in reason and not self.no_reasoning:
-            return evolve(self, no_reasoning=True)
-        return None
+    def _parse(self, prompts: int, chosen: dict[str, int] | None, reply: Any) -> Reply:
+        choices = sorted(reply["choices"], key=lambda choice: choice.get("index", 0))
+        if len(choices) != prompts:
+            raise ValueError("one choice for each prompt was expected")
+        steps = [[Step(token, self._top(listed, chosen)) for token, listed in _lists(choice)] for choice in choices]
+        usage = reply.get("usage") or {}
+        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+        stopped = choices[0].get("finish_reason") == "stop"
+        return Reply(steps, stopped, int(usage.get("prompt_tokens") or 0), int(cached))
+
+    def _top(self, listed: list[tuple[str, float]], chosen: dict[str, int] | None) -> Top:
+        """Servers add the sampled token to the list. It is left out, or scores would change with the draw."""
+        if chosen:
+            listed = [(token, logprob) for token, logprob in listed if token in chosen]
+        else:
+            listed = sorted(listed, key=lambda entry: (-entry[1], entry[0]))[: self.top]
+        top: Top = {}
+        for token, logprob in listed:
+            top[token] = top.get(token, 0.0) + math.exp(min(logprob, 0))
+        return top
 
 
-def find_route(client: Client, model: str, wanted: str, top: int) -> tuple[Route, Reply]:
-    """Completions if they give log-probabilities, since only they can continue a label; else chat."""
-    route = Route(model, wanted == "chat", top)
-    while True:
-        try:
-            return route, route.ask(client, PROBE)
-        except (Refused, NoLogprobs) as error:
-            if isinstance(error, Refused) and (adapted := route.adapted(error.reason)):
-                route = adapted
-                continue
-            lacking = not isinstance(error, Refused) or error.status in (404, 405, 501)
-            lacking |= isinstance(error, Refused) and any(word in error.reason for word in ("chat", "logprobs"))
-            if wanted != "auto" or route.chat or not lacking:
-                raise BackendError(str(error)) from None
-            route = Route(model, True, top)
-
-
-def _parse(reply: Any) -> Reply:
-    choice = reply["choices"][0]
+def _lists(choice: Any) -> list[tuple[str, list[tuple[str, float]]]]:
+    """Each sampled token, with the tokens and log-probabilities that were listed in its place."""
     logprobs = choice.get("logprobs") or {}
     if logprobs.get("content"):  # the chat shape, which llama-server uses on both routes
-        listed = [
+        lists = [
             (step["token"], [(entry["token"], entry["logprob"]) for entry in step.get("top_logprobs") or []])
             for step in logprobs["content"]
         ]
     else:
         tops = logprobs.get("top_logprobs") or []
         pairs = zip(logprobs.get("tokens") or [], [tops] if isinstance(tops, dict) else tops, strict=False)
-        listed = [(token, list((top or {}).items())) for token, top in pairs]
-    steps = [(token, _probabilities(entries)) for token, entries in listed]
-    if not steps or not steps[0][1]:
-        raise NoLogprobs(
-            "The server returns no log-probabilities, so it cannot score labels. Use a model and server that "
-            "do; docs/backends.md lists some."
-        )
-    usage = reply.get("usage") or {}
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-    return Reply(steps, choice.get("finish_reason") == "stop", int(usage.get("prompt_tokens") or 0), int(cached))
+        lists = [(token, list((top or {}).items())) for token, top in pairs]
+    lists = [(token, [e for e in listed if e[1] is not None and e[1] > _NOT_LISTED]) for token, listed in lists]
+    if lists and lists[0][1]:
+        return lists
+    message = choice.get("message") or {}
+    if message.get("reasoning_content") or message.get("reasoning"):
+        raise NoLabels
+    raise NoLogprobs(sampled_only=bool(logprobs.get("token_logprobs")))
 
 
-def _probabilities(entries: list[tuple[str, float | None]]) -> Top:
-    top: Top = {}
-    for token, logprob in entries:
-        if logprob is not None and logprob > -9999:  # -9999 stands for "not in the list"
-            top[token] = top.get(token, 0.0) + math.exp(min(logprob, 0))
-    return top
+def along_reply(reply: Reply, terminator: str) -> dict[str, Top]:
+    """A chat cannot be continued, so only the path that the model took shows its next tokens."""
+    tops: dict[str, Top] = {}
+    text = ""
+    for step in reply.steps[0]:
+        merged = tops[text] = Top()
+        for alternative, p in step.top.items():
+            alternative = alternative if text else alternative.lstrip()
+            if text and not alternative[:1].isalnum():  # a chat model ends its number as it likes
+                alternative = terminator
+            merged[alternative] = merged.get(alternative, 0.0) + p
+        text = (text + step.token).lstrip()
+    if reply.stopped and text:
+        tops.setdefault(text, {terminator: 1.0})
+    return tops

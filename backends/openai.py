@@ -1,29 +1,34 @@
 """Any OpenAI-compatible endpoint."""
 
 import hashlib
-import json
 import re
+import threading
 from collections.abc import Iterator, Sequence
-from functools import cache
-from typing import Any
 
 from onsep.errors import BackendError, InputError
 from onsep.scoring.scorer import LogitScorer, Request, Scored, Scores, TooLong
 from onsep.scoring.threads import in_threads
 from onsep.scoring.tree import prefix_groups
+from onsep.scoring.walk import MOST_BILLINGS, Top, Walk
 
-from ._http import Client, Refused
-from ._routes import PROBE, Reply, find_route
-from ._walk import Top, walk
+from ._caps import Caps, Cost
+from ._http import Client, Lane, Refused
+from ._negotiate import PROBE, find_route
+from ._routes import Reply, along_reply
+from ._server import Server
 
 _FILLER = " 1 x" * 8  # at least 16 tokens in any vocabulary
+_FILLER_TOKENS = 8  # the least growth that shows that it arrived
+_SPACED_PROBE = "21 22 23 24 25 26"
 
 
 class OpenAIScorer(LogitScorer):
     """Label probabilities from a server's lists of likely tokens. The key is read from OPENAI_API_KEY.
 
-    `model` may be left out if the server has only one. `route` is "completions", "chat" or "auto".
+    `model` may be left out if the server has only one. `route` is "completions", "chat" or "auto". If `billed`,
+    a prompt is sent at most three times; that is assumed unless the server is plainly the user's own.
     The scorer stops at `max_requests` requests, or once the server has counted `max_tokens` prompt tokens.
+    The key crosses a network in plain HTTP only with `send_key_over_http`.
     """
 
     def __init__(
@@ -32,6 +37,7 @@ class OpenAIScorer(LogitScorer):
         *,
         base_url: str | None = None,
         route: str = "auto",
+        billed: bool | None = None,
         top_logprobs: int = 20,
         concurrency: int = 4,
         timeout: float = 120,
@@ -41,109 +47,110 @@ class OpenAIScorer(LogitScorer):
     ) -> None:
         if route not in ("auto", "completions", "chat") or min(top_logprobs, concurrency) < 1 or timeout <= 0:
             raise InputError("route must be auto, completions or chat, and the numbers must be above 0.")
-        self._client = client = Client(base_url, timeout, max_requests, max_tokens, send_key_over_http)
-        self._concurrency = concurrency
-        served: list[dict[str, Any]] = client.optional("/models", None, lambda r: [dict(m) for m in r["data"]]) or []
-        if model is None and len(served) != 1:
-            raise InputError(f"Name the model with --model. {client.url} lists {[m.get('id') for m in served[:10]]}.")
-        model = model or str(served[0].get("id"))
-        # Some servers answer to any name, so the identity also says what is really loaded.
-        loaded = [entry for entry in served if entry.get("id") == model] or served
-        facts = json.dumps([[entry.get(key) for key in ("id", "root", "meta")] for entry in loaded], sort_keys=True)
-        self.context_limit = loaded[0].get("max_model_len") if len(loaded) == 1 else None
-        self._route, probe = find_route(client, model, route, top_logprobs)
-        self._whole_numbers = any(re.search(r"\d\d", token) for token in probe.steps[0][1])
-        self._token_id = cache(self._look_up)
-        self._by_id = not self._route.chat and self._serves_chosen_tokens()
-        how = "chosen-tokens" if self._by_id else f"top-{self._route.top}"
-        digest = hashlib.sha256(facts.encode()).hexdigest()[:8]
-        self.identity = f"openai:{client.url}:{model}@{digest}:{'chat' if self._route.chat else 'completions'}:{how}"
+        self._client = client = Client(base_url, timeout, Caps(max_requests, max_tokens), send_key_over_http)
+        self._server = server = Server(client, model)
+        self._route, probe = find_route(client, server.model, route, top_logprobs, server.is_broker)
+        if max_tokens and not probe.prompt_tokens:
+            raise InputError(f"{client.url} counts no tokens, so --max-tokens cannot hold. Use --max-requests.")
+        server.find_replicas(self._route)
+        completions = not self._route.chat
+        self._billed = not server.is_own if billed is None else billed
+        self._lists = completions and not self._billed and server.takes_lists(self._route)
+        self._by_id = completions and server.lists_chosen_tokens(self._route)
+        self._whole_numbers = any(re.search(r"\d\d", token) for token in probe.tops[0])
+        self._space_is_a_token = completions and self._likeliest_after(_SPACED_PROBE) == " "
+        self._lanes = min(concurrency, server.slots or concurrency)
         self._verified = (len(PROBE), probe.prompt_tokens)  # characters and tokens known to arrive whole
+        self.context_limit = server.context_limit
+        self.identity = self._describe()
 
     def score(self, requests: Sequence[Request]) -> Iterator[Scored]:
-        # A group's prompts go in turn, since a server recomputes a prefix that two requests bring at once.
-        groups = prefix_groups(list(dict.fromkeys(requests)), self._concurrency)
-        return in_threads(lambda group: ((r, self._score(r)) for r in group), groups, self._concurrency)
+        abandoned = threading.Event()
 
-    def _score(self, request: Request) -> Scores | TooLong:
-        chat = self._route.chat
-        # A trailing space is a token of its own in some vocabularies and a part of the label in others.
-        prompt = request.prompt if chat else request.prompt.rstrip(" ")
-        endings = [request.prompt[len(prompt) :] + label + request.terminator for label in request.labels]
-        replies: list[Reply] = []
+        def work(group: list[Request], number: int) -> Iterator[Scored]:
+            # A group's prompts go in turn, since a server recomputes a prefix that two requests bring at once.
+            lane = self._server.lane(number, abandoned)
+            for request in group:
+                yield request, self._score(request, lane)
 
-        @cache
-        def continue_text(text: str) -> Top:
-            replies.append(self._route.ask(self._client, prompt + text, self._next_ids(text, endings)))
-            return replies[-1].steps[0][1]
+        return in_threads(work, prefix_groups(list(dict.fromkeys(requests)), self._lanes), self._lanes, abandoned)
 
+    def _score(self, request: Request, lane: Lane) -> Scores | TooLong:
         try:
-            if chat:
-                replies.append(self._route.ask(self._client, prompt))
-            next_tokens = _along_reply(replies[0], request.terminator).get if chat else continue_text
-            logprobs, unseen = walk(endings, next_tokens, self._route.top, self._whole_numbers)
-            replies += self._verify_whole(prompt, replies[0].prompt_tokens)
+            with self._client.caps.admit(self._worst_cost(request)):
+                return self._read(request, lane)
         except Refused as error:
             if error.overflow:
                 return TooLong()
             raise
+
+    def _read(self, request: Request, lane: Lane) -> Scores:
+        # A trailing space is a token of its own in some vocabularies and a part of the label in others.
+        prompt = request.prompt if self._route.chat or self._space_is_a_token else request.prompt.rstrip(" ")
+        labels = [request.prompt[len(prompt) :] + label for label in request.labels]
+        endings = [label + request.terminator for label in labels]
+        walk = Walk(labels, request.terminator, self._route.top, self._whole_numbers)
+        replies: list[Reply] = []
+
+        def continue_prompt(texts: list[str]) -> list[Top]:
+            known = len(replies)
+            for batch in [texts] if self._lists else [[text] for text in texts]:
+                rests = [ending[len(text) :] for text in batch for ending in endings if ending.startswith(text)]
+                chosen = self._server.token_ids(rests) if self._by_id else None
+                replies.append(self._route.ask(self._client, [prompt + text for text in batch], lane, chosen))
+            return [top for reply in replies[known:] for top in reply.tops]
+
+        if self._route.chat:
+            replies.append(self._route.ask(self._client, [prompt], lane))
+            tops = along_reply(replies[0], request.terminator)
+            reading = walk.in_full(lambda texts: [tops.get(text) for text in texts])
+        else:
+            reading = walk.sparingly(continue_prompt) if self._billed else walk.in_full(continue_prompt)
+        replies += self._verify_whole(prompt, replies, lane)
         computed = sum(reply.prompt_tokens - reply.cached_tokens for reply in replies)
-        return Scores(logprobs, replies[0].prompt_tokens, computed, len(replies), unseen)
+        return Scores(reading.logprobs, replies[0].prompt_tokens, computed, len(replies), reading.unseen)
 
-    def _verify_whole(self, prompt: str, tokens: int) -> list[Reply]:
+    def _verify_whole(self, prompt: str, replies: list[Reply], lane: Lane) -> list[Reply]:
         """On each longest prompt so far, check that the server's token count still grows with the text."""
-        known = self._verified
-        if not tokens or (len(prompt) <= known[0] and tokens <= known[1]):
+        tokens, characters = replies[0].prompt_tokens, len(prompt)
+        known_characters, known_tokens = self._verified
+        if not tokens or (characters <= known_characters and tokens <= known_tokens):
             return []
-        try:
-            longer = self._route.ask(self._client, prompt + _FILLER)
-        except Refused as error:
-            if error.overflow:  # a server that refuses long prompts does not cut them
-                return []
-            raise
-        if longer.prompt_tokens < tokens + 8:
-            raise BackendError(
-                f"The server cuts prompts to about {tokens} tokens without saying so. Give it a longer context "
-                "(for Ollama, OLLAMA_CONTEXT_LENGTH), or lower --history-length."
-            )
-        self._verified = max(known[0], len(prompt)), max(known[1], tokens)
-        return [longer]
+        further = []
+        # The walk's own requests were longer than the prompt. The count for a list may be a sum, and shows nothing.
+        if not any(len(reply.steps) == 1 and reply.prompt_tokens > tokens for reply in replies):
+            try:
+                further.append(self._route.ask(self._client, [prompt + _FILLER], lane))
+            except Refused as error:
+                if error.overflow:  # a server that refuses long prompts does not cut them
+                    return []
+                raise
+            if further[0].prompt_tokens < tokens + _FILLER_TOKENS:
+                raise BackendError(
+                    f"The server cuts prompts to about {tokens} tokens without saying so. Give it a longer context "
+                    "(for Ollama, OLLAMA_CONTEXT_LENGTH), or lower --history-length."
+                )
+        self._verified = max(known_characters, characters), max(known_tokens, tokens)
+        return further
 
-    def _serves_chosen_tokens(self) -> bool:
-        """vLLM reports any tokens that are asked for by id. Older releases ignore the field."""
-        if not self.context_limit or (token := self._token_id("~")) is None:
-            return False
-        try:
-            return "~" in self._route.ask(self._client, PROBE, [token]).steps[0][1]
-        except Refused:
-            return False
+    def _worst_cost(self, request: Request) -> Cost:
+        """A token has a character or more, and one more request may be spent on `_verify_whole`."""
+        endings = [label + request.terminator for label in request.labels]
+        if self._route.chat or self._billed:
+            requests = sendings = MOST_BILLINGS
+        else:
+            sendings = 2 + len({ending[:length] for ending in endings for length in range(len(ending))})
+            requests = 2 + max(map(len, endings)) if self._lists else sendings
+        return Cost(requests, sendings * len(request.prompt))
 
-    def _look_up(self, text: str) -> int | None:
-        """The id of `text` if it is one token. The anchor keeps a tokenizer from adding a space."""
-        body = {"model": self._route.model, "prompt": "x" + text, "add_special_tokens": False}
-        tokens = self._client.optional(self._client.root + "/tokenize", body, lambda reply: list(reply["tokens"]))
-        return int(tokens[1]) if tokens and len(tokens) == 2 else None
+    def _likeliest_after(self, prompt: str) -> str:
+        (top,) = self._route.ask(self._client, [prompt]).tops
+        return max(top, key=top.__getitem__)
 
-    def _next_ids(self, text: str, endings: list[str]) -> list[int] | None:
-        if not self._by_id:
-            return None
-        rests = [ending[len(text) :] for ending in endings if ending.startswith(text)]
-        ids = {self._token_id(rest[:n]) for rest in rests for n in range(1, len(rest) + 1)}
-        return sorted(i for i in ids if i is not None)[:256]
-
-
-def _along_reply(reply: Reply, terminator: str) -> dict[str, Top]:
-    """A chat cannot be continued, so only the path that the model took shows its next tokens."""
-    tops: dict[str, Top] = {}
-    text = ""
-    for token, top in reply.steps:
-        merged = tops[text] = Top()
-        for alternative, p in top.items():
-            alternative = alternative if text else alternative.lstrip()
-            if text and not alternative[:1].isalnum():  # a chat model ends its number as it likes
-                alternative = terminator
-            merged[alternative] = merged.get(alternative, 0.0) + p
-        text = (text + token).lstrip()
-    if reply.stopped and text:
-        tops.setdefault(text, {terminator: 1.0})
-    return tops
+    def _describe(self) -> str:
+        route = self._route
+        digest = hashlib.sha256(f"{self._server.facts} {route.extras}".encode()).hexdigest()[:8]
+        numbers = "whole_numbers" if self._whole_numbers else "digits"
+        way = "chat" if route.chat else "completions" if self._billed else "completions_unbilled"
+        listed = "chosen-tokens" if self._by_id else f"top-{route.top}"
+        return f"openai:{self._client.url}:{route.model}@{digest}:{numbers}:{way}:{listed}"

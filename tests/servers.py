@@ -47,17 +47,20 @@ def real_server(kind, gguf, *options):
         process.wait()
 
 
-VOCABULARY = [*"0123456789", ".", "\n", " ", "~", "][", "x"]
+VOCABULARY = [*"0123456789", ".", "\n", " ", "~", "][", "x", ".\n"]
 
 
 def next_token(prompt):
     """An arbitrary but repeatable language model, which tends to end a number after one digit."""
-    weights = [1 + zlib.crc32((prompt + token).encode()) % 50 for token in VOCABULARY[:10]] + [0.1] * 5 + [0.01]
+    weights = {token: 1 + zlib.crc32((prompt + token).encode()) % 50 for token in VOCABULARY[:10]}
+    weights |= dict.fromkeys(VOCABULARY[10:], 0.1)
     if prompt[-1].isdigit():
-        weights[10] = weights[11] = weights[14] = 2000
+        weights |= dict.fromkeys([".", "\n", "]["], 2000)
     if prompt[-1] == ":":
-        weights[12] = 300
-    return {token: math.log(weight / sum(weights)) for token, weight in zip(VOCABULARY, weights, strict=True)}
+        weights[" "] = 300
+    if re.search(r" \d+$", prompt):
+        weights[" "] = 3000
+    return {token: math.log(weight / sum(weights.values())) for token, weight in weights.items()}
 
 
 def error(status, message="no", headers=None, **fields):
@@ -65,16 +68,21 @@ def error(status, message="no", headers=None, **fields):
 
 
 class Scripted(ThreadingHTTPServer):
-    """`fault(path, body)` may return (status, body, headers), "drop" or "hang" in place of the true reply."""
+    """A plain OpenAI-compatible server, on which tests/imitations.py builds.
+
+    `fault(path, body)` may return (status, body, headers), "drop" or "hang" in place of the true reply.
+    `model(prompt)` gives the log-probability of each next token, and `count(prompt)` the prompt's tokens.
+    """
 
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, fault=None, delay=0.0, cut=None, vllm=False):
+    def __init__(self, fault=None, delay=0.0, cut=None, model=next_token, count=len):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.fault, self.delay, self.cut, self.vllm = fault or (lambda path, body: None), delay, cut, vllm
+        self.fault, self.delay, self.cut = fault or (lambda path, body: None), delay, cut
+        self.next_token, self.count = model, count
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.calls, self.keys, self.model = [], set(), "toy"
+        self.calls, self.keys, self.model, self.headers, self.billed = [], set(), "toy", {}, 0
         self.lock, self.active, self.peak = threading.Lock(), 0, 0
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -85,24 +93,43 @@ class Scripted(ThreadingHTTPServer):
     def handle_error(self, request, address):
         """Clients that time out or are killed hang up."""
 
+    def completions(self):
+        return [body for path, body in self.calls if path.endswith("completions")]
+
+    def prompts(self):
+        return [prompt for body in self.completions() for prompt in prompts_of(body)]
+
     def answer(self, path, body):
         if path == "/v1/models":
-            return 200, {"data": [{"id": self.model} | ({"max_model_len": 4096} if self.vllm else {})]}, {}
-        if path == "/tokenize" and self.vllm:
-            return 200, {"tokens": [VOCABULARY.index(c) for c in re.findall(r"\]\[|[^][]", body["prompt"])]}, {}
+            return 200, self.listing(), {}
         if path not in ("/v1/completions", "/v1/chat/completions"):
             return error(404)
-        prompt = (body.get("prompt") or body["messages"][-1]["content"])[: self.cut]
-        ranked = sorted(next_token(prompt).items(), key=lambda item: -item[1])
-        top = ranked[: body.get("top_logprobs") or body["logprobs"]]
-        if self.vllm and "logprob_token_ids" in body:
-            top = [item for item in ranked if VOCABULARY.index(item[0]) in body["logprob_token_ids"]]
-        logprobs = {"tokens": [ranked[0][0]], "top_logprobs": [dict(top)]}
+        prompts = [prompt[: self.cut] for prompt in prompts_of(body)]
+        choices = [self.choice(prompt, body) | {"index": index} for index, prompt in enumerate(prompts)]
+        tokens = sum(map(self.count, prompts))
+        self.billed += tokens
+        return 200, {"choices": choices, "usage": {"prompt_tokens": tokens}}, {}
+
+    def listing(self):
+        return {"data": [{"id": self.model}]}
+
+    def choice(self, prompt, body):
+        sampled, top = self.sample(prompt, body)
+        logprobs = {"tokens": [sampled], "top_logprobs": [top]}
         if "messages" in body:
-            entries = [{"token": token, "logprob": logprob} for token, logprob in [*top, ("x", -9999.0)]]
-            logprobs = {"content": [{"token": ranked[0][0], "top_logprobs": entries}]}
-        choice = {"logprobs": logprobs, "finish_reason": "stop"}
-        return 200, {"choices": [choice], "usage": {"prompt_tokens": len(prompt)}}, {}
+            entries = [{"token": token, "logprob": logprob} for token, logprob in [*top.items(), ("x", -9999.0)]]
+            logprobs = {"content": [{"token": sampled, "top_logprobs": entries}]}
+        return {"logprobs": logprobs, "finish_reason": "stop"}
+
+    def sample(self, prompt, body):
+        """The token that is generated, and the list that goes with it."""
+        ranked = sorted(self.next_token(prompt).items(), key=lambda item: -item[1])
+        return ranked[0][0], dict(ranked[: body.get("top_logprobs") or body["logprobs"]])
+
+
+def prompts_of(body):
+    prompt = body.get("prompt") or body["messages"][-1]["content"]
+    return prompt if isinstance(prompt, list) else [prompt]
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -112,6 +139,7 @@ class Handler(BaseHTTPRequestHandler):
         with server.lock:
             server.calls.append((self.path, body))
             server.keys.add(self.headers["Authorization"])
+            server.headers = self.headers
             server.active += 1
             server.peak = max(server.peak, server.active)
             reply = server.fault(self.path, body) or server.answer(self.path, body)

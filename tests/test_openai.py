@@ -3,23 +3,28 @@
 import json
 import math
 import random
+import re
+import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing, suppress
 
 import numpy as np
 import pytest
-from conftest import as_csv
-from onsep.backends._walk import walk
+from conftest import SMOL, as_csv
+from imitations import VLLM
 from onsep.backends.openai import OpenAIScorer
 from servers import Scripted, error, free_port, next_token
+from tokenizers import Tokenizer
 
 from onsep import OnsepError, Request
 from onsep.paths import cache_folder
 from onsep.probability import softmax
 from onsep.scoring.check import LABELS, pattern, scores_of
+from onsep.scoring.walk import Walk
 
 KEY = "sk-test-not-a-real-key"
 HTML = (200, "<html>Sign in</html>", {"Content-Type": "text/html"})
@@ -58,8 +63,10 @@ def exact(request):
     ]
 
 
-def completions(server):
-    return [body for path, body in server.calls if path.endswith("completions")]
+def stored():
+    with suppress(sqlite3.Error), closing(sqlite3.connect(cache_folder() / "scores-1.sqlite")) as db:
+        return db.execute("SELECT count(*) FROM scores").fetchone()[0]
+    return 0
 
 
 def test_temporary_faults_change_nothing(onsep, job, waits, tmp_path):
@@ -69,7 +76,7 @@ def test_temporary_faults_change_nothing(onsep, job, waits, tmp_path):
         with Scripted(lambda path, body, rate=rate: rng.random() < rate and rng.choice(TEMPORARY)) as server:
             onsep(*job(server.url), "--no-cache", "--timeout", 0.3, "--predictions", tmp_path / "out")
             outputs.append((tmp_path / "out").read_text())
-    assert outputs[0] == outputs[1] and len(waits) > 50
+    assert outputs[0] == outputs[1] and len(waits) > 20
 
 
 @pytest.mark.parametrize("healthy", [0, 12], ids=["at the start", "later"])
@@ -111,35 +118,113 @@ def test_retry_after_is_honoured(waits):
 
 
 def test_a_killed_run_loses_no_finished_score(onsep, job):
-    def stored():
-        with suppress(sqlite3.Error), closing(sqlite3.connect(cache_folder() / "scores-1.sqlite")) as db:
-            return db.execute("SELECT count(*) FROM scores").fetchone()[0]
-        return 0
-
-    with Scripted(delay=0.01) as server:
+    with Scripted(delay=0.04) as server:
         process = subprocess.Popen([sys.executable, "-m", "onsep", *job(server.url), "--concurrency", "1"])
         while stored() < 15 and process.poll() is None:
             time.sleep(0.02)
         process.kill()
         assert process.wait() == -9
-        before, server.delay = {body["prompt"] for body in completions(server)}, 0
+        before, server.delay = set(server.prompts()), 0
         server.calls.clear()
         resumed = json.loads(onsep(*job(server.url)).stdout)
-        again = {body["prompt"] for body in completions(server) if body["prompt"].endswith("is:")} & before
-        assert len(again) <= 2  # those in flight
+        again = {prompt for prompt in server.prompts() if prompt.endswith(("is: ", ","))} & before
+        assert len(before) > 15 and len(again) <= 6  # those in flight, or on their way to the disk
         assert resumed["metrics"] == json.loads(onsep(*job(server.url), "--no-cache").stdout)["metrics"]
         assert json.loads(onsep(*job(server.url)).stdout)["usage"]["http_requests"] == 0
 
 
-def test_a_dry_run_bounds_the_cost_and_caps_hold(onsep, job):
-    with Scripted() as server:
-        estimate = json.loads(onsep(*job(server.url), "--dry-run").stdout)["estimate"]
+@pytest.mark.parametrize("route", ["chat", "completions", "completions_unbilled"])
+def test_a_dry_run_calls_nothing_and_is_within_a_fifth(onsep, job, route):
+    tokenizer = Tokenizer.from_pretrained(SMOL)
+    way = {"chat": ["--route", "chat"], "completions": [], "completions_unbilled": ["--billed", "no"]}[route]
+    # The scripted server bills a chat for the user's message alone, and the instruction and template are 32 tokens.
+    with Scripted(count=lambda prompt: len(tokenizer.encode(prompt)) + 32 * (route == "chat")) as server:
+        command = [*job(server.url), "--history-length", 60, "--sample", 40, *way]
+        estimate = json.loads(onsep(*command, "--dry-run").stdout)["estimate"][route]
         assert not server.calls
+        result = json.loads(onsep(*command).stdout)
+    tokens = result["usage"]["prompt_tokens"] if route == "completions_unbilled" else server.billed
+    assert f":digits:{route}:" in result["model"]
+    assert estimate["requests"] == pytest.approx(len(server.completions()), rel=0.2)
+    assert estimate["prompt_tokens"] == pytest.approx(tokens, rel=0.2)
+
+
+def test_caps_hold(onsep, job):
+    with Scripted() as server:
         onsep(*job(server.url), "--no-cache", "--max-requests", 20, fails="--max-requests 20")
-        assert len(completions(server)) == 20
-        onsep(*job(server.url), "--no-cache", "--max-tokens", 500, fails="--max-tokens 500")
-        used = json.loads(onsep(*job(server.url)).stdout)["usage"]["http_requests"]
-    assert estimate["chat"]["requests"] < used < 1.1 * estimate["completions_at_most"]["requests"]
+        assert len(server.completions()) == 20
+        server.billed = 0
+        onsep(*job(server.url), "--no-cache", "--max-tokens", 2000, fails="--max-tokens 2000")
+        assert 2000 <= server.billed < 2000 + 3 * max(map(len, server.prompts()))
+
+
+@pytest.mark.parametrize("cap", [("--max-requests", 10), ("--max-tokens", 300)], ids=lambda cap: cap[0])
+def test_a_capped_run_that_is_repeated_makes_progress(onsep, job, cap):
+    counts = []
+    with Scripted(delay=0.005) as server:
+        for _ in range(3):
+            onsep(*job(server.url), *cap, fails="goes on from here")
+            counts.append(stored())
+    assert 0 < counts[0] < counts[1] < counts[2]
+
+
+def test_a_cap_that_allows_no_progress_says_so_and_names_one_that_does(onsep, job):
+    with Scripted() as server:
+        onsep(*job(server.url), "--max-requests", 1, fails="no further")
+        message = onsep(*job(server.url), "--max-requests", 3, fails="no further").stderr
+        assert not stored()
+        onsep(*job(server.url), "--max-requests", re.search(r"to (\d+) or more", message)[1], fails="goes on")
+    assert stored()
+
+
+def test_a_token_cap_is_refused_where_no_tokens_are_counted():
+    with Scripted(count=lambda prompt: 0) as server, pytest.raises(OnsepError, match="--max-requests"):
+        OpenAIScorer(base_url=server.url, max_tokens=1000)
+
+
+def test_after_ctrl_c_no_request_starts():
+    """Each lane has a long walk ahead of it, one request at a time, or is waiting to retry."""
+    requests = [Request(f"{n} is ", LABELS) for n in range(8)]
+    busy = error(429, headers={"Retry-After": "0.1"})
+    with Scripted(lambda path, body: isinstance(body.get("prompt"), list) and error(500)) as server:
+        scorer = OpenAIScorer(base_url=server.url, billed=False)
+        main, sent = threading.main_thread().ident, []
+
+        def interrupt(path, body):
+            sent.append(body["prompt"])
+            if len(sent) == 8:
+                signal.pthread_kill(main, signal.SIGINT)
+            return body["prompt"].startswith("0") and busy
+
+        server.fault, server.delay = interrupt, 0.05
+        with pytest.raises(KeyboardInterrupt):
+            list(scorer.score(requests))
+        at_once = len(sent)
+        time.sleep(0.4)
+    assert len(sent) <= at_once + 4 and len(sent) < 16  # at most one for each lane was already on its way
+
+
+def test_ctrl_c_does_not_wait_for_a_reply(job):
+    with Scripted() as server:
+        process = subprocess.Popen([sys.executable, "-m", "onsep", *job(server.url)], stderr=subprocess.PIPE, text=True)
+        while len(server.calls) < 10 and process.poll() is None:
+            time.sleep(0.01)
+        server.delay, seen = 60, len(server.calls)
+        while len(server.calls) == seen and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=30)[1].endswith("Aborted!\n") and server.active
+
+
+def test_a_billed_prompt_is_sent_three_times_at_most():
+    requests = [Request(f"{'ab' * n} is ", map(str, range(labels))) for n, labels in enumerate((5, 14, 45, 120), 9)]
+    with Scripted() as server:
+        scorer = OpenAIScorer(base_url=server.url)
+        scores = [scores_of(scorer, [request])[0] for request in requests]
+    sent = [sum(prompt.startswith(request.prompt) for prompt in server.prompts()) for request in requests]
+    assert sent == [2, 2, 3, 3]  # the first has no fork, but as the longest so far it is checked for cuts
+    for request, ours in zip(requests, scores, strict=True):
+        assert softmax(ours.logprobs) == pytest.approx(softmax(exact(request)), abs=0.02)
 
 
 def test_a_server_that_cuts_prompts_is_noticed():
@@ -157,18 +242,19 @@ def test_concurrency_is_bounded_and_used():
     assert server.peak == 3
 
 
-@pytest.mark.parametrize(("vllm", "top"), [(False, 20), (True, 1)])
-def test_the_walk_gives_the_true_probabilities(vllm, top):
-    with Scripted(vllm=vllm) as server:
-        scorer = OpenAIScorer(base_url=server.url, top_logprobs=top)
-        (scores,) = scores_of(scorer, [pattern("1")])
-    assert ("chosen-tokens" in scorer.identity) == vllm and scores.unseen < 0.03
+@pytest.mark.parametrize(("kind", "top"), [(Scripted, 20), (VLLM, 1)])
+def test_the_full_walk_gives_the_true_probabilities_in_a_few_requests(kind, top):
+    with kind() as server:
+        scorer = OpenAIScorer(base_url=server.url, top_logprobs=top, billed=False)
+        _, scores = scores_of(scorer, [pattern("1", 9)]) + scores_of(scorer, [pattern("1")])
+    assert ("chosen-tokens" in scorer.identity) == (kind is VLLM) and scores.unseen < 0.03 and scores.http_requests <= 3
     assert softmax(scores.logprobs) == pytest.approx(softmax(exact(pattern("1"))), abs=0.01)
 
 
 def test_unseen_labels_share_the_leftover_in_the_prompts_order():
     tops = {"": {"2": 0.5, "1": 0.2, "the": 0.1}, "2": {".": 1.0}, "1": {".\n": 1.0}}
-    logprobs, unseen = walk([label + "." for label in LABELS], tops.get, 3, whole_numbers=True)
+    reading = Walk(LABELS, ".", 3, whole_numbers=True).in_full(lambda texts: [tops.get(text) for text in texts])
+    logprobs, unseen = reading.logprobs, reading.unseen
     assert np.argsort(-logprobs).tolist() == [2, 1, 0, *range(3, 14)] and len(set(logprobs)) == 14
     assert math.exp(logprobs[0]) < 0.1 and 0.1 < unseen < 0.2 / 0.9
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from .options import COUNT, Options, flag, group
+from .output import note, say_json, say_rows
 
 if TYPE_CHECKING:
     from ..scoring.scorer import LogitScorer
@@ -22,6 +23,11 @@ _BACKEND: dict[str, Options] = {
     "threads": {"type": COUNT, "help": "llamacpp: CPU threads.  [default: all]"},
     "base_url": {"help": "openai: the server, such as http://127.0.0.1:8080/v1."},
     "route": {"type": click.Choice(["auto", "completions", "chat"]), "help": "openai: which API to use."},
+    "billed": {
+        "type": bool,
+        "metavar": "yes|no",
+        "help": "openai: send a prompt 3 times at most.  [default: yes, unless the server is your own]",
+    },
     "top_logprobs": {"type": COUNT, "help": "openai: tokens listed in each reply.  [default: 20]"},
     "concurrency": {"type": COUNT, "help": "openai: requests at a time.  [default: 4]"},
     "timeout": {"type": float, "help": "openai: seconds to wait for a reply.  [default: 120]"},
@@ -58,3 +64,23 @@ def load_scorer(options: Options) -> "LogitScorer | None":
     if given:
         raise click.UsageError(f"{flag(next(iter(given)))} needs a --backend, such as --backend hf.")
     return None
+
+
+def show_estimate(scorer: "LogitScorer | None", form: str) -> None:
+    """What a dry run has tallied on `scorer`."""
+    from attrs import asdict
+
+    from ..scoring.estimate import ROUTES, Estimator
+
+    estimator = scorer if isinstance(scorer, Estimator) else Estimator()
+    if form == "json":
+        bills = {r: asdict(estimator.digits[r]) | {"whole_numbers": asdict(estimator.whole_numbers[r])} for r in ROUTES}
+        say_json({"estimate": bills})
+    else:
+        kinds = {"digits": estimator.digits, "whole_numbers": estimator.whole_numbers}
+        rows = [(r, kind, each[r].requests, each[r].prompt_tokens) for r in ROUTES for kind, each in kinds.items()]
+        say_rows(form, ("route", "tokenizer", "requests", "prompt_tokens"), rows)
+    note(
+        "An estimate, with an empty cache. `onsep check` names your server's route and tokenizer. Cap a real run "
+        "with --max-requests or --max-tokens."
+    )

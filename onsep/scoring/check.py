@@ -10,6 +10,7 @@ from ..errors import BackendError
 from .scorer import LogitScorer, Request, Scores
 
 LABELS = tuple(map(str, range(14)))
+_ALL_UNSEEN = 0.99
 
 
 def pattern(answer: str, repeats: int = 8) -> Request:
@@ -31,6 +32,10 @@ def require_scores(scorer: LogitScorer) -> None:
     (scores,) = scores_of(scorer, [evolve(pattern("0", 1), labels=LABELS[:2])])
     if len(scores.logprobs) != 2 or not math.isfinite(sum(scores.logprobs)):
         raise BackendError("The backend does not give each label a log-probability. Try it with `onsep check`.")
+    if scores.unseen > _ALL_UNSEEN:
+        raise BackendError(
+            "The model shows none of the labels, so its scores would be guesses. Try a base model, or another --route."
+        )
 
 
 @frozen
@@ -56,7 +61,7 @@ def check(scorer: LogitScorer) -> Check:
         scorer.identity,
         scorer.context_limit,
         tuple(LABELS[s.logprobs.index(max(s.logprobs))] for s in scores) == answers,
-        min(sum(map(math.exp, s.logprobs)) for s in scores),
+        min(sum(map(math.exp, s.logprobs)) * (1 - s.unseen) for s in scores),
         max(s.unseen for s in scores),
         max(abs(math.exp(a) - math.exp(b)) for a, b in zip(again.logprobs, scores[0].logprobs, strict=True)),
         sum(s.http_requests for s in scores) / len(scores),

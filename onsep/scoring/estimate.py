@@ -1,31 +1,89 @@
-"""What a run would ask of a model, without asking."""
+"""What a run would ask of a server, without asking."""
 
 import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
+
+from attrs import define
 
 from .scorer import LogitScorer, Request, Scored, Scores
+from .walk import Top, Walk
 
-# A word, or any other character alone: close for tokenizers that split digits, and high for the rest.
-_TOKEN = re.compile(r" ?[^\W\d]{1,8}|.", re.DOTALL)
+CHAT_INSTRUCTION = "Continue the user's text with the number that comes next. Reply with that number only."
+ROUTES = ("chat", "completions", "completions_unbilled")
+_TEMPLATE_TOKENS = 14  # the marks that a chat template puts around two messages
+_LISTED = 20
+# A token is a word, a pair of punctuation marks, a number or a digit of one, or any other character.
+_WORD_OR_MARKS = r" ?[^\W\d]{1,12}| ?[^\w\s]{1,2}"
+_TOKEN = {
+    False: re.compile(rf"{_WORD_OR_MARKS}|.", re.DOTALL),
+    True: re.compile(rf"{_WORD_OR_MARKS}|\d{{1,3}}|.", re.DOTALL),
+}
+
+
+@define
+class Bill:
+    requests: int = 0
+    prompt_tokens: int = 0
 
 
 class Estimator(LogitScorer):
-    """Stands in for a model in a dry run, and tallies the bounds of what a server would bill."""
+    """Stands in for a model in a dry run, and tallies a bill for each route.
+
+    `digits` is for tokenizers that split numbers, and `whole_numbers` for the rest.
+    """
 
     identity = "dry run"
 
     def __init__(self) -> None:
-        self.requests = [0, 0]  # on the chat route, and at most on the completions route
-        self.tokens = [0, 0]
+        self.digits = {route: Bill() for route in ROUTES}
+        self.whole_numbers = {route: Bill() for route in ROUTES}
         self._seen: set[int] = set()
 
     def score(self, requests: Sequence[Request]) -> Iterator[Scored]:
         for request in dict.fromkeys(requests):
             if hash(request) not in self._seen:
                 self._seen.add(hash(request))
-                tokens = len(_TOKEN.findall(request.prompt))
-                for route, calls in enumerate((1, 2 + len(request.labels) * len(request.terminator))):
-                    self.requests[route] += calls
-                    self.tokens[route] += calls * tokens
-            yield request, Scores(-math.log(2 + label) for label in range(len(request.labels)))
+                _charge(self.digits, request, whole_numbers=False)
+                _charge(self.whole_numbers, request, whole_numbers=True)
+            yield request, Scores(map(math.log, _typical(len(request.labels))))
+
+
+def _charge(bills: dict[str, Bill], request: Request, whole_numbers: bool) -> None:
+    tokens = len(_TOKEN[whole_numbers].findall(request.prompt))
+    billed, unbilled = _requests(request.labels, request.terminator, whole_numbers)
+    instruction = len(_TOKEN[whole_numbers].findall(CHAT_INSTRUCTION)) + _TEMPLATE_TOKENS
+    # A server of one's own keeps the prompt in its cache, and computes it once.
+    costs = [Bill(1, tokens + instruction), Bill(billed, billed * tokens), Bill(unbilled, tokens)]
+    for route, cost in zip(ROUTES, costs, strict=True):
+        bills[route].requests += cost.requests
+        bills[route].prompt_tokens += cost.prompt_tokens
+
+
+def _typical(labels: int) -> list[float]:
+    """Probabilities that fall with a label's place in the prompt, as a model's do."""
+    weights = [1 / (2 + place) for place in range(labels)]
+    return [weight / sum(weights) for weight in weights]
+
+
+@cache
+def _requests(labels: tuple[str, ...], terminator: str, whole_numbers: bool) -> tuple[int, int]:
+    """How many requests the backend's own walks make of a typical model, where billed and where not."""
+    following: dict[str, Top] = {}
+    for label, probability in zip(labels, _typical(len(labels)), strict=True):
+        text = ""
+        for token in [*([label] if whole_numbers else label), terminator]:
+            masses = following.setdefault(text, {})
+            masses[token] = masses.get(token, 0.0) + probability
+            text += token
+    asked = []
+
+    def next_tokens(texts: list[str]) -> list[Top]:
+        asked.append(texts)
+        return [{token: p / sum(following[text].values()) for token, p in following[text].items()} for text in texts]
+
+    Walk(labels, terminator, _LISTED, whole_numbers).sparingly(next_tokens)
+    billed = len(asked)
+    Walk(labels, terminator, _LISTED, whole_numbers).in_full(next_tokens)
+    return billed, len(asked) - billed

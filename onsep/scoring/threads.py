@@ -2,36 +2,58 @@
 
 import queue
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
 from .scorer import Scored
 
 Job = TypeVar("Job")
+_POLL = 0.2  # seconds; on Windows, Ctrl-C does not end a wait that has no time limit
 
 
-def in_threads(work: Callable[[Job], Iterable[Scored]], jobs: Sequence[Job], threads: int) -> Iterator[Scored]:
-    """Yield results as they come. After a failure no more work starts, but what was in flight is kept."""
+def in_threads(
+    work: Callable[[Job, int], Iterable[Scored]],
+    jobs: Sequence[Job],
+    lanes: int,
+    abandoned: threading.Event | None = None,
+) -> Iterator[Scored]:
+    """Run `work(job, lane)` on `lanes` threads, and yield results as they come.
+
+    After a failure no more work starts, but what was in flight is kept. `abandoned` is set when the caller
+    stops listening, as after Ctrl-C. Work that watches it does not hold up the end of the process.
+    """
+    waiting = deque(jobs)
     results: queue.SimpleQueue[Scored | BaseException | None] = queue.SimpleQueue()
     stop = threading.Event()
 
-    def run(job: Job) -> None:
+    def take() -> Iterator[Job]:
+        with suppress(IndexError):
+            while not stop.is_set():
+                yield waiting.popleft()
+
+    def run(lane: int) -> None:
         try:
-            stream = iter(work(job))
-            while not stop.is_set() and (result := next(stream, None)):
-                results.put(result)
+            for job in take():
+                for result in work(job, lane):
+                    results.put(result)
+                    if stop.is_set():
+                        break
         except BaseException as error:
             stop.set()
             results.put(error)
         results.put(None)
 
-    pool, failure, running = ThreadPoolExecutor(threads), None, len(jobs)
+    failure, running = None, min(lanes, len(jobs))
     try:
-        for job in jobs:
-            pool.submit(run, job)
+        for lane in range(running):
+            threading.Thread(target=run, args=(lane,), daemon=abandoned is not None).start()
         while running:
-            result = results.get()
+            try:
+                result = results.get(timeout=_POLL)
+            except queue.Empty:
+                continue
             if result is None:
                 running -= 1
             elif isinstance(result, BaseException):
@@ -40,6 +62,7 @@ def in_threads(work: Callable[[Job], Iterable[Scored]], jobs: Sequence[Job], thr
                 yield result
     finally:
         stop.set()
-        pool.shutdown(wait=False, cancel_futures=True)
+        if abandoned:
+            abandoned.set()
     if failure:
         raise failure

@@ -1,0 +1,129 @@
+"""Loopback imitations of services that cannot be run here. Each names the source of its answers."""
+
+import math
+import random
+import re
+
+from servers import VOCABULARY, Scripted, error, prompts_of
+
+COMPLETIONS, CHAT = "/v1/completions", "/v1/chat/completions"
+
+
+class Azure(Scripted):
+    """microsoft/semantic-kernel#12788 for the refusal; confident-ai/deepeval#843 for the limit of five."""
+
+    def answer(self, path, body):
+        if path == COMPLETIONS:
+            message = "The completion operation does not work with the specified model, gpt-4.1."
+            return error(400, message, code="OperationNotSupported")
+        if body.get("top_logprobs", 0) > 5:
+            return error(400, "Invalid value for 'top_logprobs': must be less than or equal to 5.")
+        return super().answer(path, body)
+
+
+class DeepSeek(Scripted):
+    """run-llama/llama_index#22846 for the refusal; ai-shifu/ai-shifu#1586 for thinking, which is on by default."""
+
+    def answer(self, path, body):
+        if path == COMPLETIONS:
+            return error(400, "completions api is only available when using beta api", type="invalid_request_error")
+        return super().answer(path, body)
+
+    def choice(self, prompt, body):
+        if body.get("thinking") == {"type": "disabled"}:
+            return super().choice(prompt, body)
+        return {"message": {"content": "", "reasoning_content": "We are"}, "logprobs": None, "finish_reason": "length"}
+
+
+class RestrictedKey(Scripted):
+    """An OpenAI key that may chat and do nothing else. Reports of "Missing scopes" give both 401 and 403."""
+
+    status = 403
+
+    def answer(self, path, body):
+        if path != CHAT:
+            return error(self.status, "You have insufficient permissions for this operation. Missing scopes: ...")
+        return super().answer(path, body)
+
+
+class Ollama(Scripted):
+    """ollama/ollama, openai/openai.go: completions carry no log-probabilities, and models that can think do."""
+
+    can_stop_thinking = True
+
+    def choice(self, prompt, body):
+        return super().choice(prompt, body) if "messages" in body else {"text": "27", "finish_reason": "length"}
+
+    def sample(self, prompt, body):
+        if self.can_stop_thinking and body.get("reasoning_effort") == "none":
+            return super().sample(prompt, body)
+        return "<think>", {"<think>": -1e-6, "2": -15.0, "1": -16.0}
+
+
+class Together(Scripted):
+    """togethercomputer/openapi#104 and together-python#251: a bare model list, a whole number in `logprobs`, and
+    the completions shape in a chat, with one dictionary of alternatives. What a boolean gets is not documented,
+    so this either refuses it, or takes it for 1 and lists nothing."""
+
+    strict = True
+
+    def listing(self):
+        return [{"id": self.model, "type": "chat"}]
+
+    def answer(self, path, body):
+        if self.strict and body.get("logprobs") is True:
+            return error(400, "Invalid type for 'logprobs': expected an integer", type="invalid_request_error")
+        return super().answer(path, body)
+
+    def choice(self, prompt, body):
+        sampled, top = self.sample(prompt, {"logprobs": int(body["logprobs"])})
+        lists = {"top_logprobs": top} if len(top) > 1 else {}
+        return {"logprobs": {"tokens": [sampled], "token_logprobs": [top[sampled]]} | lists, "finish_reason": "stop"}
+
+
+class OpenRouter(Scripted):
+    """openrouter.ai/docs/features/provider-routing: unless parameters are required, a request may go to a provider
+    that lacks one, and the parameter is dropped. Here that provider has all the load after the first request."""
+
+    def listing(self):
+        return {"data": [{"id": self.model, "supported_parameters": ["logprobs", "top_logprobs", "max_tokens"]}]}
+
+    def choice(self, prompt, body):
+        if len(self.completions()) > 1 and not body.get("provider", {}).get("require_parameters"):
+            return {"logprobs": None, "finish_reason": "stop"}
+        return super().choice(prompt, body)
+
+
+class VLLM(Scripted):
+    """vllm-project/vllm 0.36. sampling_params.py and entrypoints/openai/completion/serving.py: the sampled token
+    joins the list, chosen or not. v1/engine/core_client.py and input_processor.py: without a rank in the header,
+    requests go where the load is least, and a rank that is out of range is refused."""
+
+    ranks = 1
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.random, self.served = random.Random(0), []  # (rank, prompt)
+
+    def listing(self):
+        return {"data": [{"id": self.model, "owned_by": "vllm", "max_model_len": 4096}]}
+
+    def answer(self, path, body):
+        if path == "/tokenize":
+            return 200, {"tokens": [VOCABULARY.index(c) for c in re.findall(r"\]\[|[^][]", body["prompt"])]}, {}
+        if path in (COMPLETIONS, CHAT):
+            rank = self.headers.get("X-data-parallel-rank")
+            if rank is not None and int(rank) >= self.ranks:
+                return error(400, f"data_parallel_rank {rank} is out of range [0, {self.ranks}).")
+            for prompt in prompts_of(body):
+                self.served.append((len(self.served) % self.ranks if rank is None else int(rank), prompt))
+        return super().answer(path, body)
+
+    def sample(self, prompt, body):
+        logprobs = self.next_token(prompt)
+        draw = random.Random(body["seed"]) if "seed" in body else self.random
+        (sampled,) = draw.choices(list(logprobs), map(math.exp, logprobs.values()))
+        top = super().sample(prompt, body)[1]
+        if "logprob_token_ids" in body:
+            top = {VOCABULARY[i]: logprobs[VOCABULARY[i]] for i in body["logprob_token_ids"]}
+        return sampled, {sampled: logprobs[sampled]} | top

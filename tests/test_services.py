@@ -1,0 +1,123 @@
+"""The OpenAI backend against imitations of particular services."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+from imitations import VLLM, Azure, DeepSeek, Ollama, OpenRouter, RestrictedKey, Together
+from onsep.backends._address import is_on_own_network
+from onsep.backends.openai import OpenAIScorer
+from servers import Scripted, error, next_token
+
+from onsep import OnsepError, Request
+from onsep.scoring.check import LABELS, pattern, scores_of
+
+REQUEST = Request("7\n7\n3\n", LABELS[:10], "\n")
+
+
+def assert_reads_the_model(server, **options):
+    scorer = OpenAIScorer(base_url=server.url, **options)
+    (scores,) = scores_of(scorer, [REQUEST])
+    expected = np.array([next_token(REQUEST.prompt)[label] for label in REQUEST.labels])
+    leaders = np.argsort(-expected)[:4]
+    assert np.array(scores.logprobs)[leaders] == pytest.approx(expected[leaders])
+    return scorer
+
+
+@pytest.mark.parametrize("service", [Azure, DeepSeek, Ollama, OpenRouter])
+def test_a_chat_service_starts_and_scores(service):
+    with service() as server:
+        assert ":chat:" in assert_reads_the_model(server).identity
+
+
+@pytest.mark.parametrize("strict", [True, False])
+def test_together_gets_a_count_in_logprobs(strict, monkeypatch):
+    monkeypatch.setattr("onsep.backends._http._wait", lambda state: 0)
+    with Together() as server:
+        server.strict = strict
+        assert_reads_the_model(server, route="chat")
+    assert server.completions()[-1]["logprobs"] == 20
+
+
+def test_openrouter_is_never_asked_without_its_guarantee():
+    refusal = error(404, "No endpoints found that can handle the requested parameters. See provider routing.")
+    with OpenRouter(lambda path, body: body and refusal) as server, pytest.raises(OnsepError, match="No endpoints"):
+        OpenAIScorer(base_url=server.url)
+    assert all(body["provider"]["require_parameters"] for body in server.completions())
+
+
+def test_a_server_that_knows_no_seed_is_asked_without():
+    with Azure(lambda path, body: "seed" in body and error(400, "Unrecognized request argument: seed")) as server:
+        assert_reads_the_model(server)
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_restricted_key_needs_only_the_models_name(status):
+    with RestrictedKey() as server:
+        server.status = status
+        assert_reads_the_model(server, model="toy")
+        with pytest.raises(OnsepError, match="Name the model with --model"):
+            OpenAIScorer(base_url=server.url)
+
+
+def test_a_closed_tokenizer_route_is_done_without():
+    with VLLM(lambda path, body: path == "/tokenize" and error(403)) as server:
+        assert OpenAIScorer(base_url=server.url).identity.endswith("top-20")
+
+
+def test_a_model_that_always_thinks_is_refused_before_any_work(onsep):
+    with Ollama() as server:
+        server.can_stop_thinking = False
+        onsep("predict", "--backend", "openai", "--base-url", server.url, "--route", "chat", fails="thinks")
+    assert len(set(server.prompts())) == 1
+
+
+def test_a_model_that_counts_but_shows_no_label_is_refused(onsep):
+    with Scripted(model=lambda prompt: {"Sure": math.log(0.6)} if "[" in prompt else next_token(prompt)) as server:
+        for command in ("predict", "check"):
+            onsep(command, "--backend", "openai", "--base-url", server.url, fails="none of the labels")
+
+
+def with_a_merged_terminator(prompt):
+    """After a digit, "." and ".\\n" are equally likely. Only the first is asked for by id."""
+    return (
+        {**next_token(prompt), ".": math.log(0.4), ".\n": math.log(0.4)} if prompt[-2:-1] == "," else next_token(prompt)
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"route": "chat"}, {"billed": True}], ids=["own", "chat", "billed"])
+@pytest.mark.parametrize("chosen_tokens", [True, False])
+def test_scores_on_vllm_do_not_depend_on_the_draw(options, chosen_tokens):
+    def fault(path, body):
+        return path == "/tokenize" and not chosen_tokens and error(404)
+
+    with VLLM(fault, model=with_a_merged_terminator) as server:
+        scorer = OpenAIScorer(base_url=server.url, top_logprobs=3, **options)
+        assert len({scores_of(scorer, [pattern("1")])[0].logprobs for _ in range(8)}) == 1
+
+
+def test_a_prompt_stays_on_one_data_parallel_rank_and_all_ranks_work():
+    requests = [Request(f"{n}abc,", LABELS) for n in range(9)]
+    with VLLM(delay=0.01) as server:
+        server.ranks = 3
+        scores_of(OpenAIScorer(base_url=server.url, concurrency=6), requests)
+    ranks = [{rank for rank, prompt in server.served if prompt.startswith(request.prompt)} for request in requests]
+    assert all(len(used) == 1 for used in ranks) and set().union(*ranks) == {0, 1, 2}
+
+
+def test_tokens_are_taken_as_billed_unless_the_server_is_ones_own(onsep, monkeypatch):
+    def route(server, *options):
+        result = onsep("check", "--backend", "openai", "--base-url", server.url, "--format", "json", *options)
+        return json.loads(result.stdout)["model"].split(":")[-2]
+
+    with Scripted() as gateway, VLLM() as vllm:
+        assert (route(gateway), route(gateway, "--billed", "no")) == ("completions", "completions_unbilled")
+        assert (route(vllm), route(vllm, "--billed", "yes")) == ("completions_unbilled", "completions")
+        monkeypatch.setattr("onsep.backends._server.is_on_own_network", lambda url: False)
+        assert route(vllm) == "completions"
+
+
+def test_which_hosts_are_on_ones_own_network():
+    assert all(is_on_own_network(f"http://{host}/v1") for host in ("127.0.0.1", "10.0.0.7:8000", "gpu", "gpu.local"))
+    assert not is_on_own_network("https://api.example.invalid/v1")
