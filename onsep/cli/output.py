@@ -97,17 +97,11 @@ def progress_bar(title: str) -> Callable[[int, int], None]:
 
 def report_usage(forecaster: "Forecaster", form: str) -> None:
     """Say what the model was asked. A dry run has nothing else to show, so it ends here."""
-    from ..scoring.estimate import Estimator
+    from .backend import show_estimate
 
     usage, scorer = forecaster.usage, forecaster.scorer and forecaster.scorer.inner
     if click.get_current_context().params["dry_run"]:
-        estimate = scorer if isinstance(scorer, Estimator) else Estimator()
-        rows = list(zip(("chat", "completions_at_most"), estimate.requests, estimate.tokens, strict=True))
-        if form == "json":
-            say_json({"estimate": {route: {"requests": n, "prompt_tokens": tokens} for route, n, tokens in rows}})
-        else:
-            say_rows(form, ("route", "requests", "prompt_tokens"), rows)
-        note("An estimate, with an empty cache. Cap a real run with --max-requests or --max-tokens.")
+        show_estimate(scorer, form)
         raise click.exceptions.Exit
     if usage.prompts:
         requests = f", {usage.http_requests:,} HTTP requests" if usage.http_requests else ""
