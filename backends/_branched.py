@@ -12,7 +12,7 @@ from onsep.errors import BackendError
 from onsep.scoring.scorer import Scored
 from onsep.scoring.tree import TokenTree
 
-from ._packed import is_out_of_memory
+from ._memory import is_out_of_memory
 
 
 class BranchedReader:
@@ -25,7 +25,7 @@ class BranchedReader:
         self.cache_name = next((n for n in ("cache", "cache_params", "past_key_values") if n in names), None)
         self.options = {"logits_to_keep": 1} if "logits_to_keep" in names else {}
 
-    def __call__(self, trees: list[TokenTree]) -> Iterator[Scored]:
+    def __call__(self, trees: Iterator[TokenTree]) -> Iterator[Scored]:
         for tree in trees:
             reads = np.empty(len(tree.sources))
             try:

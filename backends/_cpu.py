@@ -25,7 +25,8 @@ def _linear(layer: nn.Linear, input: Tensor) -> Any:
 def work_in_slices(model: nn.Module) -> None:
     """Run the token-wise modules on a few rows at a time. Large temporaries cost more than their arithmetic."""
     for name, module in model.named_modules():
-        if name.endswith((".mlp", "_layernorm")):
+        # A slice would leave each expert of a mixture too few rows.
+        if name.endswith((".mlp", "_layernorm")) and not hasattr(module, "experts"):
             module.forward = partial(_sliced, module.forward)
 
 

@@ -1,37 +1,45 @@
-"""Local Hugging Face models, through transformers."""
+"""Local Hugging Face models, through transformers.
+
+torch and transformers take seconds to import, so that waits until a model is loaded.
+"""
 
 import hashlib
+import os
+import platform
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
-import transformers
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, PreTrainedModel
+from attrs import evolve
+from huggingface_hub.constants import HF_HUB_CACHE
 
-from onsep.errors import BackendError, InputError
+from onsep.scoring.check import pattern
 from onsep.scoring.scorer import LogitScorer, Request, Scored
-from onsep.scoring.tree import score_trees
+from onsep.scoring.tree import TokenTree, build_tree, score_trees
 
-from ._branched import BranchedReader
-from ._cpu import use_onednn, work_in_slices
-from ._packed import PackedReader, can_pack
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M"
-_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+_CPU_BATCH, _DEVICE_BATCH = 2048, 16384
+# A shared prefix, labels on two levels, and more of them than go in one group.
+_PROBE = [pattern("1", 2), evolve(pattern("1", 3), labels=map(str, range(40))), pattern("12", 1)]
 
 
 class HFScorer(LogitScorer):
     """Exact label probabilities from a causal language model.
 
-    `model` is a hub name, a folder, or a loaded model that the scorer then owns. `tokenizer` names
-    another source for the tokenizer. `batch_tokens` bounds the new tokens in one forward pass.
+    `model` is a hub name, a folder, or a loaded model that the scorer then owns. `device="auto"` spans all cards.
+    `tokenizer` names another source for the tokenizer. `batch_tokens` bounds the new tokens in one forward pass.
+    `varlen` says whether to try the variable-length attention kernel, as is done on CUDA; the attribute of that
+    name says whether it passed.
     """
 
     def __init__(
         self,
-        model: str | Path | PreTrainedModel = DEFAULT_MODEL,
+        model: "str | Path | PreTrainedModel" = DEFAULT_MODEL,
         *,
         device: str | None = None,
         dtype: str | None = None,
@@ -39,38 +47,55 @@ class HFScorer(LogitScorer):
         trust_remote_code: bool = False,
         tokenizer: str | None = None,
         batch_tokens: int | None = None,
+        varlen: bool | None = None,
     ) -> None:
-        if isinstance(model, PreTrainedModel):
-            self.model: Any = model.eval()
-            source, version = str(model.name_or_path), uuid.uuid4().hex  # its weights could be anything
-        else:
+        from ._loading import load_model, load_tokenizer
+
+        if isinstance(model, str | Path):
             source = str(model)
-            self.model = load_model(source, device, dtype, load_in_4bit, trust_remote_code)
-            version = _version(source)
-        try:
-            self.tokenizer: Any = AutoTokenizer.from_pretrained(
-                tokenizer or source, trust_remote_code=trust_remote_code
-            )
-        except (OSError, ValueError) as error:
-            raise _cannot_load(tokenizer or source, error) from None
-        config, on_cpu = self.model.config, self.model.device.type == "cpu"
+            self.model: Any = load_model(source, device, dtype, load_in_4bit, trust_remote_code)
+            weights = _version(source)
+        else:
+            self.model = model.eval()
+            source, weights = str(model.name_or_path), uuid.uuid4().hex  # its weights could be anything
+        self.tokenizer: Any = load_tokenizer(tokenizer or source, trust_remote_code)
         precision = str(self.model.dtype).removeprefix("torch.") + ("+nf4" if load_in_4bit else "")
-        self.identity = f"hf:{source}@{version}:{precision}:{self.model.device.type}"
+        self.identity = f"hf:{source}@{weights}:{precision}:{self.model.device.type}"
         if tokenizer:
             self.identity += f":{tokenizer}"
-        self.context_limit = getattr(config.get_text_config(), "max_position_embeddings", None)
-        self._reader = (
-            PackedReader(self.model, batch_tokens or (2048 if on_cpu else 16384))
-            if can_pack(config)
-            else BranchedReader(self.model)
-        )
-        if on_cpu:
-            use_onednn(self.model)
-            if can_pack(config):
-                work_in_slices(self.model)
+        self.context_limit = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
+        self.varlen = False
+        self._reader = self._make_reader(batch_tokens, varlen)
+
+    @staticmethod
+    def fingerprint(options: Mapping[str, Any]) -> str:
+        """What decides the identity besides the constructor's `options`, as far as it shows without torch."""
+        weights = _version(str(options.get("model", DEFAULT_MODEL)))
+        machine = platform.node(), os.environ.get("CUDA_VISIBLE_DEVICES")
+        return repr([weights, machine, version("torch"), version("transformers"), version("onsep")])
 
     def score(self, requests: Sequence[Request]) -> Iterator[Scored]:
         return score_trees(requests, self._encode, self.context_limit, self._reader)
+
+    def _make_reader(
+        self, batch_tokens: int | None, varlen: bool | None
+    ) -> Callable[[Iterator[TokenTree]], Iterator[Scored]]:
+        from ._branched import BranchedReader
+        from ._cpu import use_onednn, work_in_slices
+        from ._packed import PackedReader, can_pack
+
+        device = self.model.device.type
+        if device == "cpu":
+            use_onednn(self.model)
+        if not can_pack(self.model.config):
+            return BranchedReader(self.model)
+        tried = device == "cuda" if varlen is None else varlen
+        probe = [build_tree(request, self._encode) for request in _PROBE] if tried else None
+        reader = PackedReader(self.model, batch_tokens or (_CPU_BATCH if device == "cpu" else _DEVICE_BATCH), probe)
+        self.varlen = reader.varlen
+        if reader.on_cpu_kernels:
+            work_in_slices(self.model)
+        return reader
 
     def _encode(self, texts: list[str]) -> list[list[int]]:
         # A name that spells a control token must stay text.
@@ -80,61 +105,11 @@ class HFScorer(LogitScorer):
         return [tokens[:-1] if tokens[-1:] == [end] else tokens for tokens in ids]
 
 
-def load_model(
-    name: str,
-    device: str | None = None,
-    dtype: str | None = None,
-    load_in_4bit: bool = False,
-    trust_remote_code: bool = False,
-) -> Any:
-    """The stock transformers model, on the best device and in the best type unless they are given."""
-    if dtype is not None and dtype not in _DTYPES:
-        raise InputError(f"Unknown dtype {dtype!r}. Choose one of {', '.join(_DTYPES)}.")
-    try:
-        place = torch.device(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
-        torch.empty(1, device=place)
-    except (RuntimeError, AssertionError):
-        raise InputError(f"The device {device!r} is not available. Use cpu, cuda, cuda:N or mps.") from None
-    transformers.logging.disable_progress_bar()
-    try:
-        config = AutoConfig.from_pretrained(name, trust_remote_code=trust_remote_code)
-        kind = _DTYPES[dtype] if dtype else best_dtype(place, config.dtype)
-        options: dict[str, Any] = {"dtype": kind, "device_map": place, "trust_remote_code": trust_remote_code}
-        if load_in_4bit:
-            options["quantization_config"] = BitsAndBytesConfig(
-                load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=kind
-            )
-        return AutoModelForCausalLM.from_pretrained(name, **options).eval()
-    except (OSError, ValueError, ImportError, RuntimeError) as error:
-        raise _cannot_load(name, error) from None
-
-
-def best_dtype(device: torch.device, saved: object) -> torch.dtype:
-    """The checkpoint's own type where the device is fast in it. Other 16-bit types can ruin a model."""
-    if device.type == "cpu":
-        native = any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16"))
-        return torch.bfloat16 if native and saved == torch.bfloat16 else torch.float32
-    if saved == torch.bfloat16:
-        native = device.type != "cuda" or torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if native else torch.float16
-    return torch.float16 if saved == torch.float16 else torch.float32
-
-
-def _cannot_load(name: str, error: Exception) -> BackendError:
-    if "trust_remote_code" in str(error):
-        return BackendError(f"{name} runs its own code when loaded. If you trust it, add --trust-remote-code.")
-    return BackendError(
-        f"Cannot load the model {name!r}: {str(error).strip().splitlines()[0]} Give --model a folder or the "
-        f"hub name of a causal language model, such as {DEFAULT_MODEL}; gated models need `hf auth login`."
-    )
-
-
-def _version(source: str) -> str:
-    """The hub commit, or a digest of a folder's file sizes and times."""
+def _version(source: str) -> str | None:
+    """A digest of a folder's file sizes and times, or the commit that was last downloaded from the hub."""
     folder = Path(source)
-    if not folder.is_dir():
-        return Path(str(transformers.utils.hub.cached_file(source, "config.json", local_files_only=True))).parent.name[
-            :12
-        ]
-    files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(folder.iterdir())]
-    return hashlib.sha256(repr(files).encode()).hexdigest()[:12]
+    if folder.is_dir():
+        files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(folder.iterdir())]
+        return hashlib.sha256(repr(files).encode()).hexdigest()[:12]
+    branch = Path(HF_HUB_CACHE, "models--" + source.replace("/", "--"), "refs", "main")
+    return branch.read_text(encoding="ascii")[:12] if branch.is_file() else None

@@ -58,8 +58,8 @@ class LlamaCppScorer(LogitScorer):
     def _encode(self, texts: list[str]) -> list[list[int]]:
         return [self._llm.tokenize(text.encode(), add_bos=True, special=False) for text in texts]
 
-    def _read(self, trees: list[TokenTree]) -> Iterator[Scored]:
-        if trees:
+    def _read(self, stream: Iterator[TokenTree]) -> Iterator[Scored]:
+        if trees := list(stream):  # the context is sized for the longest
             self._reserve(max(len(tree.context) + len(tree.tokens) for tree in trees))
         for tree in trees:
             yield self._read_tree(tree)

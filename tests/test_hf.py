@@ -1,11 +1,16 @@
 """The fast scorer against one plain forward pass for each label."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
+from accelerate import dispatch_model
 from conftest import SMOL
+from flash import flash_on_cpu
+from onsep.backends._loading import best_dtype, load_model
 from onsep.backends._packed import PackedReader
-from onsep.backends.hf import HFScorer, best_dtype, load_model
+from onsep.backends.hf import HFScorer
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from onsep import OnsepError, Request, TooLong
@@ -23,13 +28,24 @@ REQUESTS = [
 TINY = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
 TINY |= {"num_key_value_heads": 2, "vocab_size": 49152, "initializer_range": 0.2}
 MIXED = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 16, "head_dim": 8}
-ARCHITECTURES = {
+VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "image_size": 32}
+PACKED = {
+    "llama": {},
+    "gemma3": {"vision_config": VISION, "mm_tokens_per_image": 4},
+    "ministral": MIXED,
+    "mixtral": {"sliding_window": 16, "num_local_experts": 4},
+    "qwen3_moe": {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16},
+    "olmo2": {"eos_token_id": 0},
+    "smollm3": MIXED | {"use_sliding_window": True, "no_rope_layers": [1, 0], "pad_token_id": 0},
+    "phi3": {"sliding_window": 16},
     "mistral": {"sliding_window": 16},
     "gemma3_text": MIXED | {"final_logit_softcapping": 3.0},
-    "gemma2": MIXED,
     "qwen2": MIXED | {"use_sliding_window": True},
     "qwen3": MIXED | {"use_sliding_window": True},
     "gpt2": {},
+}
+ARCHITECTURES = PACKED | {
+    "gemma2": MIXED,
     "lfm2": {"layer_types": ["conv", "full_attention"]},
     "qwen3_5_text": {
         "layer_types": ["linear_attention", "full_attention"],
@@ -55,15 +71,18 @@ def plain(model, tokenizer, request):
     return scores
 
 
-def assert_exact(scorer, model):
+def assert_exact(scorer, model, expected=None):
+    expected = expected or {request: plain(model, scorer.tokenizer, request) for request in REQUESTS}
     scored = dict(scorer.score(REQUESTS))
     for request in REQUESTS:
-        assert scored[request].logprobs == pytest.approx(plain(model, scorer.tokenizer, request), abs=1e-4)
+        assert scored[request].logprobs == pytest.approx(expected[request], abs=1e-4)
+    return expected
 
 
 def tiny(folder, kind, **options):
     torch.manual_seed(0)
-    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **TINY, **options)).eval()
+    sizes = {"text_config": TINY | MIXED, "initializer_range": 0.2} if kind == "gemma3" else TINY
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **sizes, **options)).eval()
     model.save_pretrained(folder)
     AutoTokenizer.from_pretrained(SMOL).save_pretrained(folder)
     return model
@@ -86,7 +105,14 @@ def test_pythia_is_exact():
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_other_architectures_are_exact_past_their_window(tmp_path, kind):
     model = tiny(tmp_path, kind, **ARCHITECTURES[kind])
-    assert_exact(HFScorer(tmp_path, device="cpu", batch_tokens=130), model)
+    scorer = HFScorer(tmp_path, device="cpu", batch_tokens=130)
+    assert isinstance(scorer._reader, PackedReader) == (kind in PACKED)
+    expected = assert_exact(scorer, model)
+    if kind in PACKED:
+        with flash_on_cpu():
+            scorer = HFScorer(tmp_path, device="cpu", batch_tokens=130, varlen=True)
+            assert scorer.varlen
+            assert_exact(scorer, model, expected)
 
 
 def test_bfloat16_is_close_to_float32_whatever_the_batch(smol):
@@ -114,16 +140,26 @@ def test_many_prompts_run_side_by_side_with_the_same_results(tmp_path):
     assert torch.get_num_threads() == threads
 
 
-def test_the_batch_shrinks_when_memory_runs_out(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError("CUDA out of memory"),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 64 bytes."),
+        RuntimeError("DefaultCPUAllocator: not enough memory: you tried to allocate 64 bytes."),
+    ],
+    ids=["CUDA", "Unix", "Windows"],
+)
+def test_the_batch_shrinks_when_memory_runs_out(tmp_path, monkeypatch, error):
     model = tiny(tmp_path, "llama")
-    scorer, run, room = HFScorer(tmp_path, device="cpu"), PackedReader._run, [135]
+    scorer, run, room = HFScorer(tmp_path, device="cpu"), PackedReader._launch, [135]
 
-    def cramped(reader, pack):
-        if pack.spans[-1].rows.stop > room[0]:
-            raise torch.OutOfMemoryError("CUDA out of memory")
-        return run(reader, pack)
+    def cramped(reader, inputs, attending):
+        result = run(reader, inputs, attending)  # it fails late, with keys already carried over
+        if inputs.pack.rows > room[0]:
+            raise error
+        return result
 
-    monkeypatch.setattr(PackedReader, "_run", cramped)
+    monkeypatch.setattr(PackedReader, "_launch", cramped)
     assert_exact(scorer, model)
     room[0] = 5
     with pytest.raises(OnsepError, match="does not fit in memory"):
@@ -154,3 +190,62 @@ def test_remote_code_is_opt_in(write):
 def test_a_float16_checkpoint_is_never_read_as_bfloat16():
     assert best_dtype(torch.device("cpu"), torch.float16) == torch.float32
     assert best_dtype(torch.device("mps"), torch.float16) == torch.float16
+
+
+def test_a_card_without_bfloat16_runs_gemma_in_float32(monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda including_emulation: False)
+    types = [best_dtype(torch.device("cuda"), torch.bfloat16, kind) for kind in ("llama", "gemma3", "gemma3_text")]
+    assert types == [torch.float16, torch.float32, torch.float32]
+
+
+@pytest.fixture
+def card(monkeypatch):
+    """Loading believes in a CUDA device. The keywords that transformers gets are noted, and the CPU is used."""
+    load, asked = AutoModelForCausalLM.from_pretrained, {}
+    monkeypatch.setattr("onsep.backends._loading._device", lambda name: torch.device("cuda"))
+    monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda including_emulation: True)
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", lambda name, **how: asked.update(how) or load(name))
+    return asked
+
+
+@pytest.mark.parametrize("shard", ["1GB", "1MB"])
+def test_a_config_without_a_type_takes_that_of_the_weights(tmp_path, card, shard):
+    tiny(tmp_path / "first", "llama").bfloat16().save_pretrained(tmp_path, max_shard_size=shard)
+    config = json.loads((tmp_path / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps({key: value for key, value in config.items() if key != "dtype"}))
+    load_model(str(tmp_path))
+    assert card["dtype"] == torch.bfloat16
+
+
+def test_device_auto_spans_cards_and_no_more(tmp_path, card, monkeypatch):
+    model = tiny(tmp_path, "llama")
+    load_model(str(tmp_path), "auto")
+    assert card["device_map"] == "auto"
+    model.hf_device_map = {"model": 0, "lm_head": "cpu"}
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", lambda name, **how: model)
+    with pytest.raises(OnsepError, match="all cards together"):
+        load_model(str(tmp_path), "auto")
+
+
+def test_device_auto_works_with_whatever_is_at_hand(tmp_path):
+    model = tiny(tmp_path, "llama")
+    assert_exact(HFScorer(tmp_path, device="auto"), model)
+
+
+def test_packs_pass_through_the_hooks_that_span_cards(tmp_path):
+    model = tiny(tmp_path, "llama")
+    parts = ["model.embed_tokens", "model.rotary_emb", "model.layers.0", "model.layers.1", "model.norm", "lm_head"]
+    spanned = dispatch_model(load_model(str(tmp_path), "cpu"), dict.fromkeys(parts, "cpu"), force_hooks=True)
+    with flash_on_cpu():
+        assert_exact(HFScorer(spanned, varlen=True), model)
+
+
+def test_running_out_of_memory_while_loading_names_the_remedies(tmp_path, card, monkeypatch):
+    def load(name, **how):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 112.00 MiB.")
+
+    tiny(tmp_path, "llama")
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", load)
+    with pytest.raises(OnsepError, match=r"does not fit.*--device auto.*--load-in-4bit") as raised:
+        load_model(str(tmp_path))
+    assert "login" not in str(raised.value)

@@ -95,17 +95,24 @@ def score_trees(
     requests: Sequence[Request],
     encode: Encode,
     context_limit: int | None,
-    read: Callable[[list[TokenTree]], Iterator[Scored]],
+    read: Callable[[Iterator[TokenTree]], Iterator[Scored]],
 ) -> Iterator[Scored]:
-    """Hand `read` the trees that fit the context, ordered so that neighbours share the most."""
-    trees = []
-    for request in dict.fromkeys(requests):
-        tree = build_tree(request, encode)
-        if context_limit and tree.length > context_limit:
-            yield request, TooLong(keep=context_limit / tree.length)
-        else:
-            trees.append(tree)
-    yield from read(sorted(trees, key=lambda tree: tree.context))
+    """Hand `read` the trees that fit the context, ordered so that neighbours share the most.
+
+    A prompt is tokenized only when `read` takes its tree, which it can do while a device is busy.
+    """
+    too_long: list[Scored] = []
+
+    def trees() -> Iterator[TokenTree]:
+        for request in sorted(dict.fromkeys(requests), key=lambda request: request.prompt):
+            tree = build_tree(request, encode)
+            if context_limit and tree.length > context_limit:
+                too_long.append((request, TooLong(keep=context_limit / tree.length)))
+            else:
+                yield tree
+
+    yield from read(trees())
+    yield from too_long
 
 
 def prefix_groups(requests: Sequence[Request], workers: int) -> list[list[Request]]:
