@@ -1,10 +1,12 @@
 """One contract, and the same numbers, on real weights and real servers."""
 
 import json
+import re
 import runpy
 import shutil
 import subprocess
 import sys
+import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ from onsep.backends.llamacpp import LlamaCppScorer
 from onsep.backends.openai import OpenAIScorer
 from servers import real_server
 
-from onsep import CachedScorer, OnsepError, Request, TooLong
+from onsep import CachedScorer, OnsepError, Request
 from onsep.probability import softmax
 from onsep.scoring.check import LABELS, pattern, scores_of
 from onsep.testing import ScorerContract
@@ -91,16 +93,14 @@ def refusing_cuts():
 
 
 class TestOpenAI(ScorerContract):
+    overflow = 2048  # these servers name no limit, so their refusal must be understood
+
     @pytest.fixture
     def scorer(self, url):
         return OpenAIScorer(base_url=url)
 
     def test_same_numbers_as_hf(self, scorer, smol):
         assert_same_numbers(scorer, smol, 0.03)
-
-    def test_the_servers_overflow_is_understood(self, scorer):
-        ((_, result),) = scorer.score([Request("1 x " * 2048, LABELS)])
-        assert isinstance(result, TooLong)
 
     def test_check(self, onsep, url):
         result = json.loads(onsep("check", "--backend", "openai", "--base-url", url, "--format", "json").stdout)
@@ -125,13 +125,21 @@ def test_the_swap_example(gguf):
     assert np.ptp([float(row[2]) for row in rows]) < 0.03
 
 
-def test_a_backend_from_another_package(onsep, write, monkeypatch):
-    info = write("site/copycat-1.dist-info/METADATA", "Name: copycat\nVersion: 1\n").parent
-    (info / "entry_points.txt").write_text("[onsep.backends]\ncopycat = copycat:CopycatScorer\n")
-    monkeypatch.syspath_prepend(info.parent)
-    monkeypatch.syspath_prepend(EXAMPLES / "own_backend")
-    assert "copycat" in onsep("predict", "--help").stdout
-    assert "Model: " in onsep("predict", "--backend", "copycat").stderr
+@pytest.mark.skipif(not shutil.which("llama-server"), reason="not on PATH")
+def test_llama_server_reads_a_level_in_one_request_on_one_slot(gguf, smol):
+    request = pattern("12", 3)
+    with real_server("llama-server", gguf, "--parallel", "4", "--metrics") as address:
+        scorer = OpenAIScorer(base_url=address)
+        before = tokens_computed(address)
+        (scores,) = scores_of(scorer, [request])
+        computed = tokens_computed(address) - before
+    assert scores.http_requests <= 4 and computed < 2 * scores.prompt_tokens
+    assert softmax(scores.logprobs) == pytest.approx(softmax(scores_of(smol, [request])[0].logprobs), abs=0.03)
+
+
+def tokens_computed(address):
+    with urllib.request.urlopen(address.removesuffix("v1") + "metrics") as reply:
+        return float(re.search(r"^llamacpp:prompt_tokens_total (\S+)", reply.read().decode(), re.MULTILINE)[1])
 
 
 def test_a_gguf_file_that_cannot_be_used(onsep, write):

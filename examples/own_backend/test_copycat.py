@@ -5,6 +5,8 @@ from onsep.testing import ScorerContract
 
 
 class TestCopycat(ScorerContract):
+    overflow = None  # it takes a prompt of any length
+
     @pytest.fixture
     def scorer(self):
         return CopycatScorer()

@@ -1,10 +1,12 @@
 """The options that choose a language model, and the scorer built from them."""
 
+from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
+from ..errors import InputError
 from .options import COUNT, Options, flag, group
 from .output import note, say_json, say_rows
 
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 # Each goes to the backend's constructor, if it is given.
 _BACKEND: dict[str, Options] = {
     "model": {"help": "A hub name, folder, GGUF file, or the server's name for the model."},
-    "device": {"help": "hf: cpu, cuda, cuda:N or mps.  [default: the best at hand]"},
+    "device": {"help": "hf: cpu, cuda, cuda:N, mps, or auto to span cards.  [default: the best at hand]"},
     "dtype": {"type": click.Choice(["float32", "bfloat16", "float16"]), "help": "hf: the weights' type."},
     "load_in_4bit": {"is_flag": True, "default": None, "help": "hf: quantize to NF4 while loading."},
     "trust_remote_code": {"is_flag": True, "default": None, "help": "hf: run code that comes with the model."},
@@ -52,18 +54,69 @@ backend_options = group(
 )
 
 
-def load_scorer(options: Options) -> "LogitScorer | None":
-    from ..scoring.registry import make_scorer, spread
+class BackendGroup(click.Group):
+    """Gives a command the options of the backend that its arguments name. No other backend is imported."""
 
-    given = {name: options[name] for name in _BACKEND if options[name] is not None}
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        backend = _named_backend(rest)
+        if command and backend and any(isinstance(parameter, _BackendOption) for parameter in command.params):
+            command = _with_own_options(command, backend)
+        return name, command, rest
+
+
+def _named_backend(arguments: list[str]) -> str | None:
+    name = None
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        if before == "--backend" or argument.startswith("--backend="):
+            name = argument.removeprefix("--backend=")
+    return name
+
+
+def _with_own_options(command: click.Command, backend: str) -> click.Command:
+    from ..scoring.registry import own_options
+
+    taken = {spelling for parameter in command.params for spelling in parameter.opts}
+    command = copy(command)
+    for option in own_options(backend):
+        if clashes := taken.intersection(option.opts):
+            raise InputError(f"The {backend} backend adds {min(clashes)}, which onsep has. It must use another name.")
+        command.params = [*command.params, _collected(option)]
+    return command
+
+
+def _collected(option: click.Option) -> click.Option:
+    """A copy whose value, if it has one, goes into the command's `own_options`."""
+
+    def collect(ctx: click.Context, parameter: click.Parameter, value: object) -> None:
+        value = option.callback(ctx, parameter, value) if option.callback else value
+        if value is not None:
+            ctx.params.setdefault("own_options", {})[option.name] = value
+
+    collected = copy(option)
+    collected.expose_value, collected.callback = False, collect
+    return collected
+
+
+def load_scorer(options: Options) -> "LogitScorer | None":
+    from ..scoring.registry import deferred_scorer, make_scorer, spread
+
+    backend = options["backend"]
+    given = {name: options[name] for name in _BACKEND if options[name] is not None} | options.get("own_options", {})
     if options["workers"] and (options["max_requests"] or options["max_tokens"]):
         raise click.UsageError("A cap cannot be shared among --workers. Use --concurrency instead.")
-    if options["backend"] != "none":
-        make = partial(make_scorer, options["backend"], **given)
-        return spread(make, options["workers"]) if options["workers"] else make()
-    if given:
-        raise click.UsageError(f"{flag(next(iter(given)))} needs a --backend, such as --backend hf.")
-    return None
+    if backend == "none":
+        if given:
+            raise click.UsageError(f"{flag(next(iter(given)))} needs a --backend, such as --backend hf.")
+        return None
+    if options["workers"]:
+        no_gpu = backend == "openai" or options["device"] == "cpu" or options["gpu_layers"] == 0
+        gpus = "none" if no_gpu else "all" if options["device"] == "auto" else "one"
+        return spread(partial(make_scorer, backend, **given), options["workers"], gpus)
+    cached = not options.get("no_cache", True)  # a command without that option uses no cache
+    return deferred_scorer(backend, **given) if cached else make_scorer(backend, **given)
 
 
 def show_estimate(scorer: "LogitScorer | None", form: str) -> None:

@@ -17,10 +17,15 @@ from ..scoring.check import LABELS, pattern, scores_of
 from ..scoring.scorer import LogitScorer, Request, Scores, TooLong
 from ..settings import Settings
 
+_VERY_LONG = 2**18  # tokens
+
 
 class ScorerContract:
     tolerance = 0.03
     """How far a probability may move with the batch that it is asked in."""
+
+    overflow: int | None = _VERY_LONG
+    """For a scorer without a `context_limit`: more tokens than its model takes, or None if it takes any number."""
 
     def _assert_close(self, first: tuple[float, ...], second: tuple[float, ...]) -> None:
         gap = max(abs(math.exp(a) - math.exp(b)) for a, b in zip(first, second, strict=True))
@@ -57,10 +62,14 @@ class ScorerContract:
 
     def test_a_prompt_past_the_context_is_reported_and_harms_no_other(self, scorer: LogitScorer) -> None:
         short = pattern("0", 2)
-        long = Request("1 x " * (scorer.context_limit or 0) + short.prompt, LABELS)
+        tokens = scorer.context_limit or self.overflow
+        long = Request("1 x " * ((tokens or _VERY_LONG) // 2) + short.prompt, LABELS)  # two tokens or more each
         results = dict(scorer.score([long, short]))
         assert isinstance(results[short], Scores)
-        assert isinstance(results[long], TooLong if scorer.context_limit else Scores)
+        if tokens:
+            assert isinstance(results[long], TooLong), "report TooLong, or set `overflow` if the model takes this"
+        else:
+            assert isinstance(results[long], Scores), "it has a limit, so set `overflow`"
 
     def test_it_drives_the_forecaster(self, scorer: LogitScorer) -> None:
         forecaster = Forecaster(scorer, Settings(method="onsep", history_length=10, mining_budget=2))
