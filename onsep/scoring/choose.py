@@ -1,23 +1,38 @@
 """Asking a model to choose among numbered options, whatever its context limit."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 from attrs import frozen
 
 from ..errors import BackendError
 from ..probability import Distribution, softmax
-from .scorer import Request, TooLong
+from .scorer import Request, Scores, TooLong
 from .usage import CountingScorer
+
+_WORTH_A_HEAD_START = 256  # prompts
+_HEAD_SHARE = 1 / 8  # of all lines: scoring so many takes a model longer than writing the rest takes us
 
 
 @frozen
 class Choice:
-    """`write(n)` gives a prompt of n lines (at most `size`) and the options that labels 0, 1, ... mean."""
+    """`write(n)` gives a prompt of n lines (at most `size`) and the options that labels 0, 1, ... mean.
+
+    It may be called from another thread.
+    """
 
     write: Callable[[int], tuple[str, list[int]]]
     size: int
     terminator: str
+
+
+@frozen
+class _Question:
+    index: int  # of its choice
+    request: Request
+    options: list[int]
 
 
 def choose(scorer: CountingScorer, choices: Sequence[Choice]) -> list[Distribution]:
@@ -26,29 +41,64 @@ def choose(scorer: CountingScorer, choices: Sequence[Choice]) -> list[Distributi
     sizes = {i: choice.size for i, choice in enumerate(choices) if choice.size}
     shortened: set[int] = set()
     while sizes:
-        asked = {}
-        for i, size in sizes.items():
-            prompt, options = choices[i].write(size)
-            if len(options) == 1:
-                results[i] = {options[0]: 1.0}
-            else:
-                asked[i] = (
-                    Request(prompt, [str(label) for label in range(len(options))], choices[i].terminator),
-                    options,
-                )
-        answers = dict(scorer.score([request for request, _ in asked.values()]))
         retry = {}
-        for i, (request, options) in asked.items():
-            answer = answers.get(request)
+        for question, answer in _ask(scorer, choices, sizes):
+            size = sizes[question.index]
             if not isinstance(answer, TooLong):
-                if not answer or len(answer.logprobs) != len(options) or not np.isfinite(np.max(answer.logprobs)):
-                    raise BackendError("The backend gave no usable score for each label. Try it with `onsep check`.")
-                results[i] = dict(zip(options, softmax(answer.logprobs).tolist(), strict=True))
-            elif sizes[i] > 2:
-                retry[i] = max(2, min(sizes[i] - 1, int(sizes[i] * answer.keep)))
+                results[question.index] = _distribution(question.options, answer)
+            elif size > 2:
+                retry[question.index] = max(2, min(size - 1, int(size * answer.keep)))
             else:
                 raise BackendError("Not even two events fit in the model's context. Use a longer context.")
         shortened.update(retry)
         sizes = retry
     scorer.count_shortened(len(shortened))
     return results
+
+
+def _ask(
+    scorer: CountingScorer, choices: Sequence[Choice], sizes: dict[int, int]
+) -> list[tuple[_Question, Scores | TooLong | None]]:
+    """The model starts on the shortest prompts while the rest are being written."""
+
+    def write(indices: list[int]) -> list[_Question]:
+        questions = []
+        for i in indices:
+            prompt, options = choices[i].write(sizes[i])
+            questions.append(_Question(i, Request(prompt, _labels(len(options)), choices[i].terminator), options))
+        return questions
+
+    def score(questions: list[_Question]) -> list[tuple[_Question, Scores | TooLong | None]]:
+        answers = dict(scorer.score([question.request for question in questions if len(question.options) > 1]))
+        return [(question, answers.get(question.request)) for question in questions]
+
+    cut = _first_size_of_the_rest(list(sizes.values()))
+    head, rest = [i for i in sizes if sizes[i] < cut], [i for i in sizes if sizes[i] >= cut]
+    if not head:
+        return score(write(rest))
+    first = write(head)
+    with ThreadPoolExecutor(1) as writer:
+        later = writer.submit(write, rest)
+        return score(first) + score(later.result())
+
+
+def _first_size_of_the_rest(sizes: list[int]) -> int:
+    """Prompts on the same chain share their start and have the same size, so a cut by size never parts them."""
+    if len(sizes) < _WORTH_A_HEAD_START:
+        return 0
+    ordered = np.sort(sizes)
+    lines = ordered.cumsum()
+    return int(ordered[lines.searchsorted(_HEAD_SHARE * lines[-1])])
+
+
+@cache
+def _labels(count: int) -> tuple[str, ...]:
+    return tuple(map(str, range(count)))
+
+
+def _distribution(options: list[int], answer: Scores | None) -> Distribution:
+    if len(options) == 1:
+        return {options[0]: 1.0}
+    if not answer or len(answer.logprobs) != len(options) or not np.isfinite(np.max(answer.logprobs)):
+        raise BackendError("The backend gave no usable score for each label. Try it with `onsep check`.")
+    return dict(zip(options, softmax(answer.logprobs).tolist(), strict=True))
