@@ -4,14 +4,17 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
-from unittest.mock import patch
+from typing import Any, get_args
 
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from onsep.errors import BackendError, InputError, OnsepError
 from onsep.scoring.scorer import LogitScorer, Request, Scored
 from onsep.scoring.tree import prefix_groups
+
+from ._local_ray import start_local_cluster
+from ._placement import Gpus, Share, deal
 
 _JOB = 64  # the most requests sent to a worker at once, unless one group is larger
 
@@ -20,6 +23,9 @@ class _Worker:
     def __init__(self, make: Callable[[], LogitScorer]) -> None:
         self._make = make
         self._scorer: LogitScorer | None = None
+
+    def placed(self) -> None:
+        """Returns as soon as the worker has a process, before any model is loaded."""
 
     def score(self, requests: list[Request]) -> tuple[str, int | None, list[Scored]]:
         self._scorer = self._scorer or self._make()
@@ -30,20 +36,28 @@ class RayScorer(LogitScorer):
     """Runs `make()` on each of `workers` actors. A worker that dies is started again, and its job redone.
 
     It uses the cluster that Ray is connected to, or the one at RAY_ADDRESS, or else starts a local one.
-    Each worker gets a GPU if the cluster has enough, and an equal part of the CPUs.
+    If the cluster has GPUs, the workers share those nodes' cards and CPUs. `gpus` is how many cards a worker can
+    use: "none", "one" or "all". Workers that find no room within `patience` seconds are given up.
     """
 
-    def __init__(self, make: Callable[[], LogitScorer], workers: int) -> None:
-        if workers < 1:
-            raise InputError("workers must be 1 or more.")
+    def __init__(
+        self, make: Callable[[], LogitScorer], workers: int, gpus: Gpus = "one", patience: float = 120
+    ) -> None:
+        if workers < 1 or gpus not in get_args(Gpus):
+            raise InputError("workers must be 1 or more, and gpus must be none, one or all.")
         _connect()
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-        cpus = [node["CPU"] for node in nodes if "CPU" in node] or [0]
-        gpus = min(1, sum(node.get("GPU", 0) for node in nodes) // workers)
-        share = min(cpus) / -(-workers // len(cpus))
-        options = {"num_cpus": int(share), "num_gpus": gpus, "max_restarts": 3, "max_task_retries": 3}
-        actor: Any = ray.remote(_Worker)
-        self.workers = [actor.options(**options).remote(make) for _ in range(workers)]
+        nodes = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}  # type: ignore[no-untyped-call]
+        self.workers = [_start(make, share) for share in deal(nodes, workers, gpus)]
+        _, waiting = ray.wait(
+            [worker.placed.remote() for worker in self.workers], num_returns=workers, timeout=patience
+        )
+        if waiting:
+            for worker in self.workers:
+                ray.kill(worker)
+            raise BackendError(
+                f"Ray found no room for {len(waiting)} of {workers} workers in {patience:g} s. Other jobs may hold "
+                "the cluster's CPUs or GPUs: see `ray status`, and end them or wait."
+            )
         facts = {_get(call)[:2] for call in [worker.score.remote([]) for worker in self.workers]}
         if len(facts) > 1:
             raise BackendError(
@@ -71,6 +85,17 @@ class RayScorer(LogitScorer):
             yield from _get(done)[2]
 
 
+def _start(make: Callable[[], LogitScorer], share: Share) -> Any:
+    actor: Any = ray.remote(_Worker)
+    return actor.options(
+        num_cpus=share.cpus,
+        num_gpus=share.gpus,
+        scheduling_strategy=NodeAffinitySchedulingStrategy(share.node, soft=True),  # elsewhere if that node dies
+        max_restarts=3,
+        max_task_retries=3,
+    ).remote(make)
+
+
 def _get(call: Any) -> Any:
     try:
         return ray.get(call)
@@ -88,11 +113,4 @@ def _connect() -> None:
             ray.init(logging_level=logging.ERROR)
             return
         raise BackendError("Cannot reach the Ray cluster at RAY_ADDRESS. Start it, or unset the variable.")
-    # A local cluster stays on the loopback interface. Its API server is left out, because that asks cloud
-    # metadata addresses and reports to Ray's makers even with usage statistics off.
-    with (
-        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0"),
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        patch("ray._private.node.Node.start_api_server"),
-    ):
-        ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
+    start_local_cluster()

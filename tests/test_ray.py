@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 import ray
 from conftest import SMOL
+from onsep.backends._local_ray import start_local_cluster
 from onsep.backends.hf import HFScorer
 from onsep.backends.ray import RayScorer
 
@@ -55,3 +56,10 @@ def test_a_workers_error_arrives_as_one_message(scorer):
         ray.kill(worker)
     with pytest.raises(OnsepError, match=r"^There is no backend"):
         RayScorer(partial(make_scorer, "nothing"), workers=1)
+
+
+def test_no_cluster_starts_if_it_cannot_be_kept_to_this_machine(monkeypatch):
+    monkeypatch.setattr(ray, "init", lambda *_, **__: pytest.fail("a cluster would have started"))
+    monkeypatch.delattr("ray._private.node.Node.start_api_server")
+    with pytest.raises(OnsepError, match="no cluster was started"):
+        start_local_cluster()
