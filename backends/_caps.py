@@ -47,7 +47,8 @@ class Caps:
     def count_request(self) -> None:
         with self._changed:
             if self._used.requests >= self._most.requests:
-                raise self._stopped("--max-requests", self._most.requests, self._needed and self._needed.requests)
+                needed = self._needed.requests if self._needed else None
+                raise self._stopped("--max-requests", self._most.requests, needed)
             self._used.requests += 1
 
     def count_tokens(self, tokens: int) -> None:

@@ -104,8 +104,10 @@ class OpenAIScorer(LogitScorer):
             replies.append(self._route.ask(self._client, [prompt], lane))
             tops = along_reply(replies[0], request.terminator)
             reading = walk.in_full(lambda texts: [tops.get(text) for text in texts])
+        elif self._billed:
+            reading = walk.sparingly(continue_prompt)
         else:
-            reading = walk.sparingly(continue_prompt) if self._billed else walk.in_full(continue_prompt)
+            reading = walk.in_full(continue_prompt, look_ahead=self._lists)
         replies += self._verify_whole(prompt, replies, lane)
         computed = sum(reply.prompt_tokens - reply.cached_tokens for reply in replies)
         return Scores(reading.logprobs, replies[0].prompt_tokens, computed, len(replies), reading.unseen)

@@ -19,6 +19,6 @@ for concurrency in (4, 16):
         forecaster.observe(events)
         queries = [Query(entity, relation) for entity in events.entities for relation in events.relations]
         start = time.perf_counter()
-        forecaster.predict(queries[: 10 * concurrency])
+        forecaster.predict(queries[: 30 * concurrency])
         rate = forecaster.usage.http_requests / (time.perf_counter() - start)
     print(f"concurrency {concurrency}: {rate:.1f} requests a second, {rate * 0.2 / concurrency:.0%} of the bound")

@@ -85,5 +85,5 @@ def _requests(labels: tuple[str, ...], terminator: str, whole_numbers: bool) -> 
 
     Walk(labels, terminator, _LISTED, whole_numbers).sparingly(next_tokens)
     billed = len(asked)
-    Walk(labels, terminator, _LISTED, whole_numbers).in_full(next_tokens)
+    Walk(labels, terminator, _LISTED, whole_numbers).in_full(next_tokens, look_ahead=True)
     return billed, len(asked) - billed

@@ -13,6 +13,8 @@ Top = dict[str, float]  # token text to probability
 NextTokens = Callable[[list[str]], Sequence[Top | None]]  # what follows each text; None where it cannot be asked
 MOST_BILLINGS = 3
 _NEGLIGIBLE = 0.02  # branches are left once together they hold this share of the mass found so far
+_LIKELY = 0.2
+_MOST_AHEAD = 11  # "1", and "10" to "19"
 _TINY = 1e-30
 
 
@@ -30,18 +32,26 @@ class Walk:
     """
 
     def __init__(self, labels: Sequence[str], terminator: str, listed: int, whole_numbers: bool) -> None:
+        self._labels = labels
         self._endings = [label + terminator for label in labels]
         self._terminator, self._listed, self._whole_numbers = terminator, listed, whole_numbers
         self._read, self._estimated = np.zeros(len(labels)), np.zeros(len(labels))
         self._order = 1 / np.arange(1, len(labels) + 1) ** 2  # estimates keep the prompt's order
         self._open = {"": 1.0}  # the texts still to be followed, and their probabilities
 
-    def in_full(self, next_tokens: NextTokens) -> Reading:
-        """Follow every branch that matters to its terminator, asking about a whole level at a time."""
+    def in_full(self, next_tokens: NextTokens, look_ahead: bool = False) -> Reading:
+        """Follow every branch that matters to its terminator, asking about a whole level at a time.
+
+        With `look_ahead`, the labels under a likely text are asked about with it, which often saves a round.
+        """
+        known: dict[str, Top | None] = {}
         while sum(self._open.values()) > _NEGLIGIBLE * self._read.sum():
             texts = self._worth_asking()
-            for text, tokens in zip(texts, next_tokens(texts), strict=True):
-                self._follow(text, tokens)
+            wanted = texts + self._labels_ahead(texts) if look_ahead else texts
+            if new := [text for text in dict.fromkeys(wanted) if text not in known]:
+                known |= zip(new, next_tokens(new), strict=True)
+            for text in texts:
+                self._follow(text, known[text])
         return self._reading()
 
     def sparingly(self, next_tokens: NextTokens) -> Reading:
@@ -61,6 +71,10 @@ class Walk:
         texts = sorted(self._open, key=self._open.__getitem__)
         running_total = np.cumsum([self._open[text] for text in texts])
         return [text for text, total in zip(texts, running_total, strict=True) if total > spare]
+
+    def _labels_ahead(self, texts: list[str]) -> list[str]:
+        likely = [text for text in texts if text.strip() and self._open[text] > _LIKELY]
+        return [self._labels[i] for text in likely for i in np.flatnonzero(self._under(text))[:_MOST_AHEAD]]
 
     def _ending_unless_continued(self, text: str, tokens: Top) -> Top:
         """The other labels' terminators are taken for granted, so reading this one's would count against it."""
