@@ -3,28 +3,40 @@
 python benchmarks/speed.py EVENTS [--days 1] [--shape internlm2-7b | --gguf FILE] [--whole]
 
 The plain loop is how the paper's baseline code works: one forward pass for each of a query's two prompts and
-for each event's causal prompt, at batch size 1, with logits at the last position only. It reads one token a
-label, so it serves for timing and not as a check of probabilities.
+for each event's causal prompt in both directions, at batch size 1, with logits at the last position only. It reads
+one token a label, so it serves for timing and not as a check of probabilities.
 """
 
 import copy
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import click
 import torch
-from onsep.backends.hf import DEFAULT_MODEL, HFScorer, load_model
+from attrs import define
+from onsep.backends.hf import DEFAULT_MODEL, HFScorer
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
-from onsep import CachedScorer, Events, Forecaster, LogitScorer, Request, Scores, Settings, evaluate, read_events
-from onsep.evaluation.backtest import questions, split_events
-from onsep.forecast.branches import forecast_choice
-from onsep.forecast.naming import resolve
-from onsep.rules.mining import candidate_filter, causal_choice
+from onsep import CachedScorer, Events, Forecaster, LogitScorer, Query, Request, Scores, Settings, evaluate, read_events
+from onsep.scoring import choose
+from onsep.scoring.estimate import Estimator
 
 INTERNLM2_7B = {"num_hidden_layers": 32, "hidden_size": 4096, "num_attention_heads": 32, "num_key_value_heads": 8}
 INTERNLM2_7B |= {"intermediate_size": 14336, "vocab_size": 92544, "max_position_embeddings": 32768}
+TINY = {"num_hidden_layers": 1, "hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+SHAPES = {"internlm2-7b": INTERNLM2_7B, "tiny": INTERNLM2_7B | TINY | {"num_key_value_heads": 1}}
 RUNS = [("onsep", "paper"), ("onsep", "compact"), ("plus", "compact")]
+PLAIN = "plain loop"
+CARD_BYTES = 24e9  # the paper's RTX 3090
+
+
+@define
+class Total:
+    seconds: float = 0.0
+    tokens: int = 0
+    consulted: int = 0  # queries that the model saw
 
 
 class Switch(LogitScorer):
@@ -65,32 +77,99 @@ def plain_llamacpp(path: str) -> Callable[[str], int]:
     return forward
 
 
-def random_7b() -> torch.nn.Module:
-    """Random weights of the paper's model's shape, in the 24 GB of its RTX 3090."""
+def random_model(shape: str) -> tuple[torch.nn.Module, HFScorer]:
+    """A stock model with random weights, and a scorer on the same ones, together in the memory of the paper's card."""
     if torch.cuda.is_available():
-        torch.cuda.set_per_process_memory_fraction(min(1.0, 24e9 / torch.cuda.get_device_properties(0).total_memory))
+        torch.cuda.set_per_process_memory_fraction(min(1.0, CARD_BYTES / torch.cuda.mem_get_info()[1]))
     with torch.device(torch.accelerator.current_accelerator(check_available=True) or "cpu"):
-        return AutoModelForCausalLM.from_config(LlamaConfig(**INTERNLM2_7B), dtype=torch.bfloat16).eval()
+        stock = AutoModelForCausalLM.from_config(LlamaConfig(**SHAPES[shape]), dtype=torch.bfloat16).eval()
+    twin = copy.deepcopy(stock, {id(p): p for p in stock.parameters()})
+    return stock, HFScorer(twin, tokenizer=DEFAULT_MODEL)
 
 
-def matrix_rate(device: torch.device) -> float:
-    """Measured bfloat16 operations a second."""
-    size = 8192 if device.type == "cuda" else 1024
-    a = torch.randn(size, size, device=device, dtype=torch.bfloat16)
+def share_of_matrix_rate(model: torch.nn.Module, total: Total) -> float:
+    """The model's own products a second, against the rate of large bfloat16 products on its device."""
+    size = 8192 if model.device.type == "cuda" else 1024
+    a = torch.randn(size, size, device=model.device, dtype=torch.bfloat16)
     (a @ a)[0, 0].item()
     start = time.perf_counter()
     [a @ a for _ in range(10)][-1][0, 0].item()
-    return 20 * size**3 / (time.perf_counter() - start)
+    rate = 20 * size**3 / (time.perf_counter() - start)
+    head = 0 if model.config.tie_word_embeddings else model.lm_head.weight.numel()
+    return 2 * (model.num_parameters(exclude_embeddings=True) - head) * total.tokens / total.seconds / rate
 
 
-def days_prompts(forecaster: Forecaster, day: Events) -> list[str]:
-    """Every prompt of a day, repeats and single-candidate ones included."""
-    history, templates = copy.deepcopy(forecaster.history), forecaster.templates
-    keys = [resolve(history, query, allow_new=True)[1] for query in questions(day)]
-    choices = [forecast_choice(c, history, key, templates) for key in keys for c in forecaster._chains(key) if len(c)]
-    (step,) = history.append(day)
-    choices += [causal_choice(case, templates) for case in candidate_filter(history, history.snapshot(step))]
-    return [choice.write(choice.size)[0] for choice in choices]
+def queries_of(day: Events) -> list[Query]:
+    both = [(Query(s, r, "object", t), Query(o, r, "subject", t)) for s, r, o, t in sorted(day)]
+    return list(dict.fromkeys(query for pair in both for query in pair))
+
+
+@contextmanager
+def written_prompts() -> Iterator[list[str]]:
+    """Notes every prompt, with the repeats and the single-candidate ones that never reach a scorer."""
+    prompts, ask = [], choose._ask
+
+    def noting(*arguments):
+        answered = ask(*arguments)
+        prompts.extend(question.request.prompt for question, _ in answered)
+        return answered
+
+    with patch.object(choose, "_ask", noting):
+        yield prompts
+
+
+def compare(
+    events: Events, plain: Callable[[str], int], scorer: LogitScorer, days: range, history_length: int, runs: int
+) -> dict[str, Total]:
+    """Time `days` of the test split. Rules are mined on its earlier days."""
+    start = events.row_of(events.splits[1])
+    past, snapshots = events[:start], list(events[start:].snapshots())
+    switch = Switch(CachedScorer(scorer))
+    forecasters = {}
+    for method, prompt in RUNS[:runs]:
+        forecaster = Forecaster(switch, Settings(method=method, prompt=prompt, history_length=history_length))
+        forecaster.observe(past, mine=False)
+        for day in snapshots[: days.start]:
+            forecaster.observe(day, mine=True)
+        forecasters[f"{method}, {prompt}"] = forecaster
+    # Causal prompts do not depend on the model, so a forecaster without one can write them ahead of the timed runs.
+    scribe = Forecaster(Estimator(), Settings(method="onsep", prompt="paper", history_length=history_length))
+    for earlier in (past, *snapshots[: days.start]):
+        scribe.observe(earlier, mine=False)
+    plain("1 x " * 300), list(scorer.score([Request("1 x " * 300, "01")]))  # warm the kernels
+
+    totals = {name: Total() for name in [PLAIN, *forecasters]}
+    for day in snapshots[days.start : days.stop]:
+        asked, switch.inner = queries_of(day), Estimator()
+        with written_prompts() as forecasts:
+            forecasters["onsep, paper"].predict(asked, allow_new=True)
+        with written_prompts() as causal:
+            scribe.observe(day, mine=True)
+        prompts, switch.inner = forecasts + 2 * causal, scorer
+        totals[PLAIN].consulted += len(asked)
+        # The plain loop's work is dealt around the other runs, so that a drifting machine slows all alike.
+        for turn, name in enumerate([*forecasters, None]):
+            began = time.perf_counter()
+            totals[PLAIN].tokens += sum(map(plain, prompts[turn :: len(forecasters) + 1]))
+            totals[PLAIN].seconds += time.perf_counter() - began
+            if name:
+                forecaster, total = forecasters[name], totals[name]
+                began, before = time.perf_counter(), forecaster.usage.computed_tokens
+                answers = forecaster.predict(asked, allow_new=True, thrifty=True)
+                forecaster.observe(day, mine=True)
+                total.seconds += time.perf_counter() - began
+                total.tokens += forecaster.usage.computed_tokens - before
+                total.consulted += sum(answer.consulted_model for answer in answers)
+    return totals
+
+
+def show(scorer: LogitScorer, totals: dict[str, Total], stock: torch.nn.Module | None) -> None:
+    queries = totals[PLAIN].consulted
+    print(f"{scorer.identity}, {torch.get_num_threads()} threads, {queries} queries")
+    for name, total in totals.items():
+        line = f"{name:15} {total.seconds:7.1f} s {totals[PLAIN].seconds / total.seconds:5.1f}x "
+        line += f"{total.tokens / queries:6.0f} tokens a query, the model saw {total.consulted / queries:.0%}"
+        print(line + (f", {share_of_matrix_rate(stock, total):.0%} of the matrix rate" if stock else ""))
 
 
 @click.command()
@@ -98,7 +177,7 @@ def days_prompts(forecaster: Forecaster, day: Events) -> list[str]:
 @click.option("--first", default=26, help="The first timed test day, from 0. Rules are mined on the days before.")
 @click.option("--days", default=1)
 @click.option("--model", default=DEFAULT_MODEL)
-@click.option("--shape", type=click.Choice(["internlm2-7b"]), help="Random weights on a GPU, instead of --model.")
+@click.option("--shape", type=click.Choice(list(SHAPES)), help="Random weights, instead of --model.")
 @click.option("--gguf", help="Time llama.cpp on this file instead.")
 @click.option("--history-length", default=100)
 @click.option("--runs", default=len(RUNS), help="How many of the configurations to time.")
@@ -107,60 +186,18 @@ def main(source, first, days, model, shape, gguf, history_length, runs, whole):
     if gguf:
         from onsep.backends.llamacpp import LlamaCppScorer
 
-        plain, scorer = plain_llamacpp(gguf), LlamaCppScorer(gguf, threads=torch.get_num_threads())
+        stock, scorer = None, LlamaCppScorer(gguf, threads=torch.get_num_threads())
+    elif shape:
+        stock, scorer = random_model(shape)
     else:
-        stock = random_7b() if shape else load_model(model)
-        twin = copy.deepcopy(stock, {id(p): p for p in stock.parameters()})  # the same weights, held once
-        plain, scorer = plain_hf(stock), HFScorer(twin, tokenizer=DEFAULT_MODEL if shape else model)
-    past, period = split_events(read_events(source), "test")
-    snapshots = list(period.snapshots())
-    # Loaded by name, since a model that is handed over has no identity that lasts between runs.
-    switch = Switch(CachedScorer(scorer if shape or gguf else HFScorer(model)))
-    forecasters = {}
-    for method, prompt in RUNS[:runs]:
-        forecaster = Forecaster(switch, Settings(method=method, prompt=prompt, history_length=history_length))
-        forecaster.observe(past, mine=False)
-        for day in snapshots[:first]:
-            forecaster.observe(day, mine=True)
-        forecasters[f"{method}, {prompt}"] = forecaster
-    switch.inner = scorer
-    plain("1 x " * 300), list(scorer.score([Request("1 x " * 300, "01")]))  # warm the kernels
-
-    totals = {name: [0.0, 0, 0] for name in ["plain loop", *forecasters]}  # seconds, tokens, queries the model saw
-    queries = 0
-    for day in snapshots[first : first + days]:
-        asked, prompts = list(questions(day)), days_prompts(forecasters["onsep, paper"], day)
-        queries += len(asked)
-        # The plain loop's work is dealt around the other runs, so that a drifting machine slows all alike.
-        for turn, name in enumerate([*forecasters, None]):
-            start = time.perf_counter()
-            totals["plain loop"][1] += sum(map(plain, prompts[turn :: len(forecasters) + 1]))
-            totals["plain loop"][0] += time.perf_counter() - start
-            if name:
-                forecaster = forecasters[name]
-                start, before = time.perf_counter(), forecaster.usage.computed_tokens
-                forecasts = forecaster.predict(asked, allow_new=True, thrifty=True)
-                forecaster.observe(day, mine=True)
-                totals[name][0] += time.perf_counter() - start
-                totals[name][1] += forecaster.usage.computed_tokens - before
-                totals[name][2] += sum(forecast.consulted_model for forecast in forecasts)
-    totals["plain loop"][2] = queries
-
-    print(f"{scorer.identity}, {torch.get_num_threads()} threads, {queries} queries")
-    for name, (seconds, tokens, seen) in totals.items():
-        line = f"{name:15} {seconds:7.1f} s {totals['plain loop'][0] / seconds:5.1f}x "
-        line += f"{tokens / queries:6.0f} tokens a query"
-        line += f", the model saw {seen / queries:.0%}"
-        if not gguf:
-            weights = stock.num_parameters(exclude_embeddings=True) - (
-                0 if stock.config.tie_word_embeddings else stock.lm_head.weight.numel()
-            )
-            line += f", {2 * weights * tokens / seconds / matrix_rate(stock.device):.0%} of the matrix rate"
-        print(line)
+        scorer = HFScorer(model)
+        stock = AutoModelForCausalLM.from_pretrained(model, dtype=scorer.model.dtype, device_map=scorer.model.device)
+    plain, events = plain_llamacpp(gguf) if gguf else plain_hf(stock), read_events(source)
+    show(scorer, compare(events, plain, scorer, range(first, first + days), history_length, runs), stock)
     if whole:
         start = time.perf_counter()
-        run = evaluate(Forecaster(scorer), read_events(source))
-        print(f"plus, the whole split, with fitting: {time.perf_counter() - start:.0f} s", run.details["usage"])
+        run = evaluate(Forecaster(scorer), events)
+        print(f"plus, the whole split, with fitting: {time.perf_counter() - start:.0f} s", run.to_dict()["usage"])
 
 
 if __name__ == "__main__":
