@@ -31,13 +31,13 @@ class Server:
             raise InputError(f"Name the model with --model. {client.url} lists {listed}.")
         self.model = model or str(served[0].get("id"))
         # Some servers answer to any name, so the facts also say what is really loaded.
-        loaded = [entry for entry in served if entry.get("id") == self.model] or served
+        loaded = [entry for entry in served if entry.get("id") == self.model or len(served) == 1]
         self.facts = json.dumps(
             [[entry.get(key) for key in ("id", "root", "meta")] for entry in loaded], sort_keys=True
         )
         self.context_limit: int | None = loaded[0].get("max_model_len") if len(loaded) == 1 else None
         self._owner = str(loaded[0].get("owned_by")) if loaded else None
-        self.is_broker = any("supported_parameters" in entry for entry in loaded)
+        self.is_broker = any("supported_parameters" in entry for entry in served)
         # Neither sign is enough alone: gateways to paid services run on loopback, and paid services run vLLM.
         self.is_own = self._owner in _SELF_HOSTED and is_on_own_network(client.url)
         self.slots: int | None = None
@@ -47,7 +47,7 @@ class Server:
     def find_replicas(self, route: Route) -> None:
         """Learn how many separate prompt caches there are: llama-server's slots, or vLLM's data-parallel ranks."""
         if self._owner == "llamacpp":
-            self.slots = self._client.optional(self._client.root + "/props", None, lambda r: int(r["total_slots"]))
+            self.slots = self._client.optional(self._client.root + "/props", None, lambda r: r.get("total_slots"))
         elif self._owner == "vllm":
             try:  # only the refusal of a rank that is out of range says how many there are
                 route.ask(self._client, [PROBE], Lane(headers={_RANK_HEADER: str(_NO_SUCH_RANK)}), attempts=1)

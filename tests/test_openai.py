@@ -50,6 +50,14 @@ def waits(monkeypatch):
 
 
 @pytest.fixture
+def interruptible():
+    """A shell's background job ignores Ctrl-C, and so would its children."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.fixture
 def job(example, write):
     events = write("events.csv", as_csv(example))
     options = ["--method", "onsep", "--sample", "6", "--history-length", "12", "--format", "json"]
@@ -182,7 +190,7 @@ def test_a_token_cap_is_refused_where_no_tokens_are_counted():
         OpenAIScorer(base_url=server.url, max_tokens=1000)
 
 
-def test_after_ctrl_c_no_request_starts():
+def test_after_ctrl_c_no_request_starts(interruptible):
     """Each lane has a long walk ahead of it, one request at a time, or is waiting to retry."""
     requests = [Request(f"{n} is ", LABELS) for n in range(8)]
     busy = error(429, headers={"Retry-After": "0.1"})
@@ -204,7 +212,7 @@ def test_after_ctrl_c_no_request_starts():
     assert len(sent) <= at_once + 4 and len(sent) < 16  # at most one for each lane was already on its way
 
 
-def test_ctrl_c_does_not_wait_for_a_reply(job):
+def test_ctrl_c_does_not_wait_for_a_reply(job, interruptible):
     with Scripted() as server:
         process = subprocess.Popen([sys.executable, "-m", "onsep", *job(server.url)], stderr=subprocess.PIPE, text=True)
         while len(server.calls) < 10 and process.poll() is None:
@@ -257,6 +265,13 @@ def test_unseen_labels_share_the_leftover_in_the_prompts_order():
     logprobs, unseen = reading.logprobs, reading.unseen
     assert np.argsort(-logprobs).tolist() == [2, 1, 0, *range(3, 14)] and len(set(logprobs)) == 14
     assert math.exp(logprobs[0]) < 0.1 and 0.1 < unseen < 0.2 / 0.9
+
+
+def test_a_sparing_walk_does_not_hold_the_one_terminator_it_reads_against_its_label():
+    tops = {"": {"1": 0.5, "2": 0.4}, "1": {".": 0.4, ",": 0.35, "2": 0.2}}
+    reading = Walk(LABELS, ".", 3, whole_numbers=False).sparingly(lambda texts: [tops[text] for text in texts])
+    p = np.exp(reading.logprobs)
+    assert (p[1], p[2], p[12]) == pytest.approx((0.375, 0.4, 0.1)) and p[10] > p[11] > p[13] > 0.001
 
 
 def test_a_strict_chat_only_server_is_negotiated_with(waits):

@@ -47,6 +47,14 @@ def test_openrouter_is_never_asked_without_its_guarantee():
     assert all(body["provider"]["require_parameters"] for body in server.completions())
 
 
+def test_a_changing_catalogue_does_not_change_a_deployments_identity():
+    with Azure() as server:
+        server.listing = lambda: {"data": [{"id": "a"}, {"id": server.model}]}
+        first = OpenAIScorer("deployment", base_url=server.url).identity
+        server.model = "added"
+        assert OpenAIScorer("deployment", base_url=server.url).identity == first
+
+
 def test_a_server_that_knows_no_seed_is_asked_without():
     with Azure(lambda path, body: "seed" in body and error(400, "Unrecognized request argument: seed")) as server:
         assert_reads_the_model(server)

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -50,13 +51,13 @@ class CacheFile:
     def read(self, keys: Sequence[bytes]) -> dict[bytes, Record]:
         found: dict[bytes, Record] = {}
         try:
-            with closing(self._connect()) as db:
+            with self._connected() as db:
                 for start in range(0, len(keys), _KEYS_AT_ONCE):
                     some = keys[start : start + _KEYS_AT_ONCE]
                     rows = db.execute(f"SELECT key, value FROM scores WHERE key IN ({','.join('?' * len(some))})", some)
                     found |= {key: json.loads(value) for key, value in rows.fetchall()}
-        except (OSError, sqlite3.OperationalError) as error:
-            self._give_up_writing(error)
+        except (OSError, sqlite3.OperationalError):
+            self._give_up_writing()
         except sqlite3.Error as error:
             raise InputError(
                 f"Cannot use the score cache {self.path}: {error}. Delete it, set ONSEP_CACHE to another "
@@ -71,12 +72,12 @@ class CacheFile:
         if not rows or not self._writable:
             return
         try:
-            with closing(self._connect()) as db, db:
+            with self._connected() as db, db:
                 db.executemany(_SAVE, rows)
                 if db.execute(_SIZE).fetchone()[0] > self.max_bytes:
                     db.execute(_DROP_OLDEST)
-        except (OSError, sqlite3.Error) as error:
-            self._give_up_writing(error)
+        except (OSError, sqlite3.Error):
+            self._give_up_writing()
 
     @contextmanager
     def writing(self) -> Iterator[Callable[[bytes, Record], None]]:
@@ -99,19 +100,21 @@ class CacheFile:
             ended.set()
             writer.join()
 
-    def _connect(self) -> sqlite3.Connection:
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        db = sqlite3.connect(self.path, timeout=60)
-        db.executescript(_SCHEMA)
-        return db
+        with closing(sqlite3.connect(self.path, timeout=60)) as db:
+            db.executescript(_SCHEMA)
+            yield db
 
-    def _give_up_writing(self, error: Exception) -> None:
-        if self._writable:
-            self._writable = False
-            logging.getLogger(__name__).warning(
-                f"Scores are not being saved, since {self.path} cannot be written ({error}). To keep them, set "
-                "ONSEP_CACHE to another folder."
-            )
+    def _give_up_writing(self) -> None:
+        self._writable = False
+        _note_once(f"Scores are not being saved, since {self.path} cannot be written. Set ONSEP_CACHE to keep them.")
+
+
+@cache
+def _note_once(text: str) -> None:
+    logging.getLogger(__name__).warning(text)
 
 
 class CachedScorer(Wrapper):

@@ -81,7 +81,8 @@ class Walk:
         if text + self._terminator not in self._endings:
             return tokens
         continued = {token: p for token, p in tokens.items() if token[:1].isalnum()}
-        return continued | {self._terminator: max(1 - sum(continued.values()), _TINY)}
+        unlisted = max(0.0, min(1 - sum(tokens.values()), *tokens.values()))  # kept for labels that were not shown
+        return continued | {self._terminator: max(1 - sum(continued.values()) - unlisted, _TINY)}
 
     def _follow(self, text: str, tokens: Top | None) -> None:
         """Share out the probability of `text` among the tokens that come after it."""
