@@ -49,15 +49,18 @@ class HFScorer(LogitScorer):
         batch_tokens: int | None = None,
         varlen: bool | None = None,
     ) -> None:
+        import torch
+
         from ._loading import load_model, load_tokenizer
 
-        if isinstance(model, str | Path):
-            source = str(model)
-            self.model: Any = load_model(source, device, dtype, load_in_4bit, trust_remote_code)
-            weights = _version(source)
+        if isinstance(model, torch.nn.Module):
+            self.model: Any = model.eval()
+            source = str(model.name_or_path)
+            weights: str | None = uuid.uuid4().hex  # they could be anything
         else:
-            self.model = model.eval()
-            source, weights = str(model.name_or_path), uuid.uuid4().hex  # its weights could be anything
+            source = str(model)
+            self.model = load_model(source, device, dtype, load_in_4bit, trust_remote_code)
+            weights = _version(source)
         self.tokenizer: Any = load_tokenizer(tokenizer or source, trust_remote_code)
         precision = str(self.model.dtype).removeprefix("torch.") + ("+nf4" if load_in_4bit else "")
         self.identity = f"hf:{source}@{weights}:{precision}:{self.model.device.type}"

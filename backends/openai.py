@@ -132,6 +132,7 @@ class OpenAIScorer(LogitScorer):
                     f"The server cuts prompts to about {tokens} tokens without saying so. Give it a longer context "
                     "(for Ollama, OLLAMA_CONTEXT_LENGTH), or lower --history-length."
                 )
+        known_characters, known_tokens = self._verified  # another lane may have raised them meanwhile
         self._verified = max(known_characters, characters), max(known_tokens, tokens)
         return further
 

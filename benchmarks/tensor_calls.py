@@ -54,7 +54,8 @@ with flash_on_cpu():
                 for request in requests[-2:]
                 for label, ours in zip(LABELS, scores[request].logprobs, strict=True)
             )
+            way = "one kernel" if scorer.varlen else "by prompt"
             print(
-                f"{'one kernel' if scorer.varlen else 'by prompt':10} {count:3} prompts: {calls.counts.total():6} calls, "
+                f"{way:10} {count:3} prompts: {calls.counts.total():6} calls, "
                 f"{calls.counts['_varlen_attn']:2} of the kernel, {gap:.0e} from the plain forward"
             )

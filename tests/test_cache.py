@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 from functools import partial
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -135,6 +136,11 @@ def test_with_every_score_cached_hf_imports_no_torch(onsep):
     code = f"from onsep.cli import main; import sys; main({command}, standalone_mode=False); print(*sys.modules)"
     *again, modules = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
     assert again == first.splitlines() and not {"torch", "transformers"} & set(modules.split())
+
+
+def test_a_missing_torch_is_named_when_the_fingerprint_is_taken(onsep, monkeypatch):
+    monkeypatch.setattr("onsep.backends.hf.version", lambda name: metadata.version(f"no-{name}"))
+    onsep("predict", "--method", "icl", "--backend", "hf", fails='pip install ".[hf]"')
 
 
 def test_other_files_in_a_models_folder_change_its_fingerprint(write):

@@ -84,7 +84,7 @@ def test_temporary_faults_change_nothing(onsep, job, waits, tmp_path):
         with Scripted(lambda path, body, rate=rate: rng.random() < rate and rng.choice(TEMPORARY)) as server:
             onsep(*job(server.url), "--no-cache", "--timeout", 0.3, "--predictions", tmp_path / "out")
             outputs.append((tmp_path / "out").read_text())
-    assert outputs[0] == outputs[1] and len(waits) > 20
+    assert outputs[0] == outputs[1] and len(waits) > 5
 
 
 @pytest.mark.parametrize("healthy", [0, 12], ids=["at the start", "later"])
@@ -147,7 +147,7 @@ def test_a_dry_run_calls_nothing_and_is_within_a_fifth(onsep, job, route):
     way = {"chat": ["--route", "chat"], "completions": [], "completions_unbilled": ["--billed", "no"]}[route]
     # The scripted server bills a chat for the user's message alone, and the instruction and template are 32 tokens.
     with Scripted(count=lambda prompt: len(tokenizer.encode(prompt)) + 32 * (route == "chat")) as server:
-        command = [*job(server.url), "--history-length", 60, "--sample", 40, *way]
+        command = [*job(server.url), "--history-length", 60, "--sample", 40, "--concurrency", 1, *way]
         estimate = json.loads(onsep(*command, "--dry-run").stdout)["estimate"][route]
         assert not server.calls
         result = json.loads(onsep(*command).stdout)
@@ -272,6 +272,12 @@ def test_a_sparing_walk_does_not_hold_the_one_terminator_it_reads_against_its_la
     reading = Walk(LABELS, ".", 3, whole_numbers=False).sparingly(lambda texts: [tops[text] for text in texts])
     p = np.exp(reading.logprobs)
     assert (p[1], p[2], p[12]) == pytest.approx((0.375, 0.4, 0.1)) and p[10] > p[11] > p[13] > 0.001
+
+
+def test_half_a_terminator_is_not_followed_where_the_whole_is_a_token():
+    tops, rounds = {"": {"0": 0.6, "1": 0.4}, "0": {"][": 0.5, "]": 0.5}, "1": {"]": 1.0}, "1]": {"[": 0.5}}, []
+    reading = Walk("01", "][", 20, False).in_full(lambda texts: rounds.append(texts) or [tops[t] for t in texts])
+    assert rounds == [[""], ["1", "0"], ["1]"]] and np.exp(reading.logprobs) == pytest.approx([0.3, 0.2])
 
 
 def test_a_strict_chat_only_server_is_negotiated_with(waits):

@@ -40,22 +40,26 @@ class Estimator(LogitScorer):
         self.digits = {route: Bill() for route in ROUTES}
         self.whole_numbers = {route: Bill() for route in ROUTES}
         self._seen: set[int] = set()
+        self._longest = 0
 
     def score(self, requests: Sequence[Request]) -> Iterator[Scored]:
-        for request in dict.fromkeys(requests):
+        for request in sorted(dict.fromkeys(requests), key=lambda request: -len(request.prompt)):
             if hash(request) not in self._seen:
                 self._seen.add(hash(request))
-                _charge(self.digits, request, whole_numbers=False)
-                _charge(self.whole_numbers, request, whole_numbers=True)
+                checked, self._longest = len(request.prompt) > self._longest, max(len(request.prompt), self._longest)
+                _charge(self.digits, request, checked, whole_numbers=False)
+                _charge(self.whole_numbers, request, checked, whole_numbers=True)
             yield request, Scores(map(math.log, _typical(len(request.labels))))
 
 
-def _charge(bills: dict[str, Bill], request: Request, whole_numbers: bool) -> None:
+def _charge(bills: dict[str, Bill], request: Request, checked: bool, whole_numbers: bool) -> None:
+    """The longest prompt so far is `checked` for cuts, which takes a second request."""
     tokens = len(_TOKEN[whole_numbers].findall(request.prompt))
     billed, unbilled = _requests(request.labels, request.terminator, whole_numbers)
+    chat, billed = 1 + checked, max(billed, 1 + checked)
     instruction = len(_TOKEN[whole_numbers].findall(CHAT_INSTRUCTION)) + _TEMPLATE_TOKENS
     # A server of one's own keeps the prompt in its cache, and computes it once.
-    costs = [Bill(1, tokens + instruction), Bill(billed, billed * tokens), Bill(unbilled, tokens)]
+    costs = [Bill(chat, chat * (tokens + instruction)), Bill(billed, billed * tokens), Bill(unbilled + checked, tokens)]
     for route, cost in zip(ROUTES, costs, strict=True):
         bills[route].requests += cost.requests
         bills[route].prompt_tokens += cost.prompt_tokens

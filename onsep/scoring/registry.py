@@ -40,7 +40,8 @@ def deferred_scorer(name: str, /, **options: Any) -> LogitScorer:
 
     make = partial(make_scorer, name, **options)
     if fingerprint := _attribute(name, "fingerprint"):
-        return DeferredScorer(make, lambda: f"{name} {sorted(options.items())} {fingerprint(options)}", CacheFile())
+        with _naming_missing_packages(_entry(name)):
+            return DeferredScorer(make, lambda: f"{name} {sorted(options.items())} {fingerprint(options)}", CacheFile())
     return make()
 
 

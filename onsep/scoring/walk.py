@@ -13,7 +13,7 @@ Top = dict[str, float]  # token text to probability
 NextTokens = Callable[[list[str]], Sequence[Top | None]]  # what follows each text; None where it cannot be asked
 MOST_BILLINGS = 3
 _NEGLIGIBLE = 0.02  # branches are left once together they hold this share of the mass found so far
-_LIKELY = 0.2
+_LIKELY = 0.15
 _MOST_AHEAD = 11  # "1", and "10" to "19"
 _TINY = 1e-30
 
@@ -93,14 +93,18 @@ class Walk:
             else:
                 self._estimate(here, mass)
             return
-        unshown = here.copy()
+        ended = np.zeros_like(here)
+        branches = []
         for token, p in sorted(tokens.items()):
-            longer = text + token
-            ended = here & [longer.startswith(ending) for ending in self._endings]  # ".\n" also ends "1."
-            if ended.any():
-                self._read[ended] += mass * p
-                unshown &= ~ended
-            elif token and (below := self._under(longer)).any():
+            ends = here & [(text + token).startswith(ending) for ending in self._endings]  # ".\n" also ends "1."
+            self._read[ends] += mass * p
+            ended |= ends
+            if token and not ends.any():
+                branches.append((text + token, p))
+        unshown = here & ~ended
+        for longer, p in branches:
+            # Where "][" is a token, "]" is not the way to it: no tokenizer would spell it in two.
+            if (below := self._under(longer) & ~ended).any():
                 self._open[longer] = self._open.get(longer, 0.0) + mass * p
                 unshown &= ~below
         if unshown.any():
