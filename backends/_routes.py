@@ -12,6 +12,7 @@ from onsep.scoring.walk import Top
 
 from ._http import ATTEMPTS, Client, Lane, Malformed
 
+_WORDS_INSTRUCTION = "Continue the user's text with the name that comes next. Reply with that name only."
 _NOT_LISTED = -9999  # the log-probability that stands for a token outside the list
 
 
@@ -70,13 +71,15 @@ class Route:
         lane: Lane | None = None,
         chosen: dict[str, int] | None = None,
         attempts: int = ATTEMPTS,
+        in_words: bool = False,
     ) -> Reply:
         """One request. With `chosen`, the ids of some tokens by their text, vLLM lists those instead."""
         # At any other temperature, some servers scale the log-probabilities.
         body: dict[str, Any] = {"model": self.model, "temperature": 1} | self.extras
         if self.chat:
             (prompt,) = prompts
-            body["messages"] = [{"role": "system", "content": CHAT_INSTRUCTION}, {"role": "user", "content": prompt}]
+            instruction = _WORDS_INSTRUCTION if in_words else CHAT_INSTRUCTION
+            body["messages"] = [{"role": "system", "content": instruction}, {"role": "user", "content": prompt}]
             body[self.limit_field] = self.limit
             body |= {"logprobs": self.top} if self.counts_in_logprobs else {"logprobs": True, "top_logprobs": self.top}
         else:
@@ -138,7 +141,8 @@ def along_reply(reply: Reply, terminator: str) -> dict[str, Top]:
         merged = tops[text] = Top()
         for alternative, p in step.top.items():
             alternative = alternative if text else alternative.lstrip()
-            if text and not alternative[:1].isalnum():  # a chat model ends its number as it likes
+            goes_on = alternative[:1].isalnum() or (not text.isdecimal() and alternative.strip() not in ("", "."))
+            if text and not goes_on:  # a chat model ends its answer as it likes
                 alternative = terminator
             merged[alternative] = merged.get(alternative, 0.0) + p
         text = (text + step.token).lstrip()

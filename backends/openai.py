@@ -86,7 +86,9 @@ class OpenAIScorer(LogitScorer):
 
     def _read(self, request: Request, lane: Lane) -> Scores:
         # A trailing space is a token of its own in some vocabularies and a part of the label in others.
-        prompt = request.prompt if self._route.chat or self._space_is_a_token else request.prompt.rstrip(" ")
+        numbered = all(label.isdecimal() for label in request.labels)  # a word always takes its space along
+        keep_space = self._route.chat or (self._space_is_a_token and numbered)
+        prompt = request.prompt if keep_space else request.prompt.rstrip(" ")
         labels = [request.prompt[len(prompt) :] + label for label in request.labels]
         endings = [label + request.terminator for label in labels]
         walk = Walk(labels, request.terminator, self._route.top, self._whole_numbers)
@@ -101,7 +103,7 @@ class OpenAIScorer(LogitScorer):
             return [top for reply in replies[known:] for top in reply.tops]
 
         if self._route.chat:
-            replies.append(self._route.ask(self._client, [prompt], lane))
+            replies.append(self._route.ask(self._client, [prompt], lane, in_words=not numbered))
             tops = along_reply(replies[0], request.terminator)
             reading = walk.in_full(lambda texts: [tops.get(text) for text in texts])
         elif self._billed:

@@ -155,7 +155,7 @@ def compare(
             if name:
                 forecaster, total = forecasters[name], totals[name]
                 began, before = time.perf_counter(), forecaster.usage.computed_tokens
-                answers = forecaster.predict(asked, allow_new=True, thrifty=True)
+                answers = forecaster.predict(asked, exact=True)
                 forecaster.observe(day, mine=True)
                 total.seconds += time.perf_counter() - began
                 total.tokens += forecaster.usage.computed_tokens - before

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ..errors import OnsepError
+from .backend import BackendGroup
 from .brief import brief
 from .check import check
 from .evaluate import evaluate
@@ -21,7 +22,7 @@ from .store import forget, observe
 from .trials import reproduce, sweep
 
 
-class _Commands(click.Group):
+class _Commands(BackendGroup):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -53,6 +53,12 @@ class ScorerContract:
         (scores,) = scores_of(scorer, [Request("The answer is: 12.\n" * 4 + "The answer is: ", LABELS)])
         assert math.exp(scores.logprobs[12]) > 0.3
 
+    def test_labels_may_be_words(self, scorer: LogitScorer) -> None:
+        """`--prompt names` needs this."""
+        labels = ("South Asia", "Europe", "South America")
+        (scores,) = scores_of(scorer, [Request("Peru is in South America.\n" * 4 + "Peru is in ", labels)])
+        assert scores.logprobs[2] > max(scores.logprobs[:2]) + 1
+
     def test_other_requests_and_label_order_do_not_matter(self, scorer: LogitScorer) -> None:
         request = pattern("12", 4)
         (alone,) = scores_of(scorer, [request])
