@@ -10,7 +10,7 @@ from ..outlook.log import NONE, Array, Log, distinct, largest, places
 from ..outlook.outlooker import Sight
 from .records import Change, FirstMeeting, PastWindow
 
-# A change is shown if it passes both, which a refit with another seed does for under 1 row in 100.
+# A change is shown if it passes both. docs/outlook.md says how seldom a refit alone does.
 _LEAST_CHANGE, _LEAST_ODDS_RATIO = 0.1, 2
 _COMPARED = 300  # of the likeliest rows, then and now
 _CHANGES, _BEHIND, _MEETINGS, _PAST_WINDOWS = 5, 2, 6, 12
@@ -21,8 +21,7 @@ def changes(namer: Namer, now: Sight, before: Sight, rows: Rows) -> tuple[list[C
     grain = rows.grain
     keys = distinct(np.concatenate([cells_to_list(sight.view, grain, _COMPARED) for sight in (now, before)]))
     new, old = (sight.view.estimate(grain, keys, now.length).chance for sight in (now, before))
-    odds_ratio = new / (1 - new) / (old / (1 - old))
-    real = (np.abs(new - old) >= _LEAST_CHANGE) & (np.abs(np.log(odds_ratio)) >= np.log(_LEAST_ODDS_RATIO))
+    real = is_a_change(old, new)
     lately, earlier = now.log.between(before.origin, None), before.log.between(before.origin - now.length, None)
 
     def listed(sign: int) -> list[Change]:
@@ -31,6 +30,11 @@ def changes(namer: Namer, now: Sight, before: Sight, rows: Rows) -> tuple[list[C
         return [_change(namer, lately, earlier, rows, keys[i], float(old[i]), float(new[i])) for i in chosen]
 
     return listed(1), listed(-1)
+
+
+def is_a_change(old: Array, new: Array) -> Array:
+    odds_ratio = new / (1 - new) / (old / (1 - old))
+    return np.asarray((np.abs(new - old) >= _LEAST_CHANGE) & (np.abs(np.log(odds_ratio)) >= np.log(_LEAST_ODDS_RATIO)))
 
 
 def _change(namer: Namer, lately: Log, earlier: Log, rows: Rows, key: Array, before: float, now: float) -> Change:
