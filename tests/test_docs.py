@@ -11,7 +11,7 @@ from conftest import as_csv
 from onsep.cli import main
 
 ROOT = Path(__file__).parent.parent
-PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
+PAGES = ["README.md", "CHANGELOG.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
 
 
 def text(page):
@@ -27,19 +27,29 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in lines]
 
 
-@pytest.mark.parametrize(("page", "fewest"), [("README.md", 2), ("docs/data.md", 6)])
-def test_the_commands_for_own_data(onsep, example, write, monkeypatch, page, fewest):
+@pytest.mark.parametrize(
+    ("page", "fewest"), [("README.md", 3), ("docs/weekly.md", 17), ("docs/method.md", 5), ("docs/data.md", 2)]
+)
+def test_the_commands_run_in_their_order(onsep, example, write, monkeypatch, page, fewest):
     monkeypatch.chdir(write("events.csv", as_csv(example)).parent)
     found = commands(page)
-    assert len(found) >= fewest and all(onsep(*command).stdout for command in found)
+    assert len(found) >= fewest
+    for command in found:
+        arguments, target = (command[:-2], command[-1]) if ">" in command else (command, "printed")
+        assert write(target, onsep(*arguments).stdout).stat().st_size
+        assert command[0] != "score" or "settled" in Path(target).read_text()
 
 
-def test_the_readme_shows_a_real_forecast(onsep):
-    command, *shown = blocks("README.md", "")[0].splitlines()
+@pytest.mark.parametrize("block", range(2))
+def test_the_readme_shows_real_forecasts(onsep, block):
+    command, *shown = blocks("README.md", "")[block].splitlines()
     printed = onsep(*shlex.split(command)[2:]).stdout.splitlines()
-    # Another processor rounds differently, and fitting magnifies that.
-    figure = re.compile(r"0\.\d+")
-    assert figure.sub("", shown[2]) in [figure.sub("", line) for line in printed] and shown[:2] == printed[:2]
+
+    def words(line):  # another processor rounds differently, and fitting magnifies that
+        return re.sub(r"[\d.]+%?", "", line).split()
+
+    assert shown[0] == printed[0] and words(shown[1]) == words(printed[1])
+    assert words(shown[2]) in map(words, printed)
 
 
 def test_the_python_example(tmp_path, monkeypatch, capsys):
@@ -49,7 +59,7 @@ def test_the_python_example(tmp_path, monkeypatch, capsys):
 
 
 def test_the_commands_that_need_benchmarks_or_servers_parse():
-    found = commands("docs/paper.md") + commands("docs/backends.md")
+    found = commands("docs/paper.md") + commands("docs/outlook.md") + commands("docs/backends.md")
     assert found and all(main.commands[name].make_context(name, arguments) for name, *arguments in found)
 
 

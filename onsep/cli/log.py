@@ -36,11 +36,13 @@ def info(sources: tuple[str, ...], form: str, **options: Any) -> None:
 
 
 @click.command()
-@click.argument("sources", metavar="EVENTS...", nargs=-1, required=True)
+@click.argument("sources", metavar="[EVENTS]...", nargs=-1)
 @reading_options
 def export(sources: tuple[str, ...], **options: Any) -> None:
-    """Write the events as CSV on standard output, in time order."""
-    say_rows("csv", ("subject", "relation", "object", "time"), _events(sources, options))
+    """Write the events as CSV on standard output, in time order. With no EVENTS, write the bundled example."""
+    from ..io.read import EXAMPLE
+
+    say_rows("csv", ("subject", "relation", "object", "time"), _events(sources or (str(EXAMPLE),), options))
 
 
 def _events(sources: tuple[str, ...], options: dict[str, Any]) -> "Events":

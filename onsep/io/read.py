@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from importlib.resources import as_file, files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,6 +17,8 @@ from .download import checksums, folder_of
 from .roles import IDS
 from .store import Store, is_store
 from .table import ReadOptions, explaining_errors, read_table
+
+EXAMPLE = Path(__file__).with_name("example.csv")
 
 
 def read_events(
@@ -139,5 +140,4 @@ def _locate(path: Path) -> Path:
 
 def example_events() -> Events:
     """Invented events with planted rules, written by `examples/invent_events.py`."""
-    with as_file(files("onsep.io") / "example.csv") as path:
-        return read_events(path)
+    return read_events(EXAMPLE)
