@@ -187,6 +187,17 @@ def test_usual_is_the_share_of_past_windows_and_a_short_log_says_so():
     assert not outlook.learned and "too short" in outlook.notes[0] and outlook.to_frame().shape[0] == 2
 
 
+def test_one_busy_day_makes_some_event_sure_but_no_single_one():
+    outlook = watching(Events.from_rows((f"a{n}", "r", f"b{n}", 0) for n in range(300))).outlook(1)
+    assert outlook.events[0].probability < 0.2 and outlook.total.probability > 0.99 and outlook.total.low > 100
+
+
+def test_with_one_relation_a_fresh_message_is_evidence_for_its_reply():
+    rows = [row for t in range(40) for row in ((f"a{t}", "links", f"b{t}", t), (f"b{t}", "links", f"a{t}", t + 1))]
+    (row,) = watching(Events.from_rows(rows).before(40)).outlook(2, subject="b39", object="a39").events
+    assert (row.evidence[0].pattern, row.evidence[0].followed, row.evidence[0].usual) == ("inverse", 38, 0)
+
+
 def test_a_log_of_seconds_with_no_relation(write):
     rng = random.Random(0)
     lines = [

@@ -19,12 +19,7 @@ class Follows(NamedTuple):
     cases: Array  # (links,): cause events whose window has passed
     followed: Array  # (links, effects): those after which the pair had the effect within it
     latest: Array  # (links, effects, 2): the last such cause and its effect, as rows of the log
-
-    @property
-    def usual(self) -> Array:
-        """(links, effects): the share of all events, of any relation, that the effect followed in that way."""
-        by_side = self.followed.reshape(-1, len(SIDES), self.followed.shape[1]).sum(axis=0)
-        return np.tile(by_side / max(1, self.cases[:: len(SIDES)].sum()), (len(self.cases) // len(SIDES), 1))
+    usual: Array  # (links, effects): the share to set it against
 
 
 def count_follows(log: Log, effects: Field, length: int) -> Follows:
@@ -40,7 +35,20 @@ def count_follows(log: Log, effects: Field, length: int) -> Follows:
         np.maximum.at(latest, cells, cause * len(log.time) + effect)
     cases = np.bincount(log.triples.relation[log.time <= last_cause], minlength=log.relations)
     rows = np.stack(np.divmod(latest, len(log.time)), axis=1).reshape(-1, effects.groups, 2)
-    return Follows(cases.repeat(len(SIDES)), followed.reshape(-1, effects.groups), rows)
+    # The usual share is that of all events, whatever their relation. With only one, that would be the rule itself.
+    usual = followed.reshape(-1, len(SIDES), effects.groups).sum(axis=0) / max(1, cases.sum())
+    if log.relations == 1:
+        usual[:] = _share_of_windows(log, length)
+    by_link = followed.reshape(-1, effects.groups)
+    return Follows(cases.repeat(len(SIDES)), by_link, rows, np.tile(usual, (log.relations, 1)))
+
+
+def _share_of_windows(log: Log, length: int) -> float:
+    """How often a pair has an event in any window after the one in which it first did."""
+    pair, window = log.triples.subject * log.entities + log.triples.object, (log.time - log.time[0]) // length
+    order = np.argsort(pair, kind="stable")
+    firsts, busy = starts_of_runs(pair[order]), starts_of_runs(pair[order], window[order])
+    return float((busy.sum() - firsts.sum()) / max(1, (window[-1] - window[order][firsts]).sum()))
 
 
 def first_effects(log: Log, effects: Field, length: int) -> Iterator[tuple[Array, Array, Array]]:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from .grain import Grain
-from .log import NONE, Array, Log, distinct, places
-from .model import SUREST, Estimates
+from .log import NONE, Array, Log, distinct, places, starts_of_runs
+from .model import Estimates, chance_of
 from .ranges import USUAL_SHAPES
 
 _LEAST_DISCOUNT, _MOST_DISCOUNT = 0.3, 0.9
@@ -35,7 +35,12 @@ class SmoothedView:
         hits, misses = self._discounted(counts), self._ticks - counts + 1
         log_none = _log_gamma(misses + window) - _log_gamma(misses)
         log_none -= _log_gamma(hits + misses + window) - _log_gamma(hits + misses)
-        chance = np.minimum(-np.expm1(log_none), SUREST)[row]
+        # A few ticks cannot show that a wide cell is sure, but its many pairs can: each is a separate sighting.
+        pair = Grain.finest(log).pair_keys(log.triples)[inside]
+        order = np.lexsort((step, pair, cell[inside]))
+        sightings = cell[inside][order][starts_of_runs(cell[inside][order], pair[order], step[order])]
+        by_pairs = self._discounted(np.bincount(sightings, minlength=len(keys))) * np.log1p(window / self._ticks)
+        chance = chance_of(np.maximum(-log_none[row], by_pairs))
         expected = self._discounted(np.bincount(cell[inside], minlength=len(keys))) * window / self._ticks
         return Estimates(chance, np.maximum(expected, chance), USUAL_SHAPES)
 
