@@ -1,38 +1,57 @@
-"""What the language model adds to `plus`, paired, with full and with short histories.
+"""What the language model adds to `plus`, paired: on a whole log, and on short logs cut from its test split.
 
-python benchmarks/model_gain.py EVENTS SAMPLE [SPLIT] [DAYS...]
+python benchmarks/model_gain.py EVENTS [PROMPT...]
 
-With DAYS, only that many snapshots precede a test period of four. 0 is the whole history and period.
+On the whole log, the settings are the defaults. On each short one, the last fifth is forecast, and the model is
+asked about every query.
 """
 
 import sys
 
 import numpy as np
-from attrs import evolve
 from onsep.backends.hf import HFScorer
 
-from onsep import CachedScorer, Forecaster, evaluate, read_events
+from onsep import CachedScorer, Evaluation, Events, Forecaster, Settings, evaluate, read_events
+from onsep.evaluation.metrics import intervals
+from onsep.evaluation.splits import Period, split_events
 from onsep.paths import cache_folder
 
+SAMPLE, SHORT_SAMPLE = 1000, 200
+SHORT = 950  # events
 
-def main(source: str, sample: str, split: str = "test", *histories: str) -> None:
-    whole, scorer = read_events(source), CachedScorer(HFScorer())
-    times = np.unique(whole.time)
-    first = times.searchsorted(whole.splits[split == "test"])
-    for days in map(int, histories or (0, 14, 3)):
-        events, part = whole, split
-        if days:
-            events = evolve(whole.since(times[first - days]).before(times[first + 4]), splits=(times[first],) * 2)
-            part = "test"
-        forecasters = [Forecaster(s, fits=cache_folder() / "fits") for s in (None, scorer)]
-        alone, helped = (evaluate(f, events, split=part, sample=int(sample)) for f in forecasters)
-        weights = np.array(helped.details["model_record"]["weights"])
-        print(
-            f"{days or 'all'} days: MRR {alone.metrics['mrr']:.4f} alone, {helped.metrics['mrr']:.4f} helped,",
-            helped.minus(alone)["mrr"],
-            f"saw {helped.details['usage']['consulted_share']:.0%}, weights {weights.round(3)}",
-            flush=True,
-        )
+
+def short_logs(events: Events) -> list[Events]:
+    _, test = split_events(events, Period())
+    return [test[start : start + SHORT] for start in range(0, len(test) - SHORT, SHORT)]
+
+
+def last_fifth(forecaster: Forecaster, log: Events) -> Evaluation:
+    return evaluate(forecaster, log, start=log.clock.show(log.time[len(log) * 4 // 5]), sample=SHORT_SAMPLE)
+
+
+def show(title: str, pairs: list[tuple[Evaluation, Evaluation]]) -> None:
+    gains = np.concatenate([1 / helped.ranks - 1 / alone.ranks for alone, helped in pairs])
+    firsts = np.cumsum([0, *(len(alone.queries) for alone, _ in pairs)])
+    query_of = np.concatenate([first + alone.query_of for first, (alone, _) in zip(firsts, pairs, strict=False)])
+    low, high = intervals({"gain": gains}, query_of)["gain"]
+    mrr = np.mean(np.concatenate([1 / alone.ranks for alone, _ in pairs]))
+    seen = np.mean([helped.details["usage"]["consulted_share"] for _, helped in pairs])
+    print(
+        f"{title}: {firsts[-1]} queries, MRR {mrr:.3f} {gains.mean():+.4f} ({low:+.4f} to {high:+.4f}), saw {seen:.0%}",
+        flush=True,
+    )
+
+
+def main(source: str, *prompts: str) -> None:
+    events, scorer, fits = read_events(source), CachedScorer(HFScorer()), cache_folder() / "fits"
+    logs = [log for log in short_logs(events) if len(np.unique(log.time)) > 2]
+    short_alone = [last_fifth(Forecaster(), log) for log in logs]
+    alone = evaluate(Forecaster(fits=fits), events, sample=SAMPLE)
+    for prompt in prompts or ("compact", "names"):
+        helped = [last_fifth(Forecaster(scorer, Settings(prompt=prompt, closeness=0)), log) for log in logs]
+        show(f"{prompt}, {len(logs)} short logs", list(zip(short_alone, helped, strict=True)))
+        whole = evaluate(Forecaster(scorer, Settings(prompt=prompt), fits=fits), events, sample=SAMPLE)
+        show(f"{prompt}, the whole log", [(alone, whole)])
 
 
 if __name__ == "__main__":

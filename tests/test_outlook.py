@@ -170,7 +170,8 @@ def test_built_in_groups_and_patterns(learned):
 
 def test_a_groups_file_serves_entities_and_relations(onsep, example, write):
     job = ("outlook", write("e.csv", as_csv(example)), "--within", "7d", "--format", "json", "--groups")
-    groups = write("g.csv", "\ufeffName;Group\navaria;North\nBrelia;North\nAccuse;Hostile\n")
+    groups = write("g.csv", "\ufeffMy groups\n\nName;Group\navaria;North\nBrelia;NORTH\nAccuse;Hostile\nAvria;X\n")
+    assert "lack 1, such as 'Avria'" in onsep(*job, groups).stderr
     rows = json.loads(onsep(*job, groups, "--subject", "North", "--relation", "Hostile", "--by", "subject").stdout)[
         "events"
     ]

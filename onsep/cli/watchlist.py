@@ -80,8 +80,8 @@ def read_watchlist(path: Path, encoding: str | None) -> list[Question]:
     """A CSV file with columns subject, relation and object. The part to forecast is empty or "?"."""
     from ..io.lists import read_list
 
-    header, rows = read_list(path, encoding)
-    if not rows or not set(header) & set(_PARTS) or {"time", "date"} & set(header):
+    header, rows = read_list(path, _PARTS, encoding)
+    if not rows or {"time", "date"} & set(header):
         raise InputError(f"{path} needs the header subject,relation,object and a row a query. --at sets their time.")
     questions = []
     for line, cells in rows:

@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,14 +19,17 @@ class Row(NamedTuple):
     cells: dict[str, str]  # by the header's names, in lower case
 
 
-def read_list(path: Path, encoding: str | None = None) -> tuple[list[str], list[Row]]:
-    """The header, and the rows that hold anything."""
+def read_list(path: Path, wanted: Collection[str], encoding: str | None = None) -> tuple[list[str], list[Row]]:
+    """The header, which is the first line with a `wanted` name, and the rows under it that hold anything."""
+    names, rows = list[str](), []
     with _explaining_errors(path), path.open(encoding=encoding or "utf-8-sig", newline="") as file:
-        header = file.readline()
-        delimiter = max(",;\t", key=header.count)
-        names = [name.strip().lower() for row in csv.reader([header], delimiter=delimiter) for name in row]
-        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-        rows = [(reader.line_num + 1, [tidy(cell) for cell in row]) for row in reader if "".join(row).strip()]
+        for above, header in enumerate(iter(file.readline, ""), start=1):
+            delimiter = max(",;\t", key=header.count)
+            names = [name.strip().lower() for row in csv.reader([header], delimiter=delimiter) for name in row]
+            if set(names) & set(wanted):
+                reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+                rows = [(above + reader.line_num, list(map(tidy, row))) for row in reader if "".join(row).strip()]
+                break
     for line, row in rows:
         if any(row[len(names) :]):
             raise InputError(f"Line {line} of {path} has more cells than the header. Quote names that hold a comma.")
@@ -74,16 +77,17 @@ def read_groups(given: Any, encoding: str | None = None) -> tuple[list[str], dic
 
 
 def _groups_in(path: Path, encoding: str | None) -> dict[str, str]:
-    header, rows = read_list(path, encoding)
-    if not {"name", "group"} <= set(header):
-        raise InputError(f"{path} needs the header name,group, and a row for each entity or relation.")
-    groups, by_spelling = {}, dict[str, str]()
+    _, rows = read_list(path, ("name", "group"), encoding)
+    groups, by_name, spellings = {}, dict[str, str](), dict[str, str]()
     for line, cells in rows:
         if (name := cells.get("name")) and (group := cells.get("group")):
-            if (first := by_spelling.setdefault(loosely(name), group)) != group:
+            group = spellings.setdefault(loosely(group).rstrip("."), group)
+            if (first := by_name.setdefault(loosely(name), group)) != group:
                 raise InputError(
                     f"Line {line} of {path} puts {name!r} in {group!r}, but it is in {first!r} already. Give each name "
                     "one group, and use another file for groups that overlap."
                 )
             groups[name] = group
+    if not groups:
+        raise InputError(f"{path} needs the header name,group, and a row for each entity or relation.")
     return groups

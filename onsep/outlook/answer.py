@@ -53,9 +53,8 @@ def answer(
         history, sight, whole, only, view.estimate(whole, only, sight.length), only, [(None,) * 3], [[]]
     )
     start, end = history.clock.show(window.start), history.clock.show_end(window.stop - 1)
-    return Outlook(
-        start, end, listed, total, past_windows(sight), sight.learned, sight.notes, focus, window, history.clock
-    )
+    notes = [*sight.notes, *focus.notes(history.entities.names, history.relations.names)]
+    return Outlook(start, end, listed, total, past_windows(sight), sight.learned, notes, focus, window, history.clock)
 
 
 def past_windows(sight: Sight) -> int:

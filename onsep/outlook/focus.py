@@ -67,6 +67,12 @@ class Focus:
         chosen = {name: " or ".join(getattr(self, name)) for name in (*FIELDS, "involving")}
         return ", ".join(f"{name} {patterns}" for name, patterns in chosen.items() if patterns) or "all events"
 
+    def notes(self, entities: Sequence[str], relations: Sequence[str]) -> list[str]:
+        known = {loosely(name) for name in (*entities, *relations)} if self.own_groups else ()
+        if unknown := [name for name in self.own_groups if loosely(name) not in known]:
+            return [f"Of the names in the groups, the events lack {len(unknown):,}, such as {unknown[0]!r}."]
+        return []
+
     def rows(self, entities: Sequence[str], relations: Sequence[str], strict: bool = True) -> Rows:
         """Unless `strict` is off, a pattern that matches nothing is an error."""
         entity_names = _Names(entities, "entity", FOR_ENTITIES, self, strict)
