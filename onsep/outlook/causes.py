@@ -26,7 +26,7 @@ def find_causes(
     groups = grain.groups_of(keys).relation
     wanted = distinct(groups)
     follows = count_follows(log, Field(places(wanted, grain.relation.group_of), len(wanted)), window.length)
-    usual = follows.usual
+    usual = np.tile(follows.usual, (log.relations, 1))
     rise = sure_share(follows.followed, follows.cases[:, None]) - usual
     rise *= rise >= _LEAST_RISE
 

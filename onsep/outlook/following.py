@@ -18,29 +18,27 @@ class Follows(NamedTuple):
 
     cases: Array  # (links,): cause events whose window has passed
     followed: Array  # (links, effects): those after which the pair had the effect within it
-    latest: Array  # (links, effects, 2): the last such cause and its effect, as rows of the log
-    usual: Array  # (links, effects): the share to set it against
+    latest: Array  # (links, effects): the last such cause and its effect, as cause row * events + effect row
+    usual: Array  # (sides, effects): the share to set it against
 
 
 def count_follows(log: Log, effects: Field, length: int) -> Follows:
     """The window after a cause at time t is the `length` of time after t."""
     last_cause = log.time[-1] - length
     followed = np.zeros(link_count(log.relations) * effects.groups, np.int64)
-    latest = np.zeros_like(followed)  # both rows in one number
+    latest = np.zeros_like(followed)
     for found in first_effects(log, effects, length):
         passed = log.time[found[0]] <= last_cause
         cause, effect, link = (column[passed] for column in found)
         cells = link * effects.groups + effects.group_of[log.triples.relation[effect]]
-        followed += np.bincount(cells, minlength=len(followed))
+        np.add.at(followed, cells, 1)
         np.maximum.at(latest, cells, cause * len(log.time) + effect)
     cases = np.bincount(log.triples.relation[log.time <= last_cause], minlength=log.relations)
-    rows = np.stack(np.divmod(latest, len(log.time)), axis=1).reshape(-1, effects.groups, 2)
     # The usual share is that of all events, whatever their relation. With only one, that would be the rule itself.
     usual = followed.reshape(-1, len(SIDES), effects.groups).sum(axis=0) / max(1, cases.sum())
     if log.relations == 1:
         usual[:] = _share_of_windows(log, length)
-    by_link = followed.reshape(-1, effects.groups)
-    return Follows(cases.repeat(len(SIDES)), by_link, rows, np.tile(usual, (log.relations, 1)))
+    return Follows(cases.repeat(len(SIDES)), followed.reshape(-1, effects.groups), latest.reshape(-1, effects.groups), usual)
 
 
 def _share_of_windows(log: Log, length: int) -> float:

@@ -21,13 +21,13 @@ def with_records(rules: Sequence[Rule], namer: Namer, span: Span) -> list[Rule]:
     log, ids = Log.of(history, history.steps), history.relations.ids
     length = span.window(history.clock, int(log.time[-1])).length
     follows = count_follows(log, Field.each(log.relations), length)
-    usual, recorded = follows.usual, []
+    recorded = []
     for rule in rules:
         if rule.pattern in _SIDE_OF and rule.cause in ids and rule.effect in ids:
             cell = link_of(ids[rule.cause], _SIDE_OF[rule.pattern]), ids[rule.effect]
             cases, followed = int(follows.cases[cell[0]]), int(follows.followed[cell])
-            example = _example(namer, log, *follows.latest[cell]) if followed else None
-            share = round(float(usual[cell]), 4)
+            example = _example(namer, log, *divmod(int(follows.latest[cell]), len(log.time))) if followed else None
+            share = round(float(follows.usual[_SIDE_OF[rule.pattern], ids[rule.effect]]), 4)
             rule = evolve(rule, within=str(span), cases=cases, followed=followed, usual=share, example=example)
         recorded.append(rule)
     return recorded
