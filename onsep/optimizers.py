@@ -16,10 +16,10 @@ class Muon:
 
     SAVED = ("momentum",)
     _DECAY = f32(0.01)
-    _ROUNDS, _A, _B, _C = 5, f32(3.4445), f32(-4.7750), f32(2.0315)  # Newton-Schulz, as in Jordan's Muon
+    _A, _B, _C = f32(3.4445), f32(-4.7750), f32(2.0315)  # Newton-Schulz, as in Jordan's Muon
 
-    def __init__(self, like: Array, rate: float) -> None:
-        self.rate, self.momentum = f32(rate), np.zeros_like(like)
+    def __init__(self, like: Array, rate: float, rounds: int = 5) -> None:
+        self.rate, self.rounds, self.momentum = f32(rate), rounds, np.zeros_like(like)
 
     def step(self, value: Array, gradient: Array, updates: int) -> None:
         self.momentum += _NEW_SHARE * (gradient - self.momentum)
@@ -28,7 +28,7 @@ class Muon:
 
     def _orthogonal(self, matrix: Array) -> Array:
         result: Array = matrix / (np.linalg.norm(matrix) + f32(1e-12))
-        for _ in range(self._ROUNDS):
+        for _ in range(self.rounds):
             gram = result.T @ result
             result = self._A * result + result @ (self._B * gram + self._C * gram @ gram)
         return result

@@ -63,3 +63,4 @@ class Settings:
         0.85, 0, 1, "plus consults the model if the runner-up has this share of the leader's probability. 0 is always."
     )
     ranker_seed: int = _number(0, 0, 2**32, "Seeds the ranker of plus.")
+    networks: int = _number(1, 1, 16, "plus averages this many networks: steadier, and that many times as slow to fit.")

@@ -152,7 +152,7 @@ def test_a_frozen_backtest_learns_no_weights_after_the_training_split(example):
     trained, frozen = Forecaster(), Forecaster()
     trained.observe(split_events(example, Period("valid"))[0])
     result = evaluate(frozen, example, frozen=True)
-    assert frozen.method.ranker.network.updates == trained.method.ranker.network.updates
+    assert frozen.method.ranker.networks[0].updates == trained.method.ranker.networks[0].updates
     assert frozen.rules() != trained.rules() and result.metrics["mrr"] > 0.3
 
 

@@ -64,12 +64,12 @@ def test_the_fit_cache_is_bounded_by_bytes_and_removes_only_its_own(example, wri
     theirs = [write(f"fits/{name}", "mine") for name in (*map(str, range(20)), "a" * 64 + ".npz", "x.onsep-fit")]
     for path in theirs:
         os.utime(path, (0, 0))
-    monkeypatch.setattr(fit_cache, "MAX_BYTES", 2_000_000)
+    monkeypatch.setattr(fit_cache, "MAX_BYTES", 1_000_000)
     for day in range(10, 16):
         Forecaster(fits=tmp_path / "fits").observe(example.since(f"2030-04-{day}"))
     ours = set((tmp_path / "fits").iterdir()) - set(theirs)
     assert all(path.read_text() == "mine" for path in theirs)
-    assert 1 < len(ours) < 6 and sum(path.stat().st_size for path in ours) <= 2_000_000
+    assert 1 < len(ours) < 6 and sum(path.stat().st_size for path in ours) <= 1_000_000
 
 
 def run_command(*arguments, env=(), **options):

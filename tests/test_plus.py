@@ -7,7 +7,6 @@ from attrs import evolve
 from conftest import Scripted
 
 from onsep import Events, Forecaster, Query, Settings, evaluate
-from onsep.methods.fusion import Fusion
 from onsep.methods.plus import Plus
 from onsep.ranker import network, saved
 from onsep.ranker.config import Config
@@ -71,6 +70,35 @@ def test_the_evidence_really_moved_the_score(plus, example):
     assert dict(without.ranking)["Keltovia"] == pytest.approx(first.probability_without, abs=0.02)
 
 
+def test_every_line_of_evidence_leads_from_the_asked_entity_to_the_candidate(plus, example):
+    queries = [Query(name, "Consult", side) for name in example.entities[:8] for side in ("object", "subject")]
+    reasons = set()
+    for query, forecast in zip(queries, plus.predict(queries, explain=8), strict=True):
+        for name, explanation in forecast.explanations.items():
+            for line in explanation.evidence:
+                reasons.add(line.reason)
+                assert query.entity in line.text and name in line.text
+                if line.reason == "path":
+                    (partner,) = {line.subject, line.object} - {name}
+                    assert {line.via.subject, line.via.object} == {query.entity, partner}
+    assert reasons >= {"pair", "path", "popular"}
+
+
+def test_a_newcomers_name_is_given_as_the_reason():
+    homes = ("Avaria", "Keltovia", "Dunmestan", "Orsk")
+    rows = [(f"Police ({home})", "Arrest", f"Citizen ({home})", day) for day in range(40) for home in homes]
+    (forecast,) = fitted(Events.from_rows(rows)).predict([Query("Army (Orsk)", "Arrest")], explain=1, allow_new=True)
+    first = forecast.explanations["Citizen (Orsk)"].evidence
+    assert any(line.reason == "name" and "similar name to Army (Orsk)" in line.text for line in first)
+
+
+@pytest.mark.parametrize("scorer", [None, Scripted()])
+def test_a_short_list_is_ranked_whole_with_or_without_a_model(example, scorer):
+    forecaster, listed = fitted(example, scorer, settings=Settings(closeness=0)), example.entities[-4:]
+    (forecast,) = forecaster.predict([CONSULT], candidates=listed)
+    assert set(forecast.entities) == set(listed) and sum(forecast.probabilities) == pytest.approx(1, abs=1e-4)
+
+
 def test_probabilities_leave_room_for_someone_else(plus):
     (forecast,) = plus.predict([CONSULT])
     assert 0 < forecast.someone_else < 0.5 and forecast.probabilities == sorted(forecast.probabilities, reverse=True)
@@ -119,6 +147,15 @@ def test_an_unchanged_log_is_not_fitted_again(example, plus, tmp_path, monkeypat
     assert fitted(example, fits=tmp_path).predict([CONSULT]) == plus.predict([CONSULT])
 
 
+def test_a_frozen_fit_is_never_saved_for_a_live_run(example, plus, tmp_path):
+    frozen = fitted(example.before("2030-03-01"), fits=tmp_path)
+    frozen.freeze()
+    frozen.observe(example.since("2030-03-01"))
+    expected = plus.predict([CONSULT])[0].ranking
+    assert frozen.predict([CONSULT])[0].ranking != expected
+    assert fitted(example, fits=tmp_path).predict([CONSULT])[0].ranking == expected
+
+
 def test_a_log_that_has_grown_is_fitted_on_from_where_it_was(example, plus, tmp_path, monkeypatch):
     fitted(example.before("2030-04-20"), fits=tmp_path)
     lessons, learn = [], network.Network.learn
@@ -144,13 +181,6 @@ def test_measured_rules_are_a_head_start_on_another_log(plus):
     assert not alone.rules() and ("consult", "object", "direct", "discuss_by_telephone") in [
         r.body for r in helped.rules()
     ]
-
-
-def test_fusion_follows_the_record():
-    ranked, good, bad = {1: 0.3, 2: 0.3, 3: 0.2}, {1: 0.9, 2: 0.1}, {1: 0.1, 2: 0.9}
-    fusion = Fusion().after([([ranked, bad, good], 1)] * 300)
-    assert fusion.weights[2] > 0.8 and fusion.weights[1] < 0.01
-    assert sum(sum(part.values()) for part in fusion.parts([ranked, bad, good]).values()) == pytest.approx(0.8)
 
 
 def test_a_useless_model_does_no_harm_and_sees_only_close_calls(example):

@@ -17,6 +17,8 @@ from .names import Vocabulary
 
 ENTITY, LINK, OTHER, STEP = range(4)  # the columns of a fact
 Chain = NDArray[np.int32]  # rows of `History.facts`, oldest first
+_SIDES = np.array(SIDES, np.int32)
+_FEW = 16  # names that are quicker to look up one by one than as arrays
 _GAPS = 256  # how many of the latest gaps between snapshots say what is usual
 
 
@@ -79,8 +81,10 @@ class History:
         if not len(events):
             return range(first, first)
         self._check(events)
-        times, step, counts = np.unique(events.time, return_inverse=True, return_counts=True)
-        ends = _number(self.entities, events.entities, np.stack([events.subject, events.object], 1), step)
+        last_events = np.concatenate([(events.time[1:] != events.time[:-1]).nonzero()[0], [len(events) - 1]])
+        times = events.time[last_events]
+        step = times.searchsorted(events.time)
+        ends = _number(self.entities, events.entities, np.array([events.subject, events.object]).T, step)
         relation = _number(self.relations, events.relations, events.relation[:, None], step)[:, 0]
         triple = (ends[:, 0].astype(np.int64) * len(self.relations) + relation) * len(self.entities) + ends[:, 1]
         order = np.lexsort((triple, step))
@@ -88,13 +92,12 @@ class History:
         stop = first + len(times)
         self._times, self._starts = with_room(self._times, stop), with_room(self._starts, stop + 1)
         self._times[first:stop] = times
-        self._starts[first + 1 : stop + 1] = size + len(SIDES) * np.cumsum(counts)
+        self._starts[first + 1 : stop + 1] = size + len(SIDES) * (last_events + 1)
         self._facts = with_room(self._facts, self._starts[stop])
         new = self._facts[size : self._starts[stop]]
-        for side in SIDES:
-            view = new[side :: len(SIDES)]
-            view[:, ENTITY], view[:, OTHER] = ends[order, side], ends[order, 1 - side]
-            view[:, LINK], view[:, STEP] = link_of(relation[order], side), first + step
+        views, ends = new.reshape(len(events), len(SIDES), -1), ends[order]
+        views[:, :, ENTITY], views[:, :, OTHER] = ends, ends[:, ::-1]
+        views[:, :, LINK], views[:, :, STEP] = link_of(relation[order, None], _SIDES), first + step[:, None]
         # Nothing above shows until these lines, so an interrupted call can be made again.
         self.by_role.extend(role_of(new[:, ENTITY], side_of(new[:, LINK])), np.arange(size, size + len(new)))
         self.clock, self.steps = self.clock if first else events.clock, stop
@@ -140,7 +143,8 @@ class History:
 
     def gap(self, steps: int | None = None) -> int:
         """The usual time between the latest of the first `steps` snapshots."""
-        gaps = np.sort(np.diff(self.times[:steps][-_GAPS - 1 :]))
+        times = self.times[:steps][-_GAPS - 1 :]
+        gaps = np.sort(times[1:] - times[:-1])
         return int(gaps[(len(gaps) - 1) // 2]) if len(gaps) else 1
 
     def digest(self, steps: int) -> str:
@@ -166,6 +170,10 @@ def mirrored(rows: Ids) -> Ids:
 
 def _number(vocabulary: Vocabulary, names: Sequence[str], ids: Ids, step: Times) -> Ids:
     """Translate the input's ids, a row an event, into the vocabulary's."""
+    if ids.size <= _FEW:
+        known = [vocabulary.ids.get(names[i]) for i in ids.ravel().tolist()]
+        if None not in known:
+            return np.array(known, np.int32).reshape(ids.shape)
     # Only the entries in use are ever written or read, so one snapshot does not pay for all names.
     first_step, own = np.empty(len(names), dtype=np.int64), np.empty(len(names), dtype=np.int32)
     first_step[ids[::-1].ravel()] = step[::-1].repeat(ids.shape[1])  # the last write wins

@@ -88,16 +88,21 @@ class Adviser:
                 )
         self._steps = until
 
-    def advise(self, ranker: Ranker, keys: Sequence[Key], ranked: Sequence[Distribution]) -> list[Parts]:
-        """In place of HMI: the model's opinions join the ranker's, where the ranker is unsure."""
+    def advise(
+        self, ranker: Ranker, keys: Sequence[Key], ranked: Sequence[Distribution], narrowed: bool = False
+    ) -> list[Parts]:
+        """In place of HMI: the model's opinions join the ranker's, where the ranker is unsure.
+
+        If the question is `narrowed`, the model may add no candidate of its own.
+        """
         parts, closeness = [{"ranker": distribution} for distribution in ranked], self._settings.closeness
-        asked = (
-            [i for i, each in enumerate(ranked) if _is_unsure(each, closeness)] if self.pays or not closeness else []
-        )
-        for i, opinions in zip(
-            asked, self._read(ranker, [keys[i] for i in asked], [ranked[i] for i in asked]), strict=True
-        ):
-            parts[i] = self.learned.fusion.parts(ranked[i], opinions)
+        if closeness and not self.pays:
+            return parts
+        asked = [i for i, each in enumerate(ranked) if _is_unsure(each, closeness)]
+        read = self._read(ranker, [keys[i] for i in asked], [ranked[i] for i in asked])
+        for i, opinions in zip(asked, read, strict=True):
+            heard = [_within(opinion, ranked[i]) for opinion in opinions] if narrowed else opinions
+            parts[i] = self.learned.fusion.parts(ranked[i], heard)
         return parts
 
     def _read(
@@ -130,6 +135,11 @@ def _gain(fusion: Fusion, case: Case) -> _Gain:
         return _Gain(0, 0)
     before, after = (sum(p >= each[case.answer] for p in each.values()) for each in (alone, fused))
     return _Gain(math.log(fused[case.answer] / alone[case.answer]), 1 / after - 1 / before)
+
+
+def _within(opinion: Distribution, ranked: Distribution) -> Distribution:
+    total = sum(p for entity, p in opinion.items() if entity in ranked) or 1
+    return {entity: p / total for entity, p in opinion.items() if entity in ranked}
 
 
 def _is_unsure(ranked: Distribution, closeness: float) -> bool:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..data.among import Among
 from ..data.history import History, Key, PairKey
 from ..data.links import link_count, relation_of
-from ..probability import Floats, Parts
+from ..probability import Distribution, Floats, Parts
 from ..ranker.config import Config
 from ..ranker.evidence import influences
 from ..ranker.ranker import Ranker
@@ -14,7 +15,7 @@ from ..ranker.saved import dump, kind_of, restore
 from ..ranker.training import train
 from ..rules import Influence, Rule, combined
 from .adviser import Adviser
-from .protocol import Extras, Setup
+from .protocol import Extras, Method, Setup
 from .relations import rank_relations
 
 
@@ -22,10 +23,12 @@ class Plus(Extras):
     has_rules = True
 
     def __init__(self, setup: Setup, config: Config | None = None) -> None:
-        self._setup, self._config = setup, config or Config(seed=setup.settings.ranker_seed)
+        self._setup = setup
+        self._config = config or Config(seed=setup.settings.ranker_seed, networks=setup.settings.networks)
+        self._frozen_from: int | None = None  # the first snapshot that the networks do not learn from
         self._ranker: Ranker | None = None
         self.adviser = Adviser(setup) if setup.model else None
-        self.uses = frozenset({"ranker_seed"})
+        self.uses = frozenset({"ranker_seed", "networks"})
         if self.adviser:
             self.uses |= self.adviser.uses
             self.model_branches = self.adviser.model_branches
@@ -44,11 +47,15 @@ class Plus(Extras):
             self.adviser.learn(history, until, lambda steps: self._trained(history, steps))
         self._trained(history, until)
 
+    def freeze(self, history: History) -> None:
+        if self._frozen_from is None:
+            self._frozen_from = history.steps
+
     def rank(self, history: History, keys: Sequence[Key]) -> list[Parts]:
-        ranked = self.ranker.rank(keys)
-        if self.adviser:
-            return self.adviser.advise(self.ranker, keys, ranked)
-        return [{"ranker": distribution} for distribution in ranked]
+        return self._advised(keys, self.ranker.rank(keys))
+
+    def rank_among(self, method: Method, history: History, keys: Sequence[Key], among: Among) -> list[Parts]:
+        return self._advised(keys, self.ranker.rank(keys, among=among), narrowed=True)
 
     def model_record(self) -> dict[str, Any] | None:
         return self.adviser.record() if self.adviser else None
@@ -65,13 +72,19 @@ class Plus(Extras):
     def rank_relations(self, history: History, keys: Sequence[PairKey]) -> list[Floats]:
         return rank_relations(history, keys, followed_counts(self.ranker)) if keys else []
 
+    def _advised(self, keys: Sequence[Key], ranked: Sequence[Distribution], narrowed: bool = False) -> list[Parts]:
+        if self.adviser:
+            return self.adviser.advise(self.ranker, keys, ranked, narrowed)
+        return [{"ranker": distribution} for distribution in ranked]
+
     def _trained(self, history: History, until: int) -> Ranker:
         # The ranker is put back only when it is whole. After an interruption, it starts from a saved fit again.
         ranker, self._ranker = self._ranker, None
-        if ranker:
-            train(ranker, until, self._setup.on_progress)
-        self._ranker = ranker or self._first_fit(history, until)
-        return self._ranker
+        unfrozen = until if self._frozen_from is None else min(until, self._frozen_from)
+        ranker = ranker or self._first_fit(history, unfrozen)
+        train(ranker, until, self._setup.on_progress, frozen=until > unfrozen)
+        self._ranker = ranker
+        return ranker
 
     def _first_fit(self, history: History, until: int) -> Ranker:
         ranker, fits = Ranker(history, self._config, self._setup.rules), self._setup.fits

@@ -38,7 +38,9 @@ def count_follows(log: Log, effects: Field, length: int) -> Follows:
     usual = followed.reshape(-1, len(SIDES), effects.groups).sum(axis=0) / max(1, cases.sum())
     if log.relations == 1:
         usual[:] = _share_of_windows(log, length)
-    return Follows(cases.repeat(len(SIDES)), followed.reshape(-1, effects.groups), latest.reshape(-1, effects.groups), usual)
+    return Follows(
+        cases.repeat(len(SIDES)), followed.reshape(-1, effects.groups), latest.reshape(-1, effects.groups), usual
+    )
 
 
 def _share_of_windows(log: Log, length: int) -> float:

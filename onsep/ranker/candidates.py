@@ -1,19 +1,23 @@
 """Wide candidates for a batch of queries, with everything that the network reads about them."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 
-from ..data.history import ENTITY, LINK, History
+from ..data.history import ENTITY, LINK, OTHER, History, subject_views
 from ..data.index import Groups, with_room
+from ..data.links import SIDES
 from ..data.names import Vocabulary, loosely
 from . import records, signals
-from .records import BAG, NOBODY, ROWS, SLOTS, TOKEN_KINDS, WORDS, Array, Batch, Graph, Index, Measures, Scratch
+from .couples import Couples
+from .records import BAG, NOBODY, QUERY_BAG, SLOTS, WORDS, Array, Batch, Graph, Index, Lists, Measures, Scratch
+from .roles import Pools
 from .scans import gather
 
 _WORD = re.compile(r"\w+")
-_CHUNK = 2**22  # facts indexed at a time, to bound temporary arrays
-_NO_ANSWERS = np.zeros(0, np.int32)
+_CHUNK = 2**21  # facts indexed at a time, to bound temporary arrays
+_NO_ANSWERS, _EVERYONE = np.zeros(0, np.int32), np.zeros(0, np.bool_)
 
 
 class Candidates:
@@ -24,7 +28,10 @@ class Candidates:
         self.vocabulary = Vocabulary()
         self.vocabulary.add([""])
         self.words: Array = np.zeros((1, WORDS), dtype=np.int32)
+        self.pools = Pools()
         self._by_link, self._by_word = Groups(), Groups()
+        self._by_habit, self._by_pair = Couples(), Couples()
+        self._is_new_pair: Array = np.zeros(0, np.bool_)
         self._entities = self._facts = 0
         self._idle: list[Scratch] = []  # each thread takes its own
 
@@ -38,14 +45,23 @@ class Candidates:
             self.words = with_room(self.words, len(names) + 1)  # the spare row is for an entity never observed
             spelled = [word for name in names[self._entities :] for word in _words(name)]
             self.words[self._entities : len(names)] = self.vocabulary.add(spelled).reshape(-1, WORDS)
-            self._entities, self._idle = len(names), []
+            self._entities = len(names)
         for start in range(self._facts, len(facts), _CHUNK):
-            new = facts[start : start + _CHUNK]
-            self._by_link.extend(new[:, LINK], start + np.arange(len(new)))
-            words = self.words.take(new[:, ENTITY], axis=0).ravel()
-            used = np.flatnonzero(words)
-            self._by_word.extend(words[used], start + used // WORDS)
+            self._index(start, min(start + _CHUNK, len(facts)))
         self._facts = len(facts)
+
+    def _index(self, start: int, stop: int) -> None:
+        facts, rows = self.history.facts[start:stop], np.arange(start, stop, dtype=np.int32)
+        self._by_link.extend(facts[:, LINK], rows)
+        words = self.words.take(facts[:, ENTITY], axis=0).ravel()
+        used = words.nonzero()[0]
+        self._by_word.extend(words[used], start + used // WORDS)
+        self._by_habit.extend(facts[:, ENTITY], facts[:, LINK], rows)
+        subjects, objects = subject_views(facts)[:, ENTITY], subject_views(facts)[:, OTHER]
+        is_new = self._by_pair.extend(np.minimum(subjects, objects), np.maximum(subjects, objects), subject_views(rows))
+        self._is_new_pair = with_room(self._is_new_pair, stop)
+        self._is_new_pair[start:stop] = is_new.repeat(len(SIDES))
+        self.pools.extend(self.history, start, stop)
 
     def questions(self, entities: Array, links: Array, times: Array, gap: int) -> Array:
         """An array of QUESTION, with no answers and nothing hidden. Ages are counted in `gap`."""
@@ -55,6 +71,7 @@ class Candidates:
         questions["known_facts"] = self.history.starts[self.history.times.searchsorted(times)]
         questions["pace"] = 1 / gap
         questions["hidden_entity"] = NOBODY
+        self.pools.invite(questions)
         return questions
 
     def known_words(self, name: str) -> list[int]:
@@ -62,49 +79,66 @@ class Candidates:
         ids = [self.vocabulary.ids[word] for word in _words(name) if word in self.vocabulary.ids]
         return ids + [0] * (WORDS - len(ids))
 
-    def gather(self, questions: Array, measures: Measures, answers: Array = _NO_ANSWERS) -> Batch:
-        history, batch = self.history, _empty_batch(questions)
+    def lists(self, answers: Array = _NO_ANSWERS) -> Lists:
+        """Those of questions that anyone may answer."""
+        return Lists(answers, self.pools.entities.ravel(), _EVERYONE)
+
+    def gather(self, questions: Array, measures: Measures, lists: Lists, rows: int) -> Batch:
+        """A question with more candidates than `rows` can hold gets a sample of them."""
+        history, batch = self.history, _empty_batch(len(questions), rows)
         indexes = (Index(groups.values, groups.spans) for groups in (history.by_role, self._by_link, self._by_word))
-        graph = Graph._make([history.facts, history.times, *indexes, self.words])
-        try:
-            scratch = self._idle.pop()
-        except IndexError:
-            scratch = self._new_scratch()
-        gather(graph, scratch, measures, questions, answers, batch)
+        graph = Graph._make(
+            [
+                history.facts,
+                history.times,
+                *indexes,
+                self.words,
+                self._by_habit.index,
+                self._by_pair.index,
+                self._is_new_pair,
+            ]
+        )
+        scratch = self._take_scratch()
+        gather(graph, scratch, measures, questions, lists, batch)
         self._idle.append(scratch)
-        batch.hits[:, -1] = questions["answers_stop"] - questions["answers_start"] - batch.hits.sum(axis=1)
         return batch
 
-    def _new_scratch(self) -> Scratch:
-        sums = np.zeros(SLOTS, signals.GATHERED_RECORD)
+    def _take_scratch(self) -> Scratch:
+        with suppress(IndexError):
+            scratch = self._idle.pop()
+            if len(scratch.slot_of) == len(self.words):
+                return scratch
+        sums, pairs = np.zeros(SLOTS, signals.GATHERED_RECORD), np.zeros(SLOTS, signals.PAIR_RECORD)
         return Scratch(
             slot_of=np.zeros(len(self.words), np.int32),
             entity_of=np.zeros(SLOTS, np.int32),
             sums=sums,
             sum_columns=sums.view(np.float32).reshape(SLOTS, -1),
+            pairs=pairs,
+            pair_columns=pairs.view(np.float32).reshape(SLOTS, -1),
             pair_events=np.zeros((SLOTS, records.PAIR_TOKENS), records.PAIR_EVENT),
             correct=np.zeros(len(self.words), np.float32),
-            profile=np.zeros(len(self.vocabulary), records.WORD_PROFILE),
-            touched_words=np.zeros((SLOTS + 1) * WORDS, np.int32),
+            profile=np.zeros(self.words.size + 1, records.WORD_PROFILE),  # as many words as those names can have
+            touched_words=np.zeros(SLOTS * WORDS, np.int32),
             used=np.zeros(1, records.USED),
-            best=np.zeros(ROWS, np.int32),
-            best_score=np.zeros(ROWS, np.float32),
+            entries=np.zeros(SLOTS * WORDS, np.int64),
+            chances=np.zeros(records.WIDE_ROWS),
         )
 
 
-def _empty_batch(questions: Array) -> Batch:
-    shape, words = (len(questions), ROWS), questions["words"]
-    link_tokens = TOKEN_KINDS * questions["link"][:, None] + records.QUERY_LINK
-    word_tokens = np.where(words > 0, TOKEN_KINDS * words + records.QUERY_WORD, 0)
-    columns = np.zeros((*shape, signals.COLUMNS), np.float32)
+def _empty_batch(queries: int, rows: int) -> Batch:
+    columns = np.zeros((queries, rows, signals.COLUMNS), np.float32)
     return Batch(
-        candidates=np.full(shape, NOBODY, np.int32),
-        signals=columns.view(signals.RECORD).reshape(shape),
+        candidates=np.full((queries, rows), NOBODY, np.int32),
+        signals=columns.view(signals.RECORD).reshape(queries, rows),
         columns=columns,
-        bags=np.zeros((*shape, BAG), np.int32),
-        weights=np.zeros((*shape, BAG), np.float32),
-        hits=np.zeros(shape, np.float32),
-        query_bags=np.hstack([link_tokens, word_tokens]).astype(np.int32)[:, None],
+        summary=np.zeros((queries, 2, signals.SUMMED_COLUMNS), np.float32),
+        bags=np.zeros((queries, rows, BAG), np.int32),
+        weights=np.zeros((queries, rows, BAG), np.float32),
+        query_bags=np.zeros((queries, 1, QUERY_BAG), np.int32),
+        query_weights=np.zeros((queries, 1, QUERY_BAG), np.float32),
+        hits=np.zeros((queries, rows), np.float32),
+        chances=np.ones((queries, rows), np.float32),
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from .. import optimizers
 from ..data import history, index, links
 from ..paths import cache_folder
 
@@ -28,8 +29,9 @@ UNSIGNED = 2**31 - 1
 
 @cache
 def source_digest() -> str:
-    """Changes with any edit to the ranker, or to the data structures that it reads."""
-    files = [*sorted(Path(__file__).parent.glob("*.py")), *(Path(str(m.__file__)) for m in (history, index, links))]
+    """Changes with any edit to the ranker, or to the modules that it is built on."""
+    others = (history, index, links, optimizers)
+    files = [*sorted(Path(__file__).parent.glob("*.py")), *(Path(str(module.__file__)) for module in others)]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

@@ -1,21 +1,27 @@
 """What can be varied in the ranker without editing it."""
 
-from attrs import frozen
+from attrs import field, frozen, validators
 
 
 @frozen(kw_only=True)
 class Config:
     seed: int = 0
-    without: tuple[str, ...] = ()  # groups of signals that the network is not shown
+    # Their forecasts are averaged, which is a little more accurate and steadier. Each adds about one fit's time.
+    networks: int = field(default=1, validator=validators.ge(1))
+    without: tuple[str, ...] = ()  # signals, or groups of them, that the network is not shown
     all_until: int = 400_000  # every fact teaches until there are this many; later ones at this many / their count
+    # How many of a query's candidates it learns from, with someone else and the answers among them.
+    sample_rows: int = field(default=32, validator=validators.ge(4))
+    batch: int = 128  # queries in an update, once the log is long
 
     # The network's sizes.
-    first_width: int = 128
-    second_width: int = 64
+    first_width: int = 64
+    second_width: int = 32
     factors: int = 32  # the length of a token's vector
 
     # Learning rates.
-    matrix_rate: float = 0.005
-    bias_rate: float = 0.003
-    early_bias_rate: float = 0.3  # added to it, divided by the number of updates
-    vector_rate: float = 0.05
+    matrix_rate: float = 0.013
+    bias_rate: float = 0.004
+    early_bias_rate: float = 0.15  # added to it, divided by the number of updates
+    vector_rate: float = 0.06
+    muon_rounds: int = 4

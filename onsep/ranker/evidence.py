@@ -1,6 +1,8 @@
 """The past events that moved a candidate's score. Each group of them is hidden in turn, to find out."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,41 +10,49 @@ from ..data.history import ENTITY, LINK, OTHER, Chain, History, Key, mirrored
 from ..data.links import SIDES
 from ..rules import Influence
 from .ranker import Hidden, Ranker
-from .records import BRIDGES, OWN_EVENTS
+from .records import ANYONE_ELSE, BRIDGES, OWN_EVENTS
 from .rules import pattern_of
 
-_DIRECT, _PATHS, _POPULAR = 4, 2, 1  # groups of events that are tried for a candidate
+_DIRECT, _PATHS = 4, 2  # groups of events that are tried for a candidate
 _NOTICEABLE = 0.98  # hiding a group must leave less than this share of the probability
+
+
+class _Suspect(NamedTuple):
+    influence: Influence
+    hidden: Hidden  # what to leave out, to test it
 
 
 def influences(ranker: Ranker, key: Key, candidate: int) -> list[Influence]:
     """Groups of like events that raise a candidate's probability, the strongest first."""
-    groups = _suspects(ranker.history, key, candidate)
-    hidden = [Hidden(), *(Hidden(group.facts[0, ENTITY], group.facts[0, LINK], candidate) for group in groups)]
+    suspects = list(_suspects(ranker, key, candidate))
+    hidden = [Hidden(), *(suspect.hidden for suspect in suspects)]
     whole, *without = (ranked.get(candidate, 0.0) for ranked in ranker.rank([key] * len(hidden), hidden))
-    tried = sorted(zip(without, groups, strict=True), key=lambda pair: pair[0])
-    return [group._replace(probability_without=p) for p, group in tried if p < _NOTICEABLE * whole]
+    tried = sorted(zip(without, suspects, strict=True), key=lambda pair: pair[0])
+    return [suspect.influence._replace(probability_without=p) for p, suspect in tried if p < _NOTICEABLE * whole]
 
 
-def _suspects(history: History, key: Key, candidate: int) -> list[Influence]:
-    """The candidate's latest kinds of event with the entity, with its partners, and with anyone by this link."""
-    own, theirs = (_both_sides(history, entity, key.time) for entity in (key.entity, candidate))
-    partners = _closest(history, history.facts[own], key, candidate)
-    toward = history.facts[np.union1d(own[history.facts[own, OTHER] == candidate], mirrored(theirs))]
-    direct, path = toward[:, ENTITY] == key.entity, np.isin(toward[:, ENTITY], partners)
-    same = toward[:, LINK] == key.link
-    groups = []
-    for among, most in (
-        (direct & same, 1),
-        (direct & ~same, _DIRECT),
-        (path, _PATHS),
-        (same & ~direct & ~path, _POPULAR),
-    ):
+def _suspects(ranker: Ranker, key: Key, candidate: int) -> Iterator[_Suspect]:
+    """The candidate's latest kinds of event with the entity and with its partners, its popularity, and its name."""
+    history = ranker.history
+    own, theirs = (np.sort(_both_sides(history, entity, key.time)) for entity in (key.entity, candidate))
+    own_facts = history.facts[own]
+    toward = history.facts[np.union1d(own[own_facts[:, OTHER] == candidate], mirrored(theirs))]
+    direct, same = toward[:, ENTITY] == key.entity, toward[:, LINK] == key.link
+    by_partner = np.isin(toward[:, ENTITY], _closest(history, own_facts, key, candidate))
+    for among, most in ((direct & same, 1), (direct & ~same, _DIRECT), (by_partner, _PATHS)):
         latest_first = dict.fromkeys(map(tuple, toward[among][::-1, [ENTITY, LINK]].tolist()))
         for entity, link in list(latest_first)[:most]:
-            pattern = pattern_of(key.link, link, entity != key.entity) if entity in (key.entity, *partners) else None
-            groups.append(Influence(toward[(toward[:, ENTITY] == entity) & (toward[:, LINK] == link)], pattern))
-    return groups
+            facts = toward[(toward[:, ENTITY] == entity) & (toward[:, LINK] == link)]
+            influence = Influence(facts, pattern_of(key.link, link, entity != key.entity))
+            if entity != key.entity:
+                influence = influence._replace(reason="path", via=own_facts[own_facts[:, OTHER] == entity][-1])
+            yield _Suspect(influence, Hidden(entity, link, candidate))
+
+    if len(by_others := toward[same & ~direct]):
+        yield _Suspect(Influence(by_others, reason="popular"), Hidden(ANYONE_ELSE, key.link, candidate))
+    words = set(ranker.candidates.known_words(key.name)).intersection(ranker.candidates.words[candidate].tolist())
+    if any(words) and len(toward) and candidate != key.entity:
+        yield _Suspect(Influence(toward[-1:], reason="name"), Hidden(name=True))
 
 
 def _closest(history: History, facts: Chain, key: Key, candidate: int) -> list[int]:

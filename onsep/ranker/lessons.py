@@ -5,14 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .prior import SOMEONE_ELSE
-from .records import NOBODY, ROWS, Array, Batch
-from .signals import COLUMNS, PRIOR_COLUMN
+from .prior import LEAST_PRIOR, SOMEONE_ELSE
+from .records import NOBODY, SOMEONE_ELSE_PLACE, Array, Batch
+from .signals import GAINS, PRIOR_COLUMN, SUMMED_COLUMNS
 
-SUMMARY_COLUMNS = 3 * COLUMNS
-_KEPT, _DRAWN = 48, 32  # in training: the prior's best candidates, and a sample of the others
-_GAIN = np.float32(200)  # signals under 1 / this stay about linear, and larger ones become logarithms
-_LEAST_PRIOR = np.float32(1e-5)
+SUMMARY_COLUMNS = 2 * SUMMED_COLUMNS
 _IMPOSSIBLE = np.float32(-1e4)  # a log weight
 
 
@@ -20,47 +17,46 @@ class Lesson(NamedTuple):
     """A batch as the network reads it, by query and then by candidate."""
 
     signals: Array
-    summary: Array  # of all of a query's candidates: each signal's sum, mean and maximum
+    summary: Array  # of all of a query's candidates: each summed signal's sum and maximum
     prior: Array  # log weights
     bags: Array
     weights: Array
     query_bags: Array
+    query_weights: Array
     hits: Array
+    chances: Array
 
 
 def prepare(batch: Batch, left_out: Sequence[int] = ()) -> Lesson:
     """`left_out` lists columns to hide from the network. The prior has used them all the same."""
-    prior = np.where(batch.candidates == NOBODY, _IMPOSSIBLE, np.log(batch.columns[..., PRIOR_COLUMN] + _LEAST_PRIOR))
-    prior[:, -1] = np.log(SOMEONE_ELSE)
+    prior = np.log(batch.columns[..., PRIOR_COLUMN] + np.float32(LEAST_PRIOR))
+    prior[batch.candidates == NOBODY] = _IMPOSSIBLE
+    prior[:, SOMEONE_ELSE_PLACE] = np.log(SOMEONE_ELSE)
     if left_out:
         batch.columns[..., left_out] = 0
-    signals, ones = _squash(batch.columns), np.ones((1, ROWS), np.float32)
-    summaries = [_squash(ones @ batch.columns), ones @ signals / ROWS, signals.max(axis=1)[:, None]]
-    summary = np.concatenate(summaries, axis=2)
-    return Lesson(signals, summary, prior, batch.bags, batch.weights, batch.query_bags, batch.hits)
+        batch.summary[..., [column for column in left_out if column < SUMMED_COLUMNS]] = 0
+    summary = _squash(batch.summary).reshape(-1, 1, SUMMARY_COLUMNS)
+    bags = batch.bags, batch.weights, batch.query_bags, batch.query_weights
+    return Lesson(_squash(batch.columns), summary, prior, *bags, batch.hits, batch.chances)
 
 
-def thinned(lesson: Lesson, rng: np.random.Generator) -> Lesson:
-    """A few weighted candidates stand in for the many unlikely ones, which makes training cheap."""
-    places = np.arange(ROWS)
-    certain = (lesson.hits > 0) | (places < _KEPT) | (places == ROWS - 1)
-    certain_count = certain.sum(axis=1, keepdims=True)
-    size = min(ROWS, max(_KEPT + _DRAWN, int(certain_count.max()) + _DRAWN // 2))
-    stands_for = (ROWS - size) / np.maximum(size - certain_count, 1) + 1
-    prior = lesson.prior + np.where(certain, 0, np.log(stands_for)).astype(np.float32)
-    certain_first = np.argsort(rng.random(certain.shape) - certain, axis=1)
-    chosen = np.arange(len(certain))[:, None], certain_first[:, :size]
-    return lesson._replace(
-        signals=lesson.signals[chosen],
-        prior=prior[chosen],
-        bags=lesson.bags[chosen],
-        weights=lesson.weights[chosen],
-        hits=lesson.hits[chosen],
-    )
+def loss_gradient(lesson: Lesson, weights: Array) -> Array:
+    """Of the answers' mean log loss, with respect to the logarithms of the candidates' `weights`.
+
+    A sampled rival stands for 1 / its chance of them. In its own softmax an answer is weighted in the same way,
+    as if it had been sampled too. That leaves no bias in the probabilities, however small the sample is.
+    """
+    hits = lesson.hits
+    stands_for = np.where(hits > 0, hits, 1 / lesson.chances)
+    stands_for[:, SOMEONE_ELSE_PLACE] = 1
+    as_rival, own_extra = stands_for * weights, (1 / lesson.chances - 1) * weights
+    pulls = hits / (as_rival.sum(axis=1, keepdims=True) + own_extra)
+    gradient: Array = (as_rival * pulls.sum(axis=1, keepdims=True) + own_extra * pulls - hits) / hits.sum()
+    return gradient
 
 
 def _squash(values: Array) -> Array:
-    values = values * _GAIN
+    values = values * GAINS[: values.shape[-1]]
     values += 1
     np.log(values, out=values)
     return values

@@ -7,23 +7,28 @@
 It is written in numpy so that the default method needs no deep-learning framework.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from ..optimizers import Adam, Muon
+from .adagrad import Adagrad
 from .config import Config
-from .lessons import SUMMARY_COLUMNS, Lesson
-from .optimizers import Adagrad, Adam, Muon
+from .lessons import SUMMARY_COLUMNS, Lesson, loss_gradient
 from .records import Array
 from .signals import COLUMNS
 from .vectors import VECTORS, embed
 
 f32 = np.float32
 Layers = dict[str, Array]
+Product = Callable[[Array, Array], Array]
 _SIGNAL_SPREAD, _SUMMARY_SPREAD = 0.7, 0.2
-_SCALED_QUERIES = 8  # of a lesson, which are enough to follow the signals' means
+_SCALED_QUERIES = 16  # of a lesson, which are enough to follow the signals' means
 _QUERY_OFFSET = f32(0.3)  # two vectors that start at zero would give each other no gradient
 _AVERAGING, _EARLY_UPDATES = 0.005, 8  # the latest weights' share of the average, which is more at first
+_FIRST_SIZE = 0.3  # of the random weights: the smaller they are, the less of the seed remains
+_CORNER = f32(1.25)  # how far to each side of zero `_bend` is curved
 _DENORMAL = 1e-12  # gradients under this are dropped, since denormal numbers are slow
 
 
@@ -57,8 +62,10 @@ class Forward(NamedTuple):
     candidate_inputs: Array
     query_inputs: Array
     first: Array
+    first_slopes: Array
     second: Array
-    probabilities: Array
+    second_slopes: Array
+    weights: Array  # in proportion to the probabilities
 
 
 class Gradients(NamedTuple):
@@ -68,14 +75,17 @@ class Gradients(NamedTuple):
 
 
 class Network:
-    def __init__(self, config: Config) -> None:
-        rng = np.random.default_rng(config.seed)
+    def __init__(self, config: Config, member: int = 0) -> None:
+        rng = np.random.default_rng([config.seed, 0, member])
         shapes = {
             "candidate": (COLUMNS + config.factors, config.first_width),
             "query": (SUMMARY_COLUMNS + config.factors, config.first_width),
             "hidden": (config.first_width, config.second_width),
         }
-        matrices = {name: (rng.uniform(-1, 1, shape) / shape[0] ** 0.5).astype(f32) for name, shape in shapes.items()}
+        matrices = {
+            name: (rng.uniform(-_FIRST_SIZE, _FIRST_SIZE, shape) / shape[0] ** 0.5).astype(f32)
+            for name, shape in shapes.items()
+        }
         # With a zero output layer, an untrained network returns the prior.
         sizes = {"bias": config.first_width, "hidden_bias": config.second_width, "out": config.second_width}
         flat = {name: np.zeros(size, f32) for name, size in sizes.items()}
@@ -85,7 +95,7 @@ class Network:
         self.scalers = {"signals": Scaler(COLUMNS, _SIGNAL_SPREAD), "summary": Scaler(SUMMARY_COLUMNS, _SUMMARY_SPREAD)}
 
         self.optimizers: dict[str, Muon | Adam] = {
-            name: Muon(value, config.matrix_rate)
+            name: Muon(value, config.matrix_rate, config.muon_rounds)
             if name in matrices
             else Adam(value, config.bias_rate, config.early_bias_rate)
             for name, value in self.live.items()
@@ -94,7 +104,10 @@ class Network:
         self.updates = 0
 
     def probabilities(self, lesson: Lesson) -> Array:
-        return self.forward(lesson, self.average).probabilities
+        # Products are taken query by query, so that no query's rounding depends on its batch.
+        weights = self.forward(lesson, self.average, np.matmul).weights
+        shares: Array = weights / weights.sum(axis=1, keepdims=True)
+        return shares
 
     def learn(self, lesson: Lesson) -> None:
         self.updates += 1
@@ -106,40 +119,48 @@ class Network:
             self.optimizers[name].step(value, gradients.layers[name], self.updates)
             self.average[name] += share * (value - self.average[name])
         self.vector_optimizer.step(self.vectors, lesson.bags, lesson.weights, gradients.candidate_vectors)
-        self.vector_optimizer.step(self.vectors, lesson.query_bags, _ones(lesson.query_bags), gradients.query_vectors)
+        self.vector_optimizer.step(self.vectors, lesson.query_bags, lesson.query_weights, gradients.query_vectors)
 
-    def forward(self, lesson: Lesson, layers: Layers) -> Forward:
-        # Products are taken query by query, so that no query's rounding depends on its batch.
+    def forward(self, lesson: Lesson, layers: Layers, times: Product) -> Forward:
         candidate_vectors = embed(self.vectors, lesson.bags, lesson.weights)
-        query_vectors = embed(self.vectors, lesson.query_bags, _ones(lesson.query_bags)) + _QUERY_OFFSET
+        query_vectors = embed(self.vectors, lesson.query_bags, lesson.query_weights) + _QUERY_OFFSET
         signals, summary = self.scalers["signals"](lesson.signals), self.scalers["summary"](lesson.summary)
         candidate_inputs = np.concatenate([signals, candidate_vectors * query_vectors], axis=2)
         query_inputs = np.concatenate([summary, query_vectors], axis=2)
 
-        first = candidate_inputs @ layers["candidate"]
-        first += query_inputs @ layers["query"] + layers["bias"]
-        np.maximum(first, 0, out=first)
-        second = first @ layers["hidden"]
+        first = times(candidate_inputs, layers["candidate"])
+        first += times(query_inputs, layers["query"]) + layers["bias"]
+        first, first_slopes = _bend(first)
+        second = times(first, layers["hidden"])
         second += layers["hidden_bias"]
-        np.maximum(second, 0, out=second)
+        second, second_slopes = _bend(second)
 
-        logits = second @ layers["out"] + lesson.prior
+        logits = times(second, layers["out"]) + lesson.prior
         weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        probabilities = weights / weights.sum(axis=1, keepdims=True)
-        return Forward(candidate_vectors, query_vectors, candidate_inputs, query_inputs, first, second, probabilities)
+        return Forward(
+            candidate_vectors,
+            query_vectors,
+            candidate_inputs,
+            query_inputs,
+            first,
+            first_slopes,
+            second,
+            second_slopes,
+            weights,
+        )
 
     def gradients(self, lesson: Lesson) -> Gradients:
         """Of the answers' mean log loss. `d_x` is the gradient with respect to x."""
         layers, hits = self.live, lesson.hits
-        seen = self.forward(lesson, layers)
-        d_logits = (seen.probabilities * hits.sum(axis=1, keepdims=True) - hits) / hits.sum()
+        seen = self.forward(lesson, layers, at_once)
+        d_logits = loss_gradient(lesson, seen.weights)
         d_logits *= np.abs(d_logits) > _DENORMAL
         d_second = d_logits[..., None] * layers["out"]
-        d_second *= seen.second > 0
-        d_first = (_flat(d_second) @ layers["hidden"].T).reshape(seen.first.shape)
-        d_first *= seen.first > 0
+        d_second *= seen.second_slopes
+        d_first = at_once(d_second, layers["hidden"].T)
+        d_first *= seen.first_slopes
         d_query = _flat(np.ones((1, hits.shape[1]), f32) @ d_first)  # summed over its candidates
-        d_products = (_flat(d_first) @ layers["candidate"][COLUMNS:].T).reshape(seen.candidate_vectors.shape)
+        d_products = at_once(d_first, layers["candidate"][COLUMNS:].T)
         d_query_vectors = np.einsum("qcf,qcf->qf", d_products, seen.candidate_vectors)
         d_query_vectors += d_query @ layers["query"][SUMMARY_COLUMNS:].T
         d_layers = {
@@ -153,9 +174,23 @@ class Network:
         return Gradients(d_layers, d_products * seen.query_vectors, d_query_vectors[:, None])
 
 
+def _bend(values: Array) -> tuple[Array, Array]:
+    """A ramp with a rounded corner, and its slopes. Networks with sharp corners differ far more from seed to seed."""
+    slopes = values * (f32(0.5) / _CORNER)
+    slopes += f32(0.5)
+    slopes.clip(0, 1, out=slopes)
+    bent = slopes * slopes
+    bent *= _CORNER
+    np.maximum(bent, values, out=bent)
+    bent -= _CORNER / 4  # so that 0 gives 0
+    return bent, slopes
+
+
 def _flat(array: Array) -> Array:
     return array.reshape(-1, array.shape[-1])
 
 
-def _ones(bags: Array) -> Array:
-    return np.ones(bags.shape, f32)
+def at_once(inputs: Array, matrix: Array) -> Array:
+    """`inputs @ matrix` as one large product, which is quicker than one for each query."""
+    product: Array = _flat(inputs) @ matrix
+    return product.reshape(*inputs.shape[:-1], *matrix.shape[1:])

@@ -1,42 +1,47 @@
 """The learned ranker: its parts, and how they answer a query. `training.py` teaches it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ..data.among import Among
 from ..data.history import History, Key
 from ..data.links import link_count
 from ..probability import Distribution
 from ..rules import Rule
-from ..threads import one_blas_thread
+from ..threads import one_blas_thread, spread
 from .candidates import Candidates
 from .carried import CarriedRules
 from .config import Config
+from .field import Field
 from .lessons import Lesson, prepare
 from .network import Network
-from .records import NOBODY, Array, Batch, Measures
+from .records import NOBODY, SOMEONE_ELSE_PLACE, Array, Batch, Lists, Measures
 from .signals import columns_of
 from .statistics import Statistics
 
-BATCH = 64  # queries
+_BATCH = 8  # queries that are ranked together: few enough for their signals to stay in the cache
 
 
 class Hidden(NamedTuple):
     """A kind of fact to leave out of a query's history."""
 
-    entity: int = NOBODY
+    entity: int = NOBODY  # or ANYONE_ELSE
     link: int = NOBODY
     other: int = NOBODY
+    name: bool = False  # whether to leave out the words of the asked entity's name
 
 
 class Ranker:
     def __init__(self, history: History, config: Config, rules: Sequence[Rule] = ()) -> None:
         self.history, self.config = history, config
-        self.candidates, self.statistics, self.network = Candidates(history), Statistics(), Network(config)
+        self.candidates, self.statistics = Candidates(history), Statistics()
+        self.networks = [Network(config, member) for member in range(config.networks)]
         self.carried = CarriedRules(rules)
         self.steps = 1  # snapshots learned from; the first has no past to be forecast from
         self._left_out = columns_of(config.without)
+        self._last_read: tuple[object, Measures] | None = None
 
     def catch_up(self) -> None:
         """Index what was added to the history."""
@@ -45,26 +50,24 @@ class Ranker:
         # The spare relation stands for one that was never observed.
         self.statistics.make_room(link_count(len(self.history.relations) + 1), len(self.candidates.vocabulary))
 
-    def rank(self, keys: Sequence[Key], hidden: Sequence[Hidden] = ()) -> list[Distribution]:
-        """Each query's candidates. What their probabilities leave of 1 is for someone else."""
-        questions = self._questions(keys, hidden)
-        by_link = np.argsort(questions["link"], kind="stable")  # so that a batch needs few effects' rules
-        results: list[Distribution] = [{} for _ in keys]
-        with one_blas_thread():
-            for start in range(0, len(keys), BATCH):
-                rows = by_link[start : start + BATCH]
-                asked = questions[rows]
-                batch = self.candidates.gather(asked, self.measures(asked, self.statistics)[1])
-                probabilities = self.network.probabilities(self.lesson(batch))
-                for row, entities, row_probabilities in zip(rows, batch.candidates, probabilities, strict=True):
-                    found = entities[entities != NOBODY].tolist()
-                    results[row] = dict(zip(found, row_probabilities.tolist(), strict=False))
-        return results
+    def rank(
+        self, keys: Sequence[Key], hidden: Sequence[Hidden] = (), among: Among | None = None
+    ) -> list[Distribution]:
+        """Each query's candidates. What their probabilities leave of 1 is for someone else.
 
-    def measures(self, questions: Array, statistics: Statistics) -> tuple[Array, Measures]:
-        """The questions' effects and their measures. Each question is given its row among them."""
-        effects, questions["effect"] = np.unique(questions["link"], return_inverse=True)
-        return effects, statistics.measures(effects, self.carried.causes)
+        `hidden` is empty, or has an entry for each key. With `among`, the candidates are chosen from those that it
+        allows, and the probabilities hold given that the answer is one of them.
+        """
+        questions = self._questions(keys, hidden)
+        with one_blas_thread():
+            if among is not None:
+                return [self._rank_among(key, questions[[number]], among) for number, key in enumerate(keys)]
+            batches = list(_batches(questions))
+            ranked = spread(lambda numbers: self._rank_batch(questions[numbers]), batches)
+        results: dict[int, Distribution] = {}
+        for numbers, distributions in zip(batches, ranked, strict=True):
+            results.update(zip(numbers, distributions, strict=True))
+        return [results[number] for number in range(len(keys))]
 
     def lesson(self, batch: Batch) -> Lesson:
         return prepare(batch, self._left_out)
@@ -72,8 +75,56 @@ class Ranker:
     def _questions(self, keys: Sequence[Key], hidden: Sequence[Hidden]) -> Array:
         entities, links, times = np.array([(key.entity, key.link, key.time) for key in keys], np.int64).reshape(-1, 3).T
         questions = self.candidates.questions(entities, links, times, self.history.gap())
-        for new in np.flatnonzero(entities == len(self.history.entities)).tolist():
-            questions["words"][new] = self.candidates.known_words(keys[new].name)
+        questions["role_needed"] = self.statistics.closed[links]
+        for number, key in enumerate(keys):
+            if key.entity == len(self.history.entities):
+                questions["words"][number] = self.candidates.known_words(key.name)
         if hidden:
-            questions["hidden_entity"], questions["hidden_link"], questions["hidden_other"] = np.array(hidden).T
+            *kinds, nameless = np.array(hidden).T
+            questions["hidden_entity"], questions["hidden_link"], questions["hidden_other"] = kinds
+            questions["words"][nameless.astype(bool)] = 0
         return questions
+
+    def _rank_batch(self, questions: Array) -> list[Distribution]:
+        batch = self._gather(questions, self.candidates.lists())
+        return self._distributions(batch, self.lesson(batch))
+
+    def _rank_among(self, key: Key, question: Array, among: Among) -> Distribution:
+        usual, field = self._gather(question, self.candidates.lists()), Field(self.history, key, among)
+        narrowed = self._gather(question, field.narrow(question))
+        # With the usual summary, each candidate keeps the weight that it has when anyone may answer.
+        lesson = self.lesson(narrowed._replace(summary=usual.summary))
+        left = field.share_left(usual.candidates, narrowed.candidates, self.statistics.newcomers_among_misses())
+        lesson.prior[:, SOMEONE_ELSE_PLACE] += np.log(left)
+        return self._distributions(narrowed, lesson)[0]
+
+    def _gather(self, questions: Array, lists: Lists) -> Batch:
+        effects, statistics = number_effects(questions), self.statistics
+        # A log with few relations asks for the same measures again and again, until the next block is learned.
+        wanted, last = (effects.tolist(), self.steps, len(statistics.totals), len(statistics.affinity)), self._last_read
+        if not last or last[0] != wanted:
+            self._last_read = last = wanted, statistics.measures(effects, self.carried.causes)
+        return self.candidates.gather(questions, last[1], lists, int(questions["room"][0]) + 1)
+
+    def _distributions(self, batch: Batch, lesson: Lesson) -> list[Distribution]:
+        first, *others = (network.probabilities(lesson) for network in self.networks)
+        probabilities, distributions = sum(others, first) / len(self.networks), []
+        for entities, shares in zip(batch.candidates.tolist(), probabilities.tolist(), strict=True):
+            distributions.append(dict(zip(entities, shares, strict=True)))
+            del distributions[-1][NOBODY]
+        return distributions
+
+
+def number_effects(questions: Array) -> Array:
+    """The links that the questions ask about. Each question is given its row among them."""
+    effects = np.array(sorted(set(questions["link"].tolist())))
+    questions["effect"] = effects.searchsorted(questions["link"])
+    return effects
+
+
+def _batches(questions: Array) -> Iterator[list[int]]:
+    """Numbers of questions with the same room, and with few links, so that a batch needs few effects' rules."""
+    by_link, rooms = questions["link"].argsort(kind="stable").tolist(), questions["room"].tolist()
+    for room in set(rooms):
+        numbers = [number for number in by_link if rooms[number] == room]
+        yield from (numbers[start : start + _BATCH] for start in range(0, len(numbers), _BATCH))

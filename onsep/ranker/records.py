@@ -10,22 +10,34 @@ from .ages import DECAYS
 Array = NDArray[Any]
 
 # How far back each scan reads. These bound a query's cost, however long the history is.
-OWN_EVENTS = 1500  # of the entity, on each side
-BRIDGES, BRIDGE_EVENTS = 16, 48  # its closest partners, and their events on each side
-HOME_WORDS, WORD_EVENTS = 2, 300
-LINK_EVENTS, RECENT_EVENTS = 1000, 100
-CANDIDATE_EVENTS = 16  # on each side
+OWN_EVENTS = 1000  # of the entity, on each side
+BRIDGES, BRIDGE_EVENTS = 12, 24  # its closest partners, and their events on each side
+PEERS, PEER_EVENTS = 8, 16  # those that share most partners with it, and their events on its side
+HOME_WORDS, WORD_EVENTS = 2, 150
+LINK_EVENTS, RECENT_EVENTS = 500, 50
+CANDIDATE_EVENTS = 12  # on each side
+PAIR_EVENTS = 24  # between a candidate and the entity
+LONG_AGO = 100  # the age of this event from the end tells the pace of a busy candidate
+HABIT_EVENTS = 12  # in which a candidate was reached by the link
+ROWS = 192  # of a forecast: "someone else", then the candidates
+WIDE_ROWS = 256  # the same, where that holds every possible answer
+SOMEONE_ELSE_PLACE = 0
 # The most entities that one query can meet. Slot 0 stays empty, and stands for all that it did not meet.
-SLOTS = 2 * (OWN_EVENTS + BRIDGES * BRIDGE_EVENTS + HOME_WORDS * WORD_EVENTS) + LINK_EVENTS + RECENT_EVENTS + 1
-ROWS = 128  # candidates, of which the last is "someone else"
+SLOTS = (
+    2 * (OWN_EVENTS + BRIDGES * BRIDGE_EVENTS + HOME_WORDS * WORD_EVENTS)
+    + (PEERS * PEER_EVENTS + LINK_EVENTS + RECENT_EVENTS + WIDE_ROWS)
+    + 1
+)
 WORDS = 4  # kept of each name
 NOBODY = -1
+ANYONE_ELSE = -2  # than the question's entity
 
 # Beside its signals, a candidate has a bag of tokens with learned vectors: the words of its name, its latest
 # events with the entity (two a side), and its latest event with anyone (one a side). A query's bag is its
-# link and its entity's words. A token is TOKEN_KINDS * id + kind, and 0 is none.
+# entity's words and its link. A token is TOKEN_KINDS * id + kind, and 0 is none.
 PAIR_TOKENS = 4
 BAG = WORDS + PAIR_TOKENS + 2
+QUERY_BAG = WORDS + 1
 CANDIDATE_WORD, QUERY_WORD, QUERY_LINK, FRESH_PAIR, OLD_PAIR, OWN_LINK = range(1, 7)
 TOKEN_KINDS = 7
 
@@ -34,6 +46,7 @@ TOKEN_KINDS = 7
 TWO_HOP, ANY_PARTNER = DECAYS, DECAYS + 1
 CHANNELS = DECAYS + 2
 HITS, TRIES = 0, 1
+INDIRECT_GAIN = 30  # brings signals to a like size, since indirect rules come true far less often than direct ones
 
 QUESTION = np.dtype(
     [
@@ -47,7 +60,14 @@ QUESTION = np.dtype(
         # Its slice of the answers. A question that has some also counts each rule's hits and tries.
         ("answers_start", "i8"),
         ("answers_stop", "i8"),
-        # Events of one kind to leave out, unless the entity is NOBODY.
+        ("draw", "f8"),  # from 0 to 1: which sample of the candidates it learns from
+        # Who can be a candidate.
+        ("room", "i8"),  # for this many
+        ("role_needed", "?"),  # only those that were on the answer's side before
+        ("invited_start", "i8"),  # its slice of those that are candidates even if no scan meets them
+        ("invited_stop", "i8"),
+        ("invited_first", "?"),  # they are every possible answer, so none may be left out
+        # Events of one kind to leave out, unless the entity is NOBODY. It may be ANYONE_ELSE.
         ("hidden_entity", "i8"),
         ("hidden_link", "i8"),
         ("hidden_other", "i8"),
@@ -61,21 +81,21 @@ PAIR_EVENT = np.dtype([("token", "i4"), ("age", "i4")], align=True)
 # How much each word stands out around the query's entity.
 WORD_PROFILE = np.dtype(
     [
-        ("home", "f4"),  # in its own name and its partners'
+        ("home", "f4"),  # in its own name and its partners', times the word's affinity once that is summed
         ("own", "f4"),  # in names that it reached by the link
         ("linked", "f4"),  # in names that anyone reached by the link
-        ("kin", "f4"),  # in names reached by those that share its first word
         ("touched", "?"),
     ],
     align=True,
 )
-USED = np.dtype([("slots", "i8"), ("words", "i8")], align=True)
+USED = np.dtype([("slots", "i8"), ("partners", "i8"), ("words", "i8")], align=True)
 
 
 class Fact(NamedTuple):
     entity: int
     link: int
     other: int
+    step: int
     age: int  # a bucket of `ages`
 
 
@@ -86,6 +106,13 @@ class Index(NamedTuple):
     spans: Array
 
 
+class CoupleIndex(NamedTuple):
+    """The arrays of a `Couples`."""
+
+    table: Array
+    groups: Index
+
+
 class Graph(NamedTuple):
     facts: Array
     times: Array
@@ -93,6 +120,17 @@ class Graph(NamedTuple):
     by_link: Index
     by_word: Index  # of the entity's name
     words: Array  # (entities, WORDS), where 0 is no word
+    by_habit: CoupleIndex  # of entity and link
+    by_pair: CoupleIndex  # of the lower and the higher entity, with each event once
+    is_new_pair: Array  # for each fact, whether its event is the first between the two
+
+
+class Lists(NamedTuple):
+    """Entities that the questions name."""
+
+    answers: Array
+    invited: Array
+    allowed: Array  # (entities,) of bool, or empty for everyone
 
 
 class Scratch(NamedTuple):
@@ -102,13 +140,15 @@ class Scratch(NamedTuple):
     entity_of: Array  # (SLOTS,)
     sums: Array  # (SLOTS,) of `signals.GATHERED_RECORD`
     sum_columns: Array  # the same memory, as (SLOTS, columns)
+    pairs: Array  # (SLOTS,) of `signals.PAIR_RECORD`. The entity's partners have the first slots.
+    pair_columns: Array  # the same memory, as (SLOTS, columns)
     pair_events: Array  # (SLOTS, PAIR_TOKENS) of PAIR_EVENT
     correct: Array  # (entities,): 1 for an answer
     profile: Array  # (words,) of WORD_PROFILE
     touched_words: Array  # those to wipe afterwards
     used: Array  # (1,) of USED
-    best: Array  # (ROWS,): the leaders of whichever choice is being made
-    best_score: Array
+    entries: Array  # those in whichever choice is being made: see `steps.entry_of`
+    chances: Array  # (WIDE_ROWS,): of each candidate to be in a sample
 
 
 class Measures(NamedTuple):
@@ -124,10 +164,13 @@ class Measures(NamedTuple):
 class Batch(NamedTuple):
     """What the scans found, by query and then by candidate."""
 
-    candidates: Array  # (queries, ROWS) of entities, padded with NOBODY
-    signals: Array  # (queries, ROWS) of `signals.RECORD`
-    columns: Array  # the same memory, as (queries, ROWS, COLUMNS)
-    bags: Array  # (queries, ROWS, BAG) of tokens
+    candidates: Array  # (queries, rows) of entities, with NOBODY for someone else and as padding
+    signals: Array  # (queries, rows) of `signals.RECORD`
+    columns: Array  # the same memory, as (queries, rows, COLUMNS)
+    summary: Array  # (queries, 2, SUMMED_COLUMNS): the sum and the maximum over all candidates, sampled or not
+    bags: Array  # (queries, rows, BAG) of tokens
     weights: Array  # of those tokens
-    hits: Array  # (queries, ROWS): 1 for an answer; for someone else, the number of answers missed
-    query_bags: Array  # (queries, 1, 1 + WORDS)
+    query_bags: Array  # (queries, 1, QUERY_BAG)
+    query_weights: Array
+    hits: Array  # (queries, rows): how many answers the row stands for
+    chances: Array  # (queries, rows): that it would be in the sample if it were not an answer

@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.history import ENTITY, OTHER, Chain
+from ..data.history import ENTITY, OTHER, Chain, History
 from ..data.index import with_room
 from ..data.links import inverse_of
 from .ages import BUCKETS, INVERSE, WEIGHTS
 from .records import CHANNELS, HITS, TRIES, Array, Measures
+from .roles import ARRIVALS, NEWCOMERS, closed_links, count_arrivals
 from .signals import KINDS
 
 _HALF_LIFE = 365  # snapshots
 _FADED_AWAY = 1e-6
+_EACH_COUNT = np.ones(CHANNELS * 2, np.float32)  # a product with this is the quickest sum of a rule's counts
 # Past this many rules, or one for each fact if that is more, those with the least evidence are dropped. No log with
 # 256 relations or fewer can reach it.
 _LEAST_ROOM = 512 * 512
@@ -45,13 +47,15 @@ NO_CAUSES = Causes(np.zeros(0, np.int64), np.zeros((0, CHANNELS, 2), np.float32)
 
 
 class Statistics:
-    SAVED = ("totals", "dropped", "faded_at", "by_kind", "by_age", "by_word", "affinity")
+    SAVED = ("totals", "faded_at", "by_kind", "by_age", "by_word", "affinity", "arrivals", "closed", "missed")
 
     def __init__(self) -> None:
-        self.causes: dict[int, Causes] = {}  # by effect, like the next three
+        self.causes: dict[int, Causes] = {}  # by effect, like the next four
         self.totals: Array = np.zeros((0, CHANNELS, 2), dtype=np.float32)
-        self.dropped: Array = np.zeros_like(self.totals)  # the part of the totals whose rules are gone
         self.faded_at: Array = np.zeros(0, dtype=np.int64)  # a step
+        self.arrivals: Array = np.zeros((0, ARRIVALS), dtype=np.int64)  # see `roles.py`
+        self.closed: Array = np.zeros(0, dtype=np.bool_)
+        self.missed: Array = np.zeros(())  # how many answers were not candidates
         self.by_kind: Array = np.zeros((len(_KIND_GUESS), CHANNELS, 2))
         self.by_age: Array = np.zeros((KINDS, BUCKETS, 2))
         self.by_word: Array = np.zeros((1, 2), dtype=np.float32)
@@ -59,8 +63,9 @@ class Statistics:
 
     def make_room(self, links: int, words: int) -> None:
         if (more := links - len(self.totals)) > 0:
-            self.totals, self.dropped = (np.pad(a, ((0, more), (0, 0), (0, 0))) for a in (self.totals, self.dropped))
-            self.faded_at = np.pad(self.faded_at, (0, more))
+            self.totals = np.pad(self.totals, ((0, more), (0, 0), (0, 0)))
+            self.arrivals = np.pad(self.arrivals, ((0, more), (0, 0)))
+            self.faded_at, self.closed = np.pad(self.faded_at, (0, more)), closed_links(self.arrivals)
         if words > len(self.by_word):
             self.by_word = with_room(self.by_word, words)
             self.affinity = _affinity(self.by_word)
@@ -81,17 +86,20 @@ class Statistics:
         rows = np.arange(len(effects))
         for kind, links in ((_OWN, effects), (_INVERSE, inverse_of(effects))):
             reliability[rows, links] = _smoothed(np.zeros(2, np.float32), guess[kind])
-        for row, effect in enumerate(effects.tolist()):
-            causes = self.causes.get(effect, NO_CAUSES)
-            if effect in carried:
-                causes = summed(causes, carried[effect])
-            kinds = np.where(causes.links == effect, _OWN, _OTHER)
-            kinds[causes.links == inverse_of(effect)] = _INVERSE
-            reliability[row, causes.links] = _smoothed(causes.counts, guess[kinds, row])
+        parts = [self._causes_of(effect, carried) for effect in effects.tolist()]
+        row_of, links = rows.repeat([len(part.links) for part in parts]), np.concatenate([part.links for part in parts])
+        kinds = np.where(links == effects[row_of], _OWN, _OTHER)
+        kinds[links == inverse_of(effects)[row_of]] = _INVERSE
+        guesses = guess.reshape(-1, CHANNELS).take(kinds * len(effects) + row_of, axis=0)
+        reliability[row_of, links] = _smoothed(np.concatenate([part.counts for part in parts]), guesses)
         by_age = (self.by_age[..., HITS] + _AGE_HITS * WEIGHTS[:, INVERSE]) / (self.by_age[..., TRIES] + _AGE_TRIES)
         by_age = (by_age / by_age[:, :_YOUNG].mean(axis=1, keepdims=True)).astype(np.float32)
         counts = np.zeros((*reliability.shape, 2), np.float32)
         return Measures(reliability, counts, by_age, np.zeros_like(self.by_age), self.affinity)
+
+    def _causes_of(self, effect: int, carried: Mapping[int, Causes]) -> Causes:
+        causes = self.causes.get(effect, NO_CAUSES)
+        return summed(causes, carried[effect]) if effect in carried else causes
 
     def _guess(self, effects: Array) -> Array:
         """(kind of cause, effects, CHANNELS): that kind's rate, times how easy the effect is to foretell."""
@@ -102,23 +110,30 @@ class Statistics:
         guess: Array = np.minimum(by_kind[:, None] * ease, _SUREST_GUESS).astype(np.float32)
         return guess
 
-    def add_rules(self, effects: Array, measures: Measures, step: int) -> None:
-        """Take in what the scans counted in `measures`, which is used up."""
+    def add_rules(self, effects: Array, measures: Measures, step: int, readings: int) -> None:
+        """Take in what the scans counted in `measures`, which is used up. They read each answer `readings` times."""
         counts, rows = measures.counts, np.arange(len(effects))
+        if readings > 1:
+            counts /= readings
         own, inverse = counts[rows, effects].sum(axis=0), counts[rows, inverse_of(effects)].sum(axis=0)
-        self.by_kind += np.maximum([own, inverse, counts.sum(axis=1).sum(axis=0) - own - inverse], 0)
-        self.by_age += measures.age_counts
-
         fades = (0.5 ** ((step - self.faded_at[effects]) / _HALF_LIFE)).astype(np.float32)
-        self.faded_at[effects] = step
-        self.dropped[effects] *= fades[:, None, None]
-        for effect, table, fade in zip(effects.tolist(), counts, fades, strict=True):
-            old = self.causes.get(effect, NO_CAUSES)
-            table[old.links] += old.counts * fade
-            table *= table > _FADED_AWAY
-            links = np.flatnonzero(table.reshape(len(table), -1) @ np.ones(table[0].size, np.float32))
-            self.causes[effect] = new = Causes(links, table[links])
-            self.totals[effect] = new.counts.sum(axis=0) + self.dropped[effect]
+        added = np.array([self._merge(*each) for each in zip(effects.tolist(), counts, fades, strict=True)])
+        self.totals[effects], self.faded_at[effects] = self.totals[effects] * fades[:, None, None] + added, step
+        self.by_kind += np.maximum([own, inverse, added.sum(axis=0) - own - inverse], 0)
+        self.by_age += measures.age_counts / readings
+
+    def _merge(self, effect: int, counts: Array, fade: float) -> Array:
+        """Add one effect's new counts, by link, to its faded old ones. Returns the sum of the new."""
+        table, old = counts.reshape(len(counts), -1), self.causes.get(effect, NO_CAUSES)
+        met = table @ _EACH_COUNT > 0
+        new = table.compress(met, axis=0)
+        added: Array = np.ones(len(new), np.float32) @ new
+        faded = old.counts.reshape(-1, len(_EACH_COUNT)) * fade
+        faded *= faded > _FADED_AWAY
+        table[old.links] = faded + table.take(old.links, axis=0)
+        links = (table @ _EACH_COUNT).nonzero()[0]
+        self.causes[effect] = Causes(links, counts.take(links, axis=0))
+        return added.reshape(CHANNELS, 2)
 
     def drop_weak_rules(self, facts: int) -> None:
         """Keep the table in proportion to the log, however many relations it has."""
@@ -130,7 +145,6 @@ class Statistics:
         least = np.partition(np.concatenate(list(evidence.values())), -kept)[-kept]
         for effect, causes in self.causes.items():
             strong = evidence[effect] > least
-            self.dropped[effect] += causes.counts[~strong].sum(axis=0)
             self.causes[effect] = Causes(causes.links[strong], causes.counts[strong])
 
     def add_words(self, facts: Chain, words: Array) -> None:
@@ -139,6 +153,15 @@ class Statistics:
         shared, seen = (own[:, :, None] == others[:, None, :]).any(axis=2)[own > 0], own[own > 0]
         np.add.at(self.by_word, seen, np.stack([shared, np.ones_like(shared)], axis=1).astype(np.float32))
         self.affinity[seen] = _affinity(self.by_word[seen])
+
+    def add_arrivals(self, history: History, facts: Chain, missed: float) -> None:
+        """Count where the answers in `facts` came from. `missed` of them were not candidates."""
+        count_arrivals(self.arrivals, history, facts)
+        self.closed, self.missed = closed_links(self.arrivals), np.asarray(self.missed + missed)
+
+    def newcomers_among_misses(self) -> float:
+        """Of the answers that were not candidates, the share that had never been observed."""
+        return float((self.arrivals[:, NEWCOMERS].sum() + 1) / (self.missed + 2))
 
 
 def summed(first: Causes, second: Causes) -> Causes:
