@@ -18,7 +18,7 @@ from onsep.outlook.following import count_follows
 from onsep.outlook.grain import Field
 from onsep.outlook.log import Log
 from onsep.outlook.network import Network
-from onsep.outlook.ranges import count_range
+from onsep.outlook.ranges import Estimates
 from onsep.outlook.window import Span
 
 ROUNDING = 2e-5
@@ -274,7 +274,7 @@ def test_rules_give_their_record(onsep, example, write):
 def test_a_range_has_the_quantiles_of_its_distribution(mean):
     rng = np.random.default_rng(0)
     counts = (rng.random(200_000) < 0.95) * (1 + rng.negative_binomial(3, 3 / (3 + mean), 200_000))
-    low, high = count_range(np.array([0.95]), np.array([counts.mean()]), np.full(7, 3.0))
+    low, high = Estimates(np.array([0.95]), np.array([counts.mean()]), np.array([3.0])).ranges()
     assert [low[0], high[0]] == pytest.approx(np.quantile(counts, [0.1, 0.9]), rel=0.03, abs=0.5)
 
 
@@ -316,3 +316,10 @@ def test_predict_points_to_the_outlook_and_to_a_relation_never_had(onsep, write)
     path = write("e.csv", "A,calls,B,1\nC,hits,B,1\n")
     printed = onsep("predict", path, "--subject", "A", "--relation", "hits", "--method", "recency").stdout
     assert "A has never had the relation hits" in printed and "onsep outlook" in printed
+
+
+def test_a_steady_total_gets_its_own_level_and_a_narrow_range(example):
+    forecaster = Forecaster()
+    forecaster.observe(example, defer=True)
+    total = forecaster.outlook("7d").total  # each of the last twelve weeks had 50 to 55
+    assert 48 < total.expected < 58 and 38 <= total.low <= 50 and 55 <= total.high <= 75

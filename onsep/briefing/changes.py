@@ -39,7 +39,9 @@ def is_a_change(old: Array, new: Array) -> Array:
 
 def _change(namer: Namer, lately: Log, earlier: Log, rows: Rows, key: Array, before: float, now: float) -> Change:
     (own, related), (own_earlier, related_earlier) = (_bearing_on(rows.grain, key, log) for log in (lately, earlier))
-    note = f"It happened {_times(len(own))} in the last window, and {_times(len(own_earlier))} in the one before."
+    note = "It happened in neither of the last two windows."
+    if len(own) or len(own_earlier):
+        note = f"It happened {_times(len(own))} in the last window, and {_times(len(own_earlier))} in the one before."
     if len(related) != len(related_earlier):
         note += f" Other events between the two went from {len(related_earlier):,} to {len(related):,}."
     # A fall comes from the absence of events, or from an awaited one having come.

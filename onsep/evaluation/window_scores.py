@@ -9,8 +9,7 @@ from attrs import frozen
 
 from ..outlook.counters import COUNTERS, LAST_WINDOW
 from ..outlook.log import Array, largest
-from ..outlook.model import Estimates
-from ..outlook.ranges import HIGH, LOW
+from ..outlook.ranges import HIGH, LOW, Estimates
 from .metrics import calibration_bins
 
 OUTLOOK = "outlook"

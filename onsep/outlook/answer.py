@@ -10,8 +10,9 @@ from .causes import find_causes
 from .focus import Focus, Rows
 from .grain import Grain
 from .log import NONE, Array, Triples, distinct, places
-from .model import Estimates, View
+from .model import View
 from .outlooker import Sight
+from .ranges import Estimates
 from .records import Cause, Outlook, Prospect
 from .window import Span, Window
 

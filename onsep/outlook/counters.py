@@ -8,8 +8,8 @@ import numpy as np
 
 from .grain import Grain
 from .log import NONE, Array, Log, distinct, places, starts_of_runs
-from .model import SUREST, Estimates
-from .ranges import fit_shapes
+from .model import SUREST
+from .ranges import Estimates, fit_shapes
 
 _CALIBRATING_WINDOWS = 3
 _BINS_PER_LOG = 8
@@ -79,7 +79,7 @@ def calibrated(rate: Rate, cells: Cells, origin: int, length: int, scores: Array
 
     happened = count > 0
     shapes = fit_shapes(*estimates(inputs[bin_of[happened]]), count[happened])
-    return Estimates(*estimates(_inputs(_log(scores))), shapes)
+    return Estimates.of(*estimates(_inputs(_log(scores))), shapes)
 
 
 def _log(scores: Array) -> Array:

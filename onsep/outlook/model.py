@@ -14,25 +14,15 @@ from .grain import Grain
 from .log import NONE, Array, Log, Triples, places
 from .network import Network, squashed
 from .past import Past, Replay
-from .ranges import count_range
+from .ranges import Estimates
 from .scales import MIDDLE, SLOW, SLOWER, Scales
+from .steady import steadied
 from .transitions import Transitions
 
 SUREST = 0.999
 HAZARD_POWER = 0.2  # events come in bursts, so the hazard of a first one starts out growing slower than their count
 _LARGEST_LOG_RATE = 25
 _RATE_FLOOR = 0.3  # events, added to a cell's counts
-
-
-class Estimates(NamedTuple):
-    """By cell."""
-
-    chance: Array  # of at least one event
-    expected: Array
-    shapes: Array  # of the counts' distribution, by class of size
-
-    def ranges(self, cells: Array | slice = slice(None)) -> tuple[Array, Array]:
-        return count_range(self.chance[cells], self.expected[cells], self.shapes)
 
 
 class View(Protocol):
@@ -152,7 +142,8 @@ class LearnedView:
             hazard[others] = np.maximum(hazard[others], found.hazards @ shares)
             expected[others] = np.maximum(expected[others], found.counts @ shares)
         chance = chance_of(hazard)
-        return Estimates(chance, np.maximum(expected, chance), model.shapes[np.flatnonzero(shares)[-1]])
+        estimates = Estimates.of(chance, np.maximum(expected, chance), model.shapes[np.flatnonzero(shares)[-1]])
+        return steadied(estimates, past.log, past.origin, grain, keys, length)
 
     @cached_property
     def _event_rates(self) -> Rates:

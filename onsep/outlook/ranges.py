@@ -1,6 +1,7 @@
 """The range of a count. There is none with the stated chance; else one, and a negative binomial number more."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,23 @@ _SHAPES = np.geomspace(0.25, 40, 12)  # the larger, the nearer to a Poisson dist
 USUAL_SHAPES = np.array([1.0, 1.5, 2, 3, 5, 8, 12])
 _PRIOR_WEIGHT = 2  # of the usual shape, in log likelihood for each squared log ratio
 _LARGEST_MEAN = 500  # above it, counts are taken in lots
+
+
+class Estimates(NamedTuple):
+    """By cell."""
+
+    chance: Array  # of at least one event
+    expected: Array
+    shapes: Array  # of the counts' distribution
+
+    @classmethod
+    def of(cls, chance: Array, expected: Array, shapes_by_size: Array) -> "Estimates":
+        return cls(chance, expected, shapes_by_size[_SIZES.searchsorted(_mean_after_first(chance, expected))])
+
+    def ranges(self, cells: Array | slice = slice(None)) -> tuple[Array, Array]:
+        """The LOW and HIGH quantiles."""
+        chance, expected, shapes = (column[cells] for column in self)
+        return _quantile(chance, expected, shapes, LOW), _quantile(chance, expected, shapes, HIGH)
 
 
 def fit_shapes(chance: Array, expected: Array, counts: Array) -> Array:
@@ -30,12 +48,6 @@ def fit_shapes(chance: Array, expected: Array, counts: Array) -> Array:
     return shapes
 
 
-def count_range(chance: Array, expected: Array, shapes: Array) -> tuple[Array, Array]:
-    """The LOW and HIGH quantiles."""
-    low, high = (_quantile(chance, expected, shapes, level) for level in (LOW, HIGH))
-    return low, high
-
-
 def _mean_after_first(chance: Array, expected: Array) -> Array:
     return np.maximum(expected / np.maximum(chance, 1e-9) - 1, 1e-3)
 
@@ -44,7 +56,7 @@ def _quantile(chance: Array, expected: Array, shapes: Array, level: float) -> Ar
     quantile = np.zeros(len(chance), np.int64)
     rows = np.flatnonzero(1 - chance < level)
     mean = _mean_after_first(chance[rows], expected[rows]).astype(np.float64)
-    shape, lot = shapes[_SIZES.searchsorted(mean)], np.ceil(mean / _LARGEST_MEAN)
+    shape, lot = shapes[rows], np.ceil(mean / _LARGEST_MEAN)
     odds = mean / lot / (shape + mean / lot)
     # What is left of the level once the chance of none, and of each count so far, is taken off.
     probability = chance[rows] * (1 - odds) ** shape

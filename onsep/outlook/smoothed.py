@@ -6,8 +6,8 @@ import numpy as np
 
 from .grain import Grain
 from .log import NONE, Array, Log, distinct, places, starts_of_runs
-from .model import Estimates, chance_of
-from .ranges import USUAL_SHAPES
+from .model import chance_of
+from .ranges import USUAL_SHAPES, Estimates
 
 _LEAST_DISCOUNT, _MOST_DISCOUNT = 0.3, 0.9
 _NEVER_SEEN = 0.02  # the count of a cell without events
@@ -42,7 +42,7 @@ class SmoothedView:
         by_pairs = self._discounted(np.bincount(sightings, minlength=len(keys))) * np.log1p(window / self._ticks)
         chance = chance_of(np.maximum(-log_none[row], by_pairs))
         expected = self._discounted(np.bincount(cell[inside], minlength=len(keys))) * window / self._ticks
-        return Estimates(chance, np.maximum(expected, chance), USUAL_SHAPES)
+        return Estimates.of(chance, np.maximum(expected, chance), USUAL_SHAPES)
 
     def _discounted(self, counts: Array) -> Array:
         return np.asarray(np.maximum(counts - self._discount, _NEVER_SEEN))
