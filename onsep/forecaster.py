@@ -126,14 +126,15 @@ class Forecaster:
         if isinstance(queries, str) or not isinstance(queries, Iterable):
             queries = [queries]
         resolved = [resolver.who(query) for query in queries]
-        keys = [key for _, key in resolved]
+        keys, among = [key for _, key in resolved], None
         if candidates is None and not only_new:
             ranked = self.method.rank(self.history, keys)
         else:
             among = Among(None if candidates is None else resolver.listed(candidates), only_new)
             ranked = self.extras.rank_among(self.method, self.history, keys, among)
         return [
-            self._forecast(query, key, parts, explain) for (query, key), parts in zip(resolved, ranked, strict=True)
+            self._forecast(query, key, parts, explain, among)
+            for (query, key), parts in zip(resolved, ranked, strict=True)
         ]
 
     def predict_relation(
@@ -223,19 +224,17 @@ class Forecaster:
         self._learn()
         return Resolver(self.history, allow_new, exact)
 
-    def _evidence(self, key: Key, entity: int) -> list[Evidence]:
-        history = self.history
-        return describe(
-            self.namer, key, entity, self.extras.influences(history, key, entity), self.extras.rules(history, key.link)
-        )
+    def _evidence(self, key: Key, entity: int, among: Among | None = None) -> list[Evidence]:
+        influences = self.extras.influences(self.history, key, entity, among)
+        return describe(self.namer, key, entity, influences, self.extras.rules(self.history, key.link))
 
-    def _forecast(self, query: Query, key: Key, parts: Parts, explain: int) -> Forecast:
+    def _forecast(self, query: Query, key: Key, parts: Parts, explain: int, among: Among | None) -> Forecast:
         names, total = self.history.entities.names, added(parts)
         order = sorted(sorted(total), key=total.__getitem__, reverse=True)
         explanations = {}
         for entity in order[:explain]:
             shares = {branch: part.get(entity, 0.0) / (total[entity] or 1) for branch, part in parts.items()}
-            explanations[names[entity]] = Explanation(shares, self._evidence(key, entity))
+            explanations[names[entity]] = Explanation(shares, self._evidence(key, entity, among))
         note, links = None, self.history.facts[self.history.rows(key), LINK]
         if len(links) and key.link not in links:
             note = (

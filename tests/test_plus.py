@@ -99,6 +99,22 @@ def test_a_short_list_is_ranked_whole_with_or_without_a_model(example, scorer):
     assert set(forecast.entities) == set(listed) and sum(forecast.probabilities) == pytest.approx(1, abs=1e-4)
 
 
+def test_the_evidence_of_a_narrowed_question_is_on_its_scale(plus):
+    (whole,), (narrowed,) = (
+        plus.predict([CONSULT], explain=2, candidates=c) for c in (None, ["Keltovia", "Dunmestan"])
+    )
+    last = narrowed.explanations["Keltovia"].evidence[-1]
+    assert dict(whole.ranking)["Keltovia"] < last.probability_without < dict(narrowed.ranking)["Keltovia"]
+
+
+def test_evidence_counts_all_of_a_long_history():
+    rows = [(f"buyer {n % 40}", "buys", "milk" if n % 7 else f"cake {n % 5}", n // 4) for n in range(1500)]
+    evidence = fitted(Events.from_rows(rows)).evidence(Query("buyer 0", "buys"), "milk")
+    assert {line.reason: line.count for line in evidence}["popular"] == sum(
+        row[2] == "milk" and row[0] != "buyer 0" for row in rows
+    )
+
+
 def test_probabilities_leave_room_for_someone_else(plus):
     (forecast,) = plus.predict([CONSULT])
     assert 0 < forecast.someone_else < 0.5 and forecast.probabilities == sorted(forecast.probabilities, reverse=True)

@@ -39,9 +39,7 @@ def is_a_change(old: Array, new: Array) -> Array:
 
 def _change(namer: Namer, lately: Log, earlier: Log, rows: Rows, key: Array, before: float, now: float) -> Change:
     (own, related), (own_earlier, related_earlier) = (_bearing_on(rows.grain, key, log) for log in (lately, earlier))
-    note = "It happened in neither of the last two windows."
-    if len(own) or len(own_earlier):
-        note = f"It happened {_times(len(own))} in the last window, and {_times(len(own_earlier))} in the one before."
+    note = _how_often(len(own), len(own_earlier))
     if len(related) != len(related_earlier):
         note += f" Other events between the two went from {len(related_earlier):,} to {len(related):,}."
     # A fall comes from the absence of events, or from an awaited one having come.
@@ -56,6 +54,14 @@ def _bearing_on(grain: Grain, key: Array, log: Log) -> tuple[Array, Array]:
     own, pair = grain.keys(log.triples) == key, grain.pair_of(key)
     of_pair = (grain.pair_keys(log.triples) == pair) | (grain.pair_keys(log.triples.reversed()) == pair)
     return np.flatnonzero(own), np.flatnonzero(of_pair & ~own)
+
+
+def _how_often(last: int, before: int) -> str:
+    if last:
+        return f"It happened {_times(last)} in the last window, and {_times(before)} in the one before."
+    if before:
+        return f"It did not happen in the last window, but did {_times(before)} in the one before."
+    return "It happened in neither of the last two windows."
 
 
 def _times(count: int) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..data.among import Among
 from ..data.history import LINK, OTHER, Chain, History, Key, PairKey
 from ..paper.chains import frequency, in_chains, recency
 from ..paper.lsbbr import short_term
@@ -31,7 +32,7 @@ class _ChainCounter(Extras, ABC):
     def rank(self, history: History, keys: Sequence[Key]) -> list[Parts]:
         return [{"short": self._count(short_term(history, key, self._length), history, key)} for key in keys]
 
-    def influences(self, history: History, key: Key, candidate: int) -> list[Influence]:
+    def influences(self, history: History, key: Key, candidate: int, among: Among | None) -> list[Influence]:
         return in_chains([short_term(history, key, self._length)], candidate)
 
     @abstractmethod
@@ -72,7 +73,7 @@ class Popularity(Extras):
         lists = {link: self._best_sellers(link) for link in {key.link for key in keys}}
         return [{"popularity": lists[key.link]} for key in keys]
 
-    def influences(self, history: History, key: Key, candidate: int) -> list[Influence]:
+    def influences(self, history: History, key: Key, candidate: int, among: Among | None) -> list[Influence]:
         return [Influence(reached(history, key, candidate), reason="popular")]
 
     def rank_relations(self, history: History, keys: Sequence[PairKey]) -> list[Floats]:

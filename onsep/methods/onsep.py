@@ -6,6 +6,7 @@ rank:   LSBBR -> the model reads both chains -> HMI         (DHAG)
 
 from collections.abc import Sequence
 
+from ..data.among import Among
 from ..data.history import Chain, History, Key
 from ..data.links import DIRECTIONS, relation_of, side_of
 from ..errors import InputError
@@ -76,7 +77,7 @@ class Onsep(Extras):
             return []
         return self.rule_base.rules_for(history.relations.names[relation_of(link)], DIRECTIONS[side_of(link)])
 
-    def influences(self, history: History, key: Key, candidate: int) -> list[Influence]:
+    def influences(self, history: History, key: Key, candidate: int, among: Among | None) -> list[Influence]:
         return in_chains(self.chains(history, key), candidate)
 
 

@@ -66,8 +66,8 @@ class Plus(Extras):
         measured = (rule for link in observed for rule in measured_rules(self.ranker, link))
         return combined(self.adviser.paper.rules(history, link) if self.adviser else (), measured)
 
-    def influences(self, history: History, key: Key, candidate: int) -> list[Influence]:
-        return influences(self.ranker, key, candidate)
+    def influences(self, history: History, key: Key, candidate: int, among: Among | None) -> list[Influence]:
+        return influences(self.ranker, key, candidate, among)
 
     def rank_relations(self, history: History, keys: Sequence[PairKey]) -> list[Floats]:
         return rank_relations(history, keys, followed_counts(self.ranker)) if keys else []

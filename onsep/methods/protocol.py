@@ -76,8 +76,8 @@ class Extras:
         """Those that forecast one link, or all: by effect and direction, the strongest first."""
         return []
 
-    def influences(self, history: History, key: Key, candidate: int) -> list[Influence]:
-        """The evidence for a candidate, the strongest first."""
+    def influences(self, history: History, key: Key, candidate: int, among: Among | None) -> list[Influence]:
+        """The evidence for a candidate, the strongest first. `among` is how the question was narrowed."""
         return []
 
     def rank_relations(self, history: History, keys: Sequence[PairKey]) -> list[Floats]:
