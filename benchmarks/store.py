@@ -1,6 +1,6 @@
 """A store in use: whole-process times on a large log, and kills at random moments of changing one.
 
-python benchmarks/store.py EVENTS
+python benchmarks/store.py EVENTS SPAN
 python benchmarks/store.py --kills 100
 """
 
@@ -32,7 +32,7 @@ def timed(*arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def times(source: str, folder: Path) -> None:
+def times(source: str, span: str, folder: Path) -> None:
     events, store = read_events(source), folder / "log.onsep"
     days = list(events.snapshots())[-3:]
     Store(store).observe(events[: events.row_of(days[0].time[0])])
@@ -41,6 +41,8 @@ def times(source: str, folder: Path) -> None:
         observe = timed("observe", store, save(day, folder / "day.csv"))
         predict = timed("predict", store, "--subject", subject, "--relation", relation)
         print(f"{len(day):,} events in {observe:.2f} s, predict: {predict:.2f} s, {store.stat().st_size / 1e6:.0f} MB")
+        outlook, brief = (timed(command, store, "--within", span) for command in ("outlook", "brief"))
+        print(f"  outlook: {outlook:.2f} s, brief: {brief:.2f} s", flush=True)
 
 
 def outcome(events: Events) -> object:
@@ -80,4 +82,4 @@ def kills(count: int, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        kills(int(sys.argv[2]), Path(scratch)) if sys.argv[1] == "--kills" else times(sys.argv[1], Path(scratch))
+        kills(int(sys.argv[2]), Path(scratch)) if sys.argv[1] == "--kills" else times(*sys.argv[1:], Path(scratch))
