@@ -74,7 +74,7 @@ def connect(name: str, scratch: Path) -> Iterator[duckdb.DuckDBPyConnection]:
 
 def open_frame(db: duckdb.DuckDBPyConnection, frame: Any, name: str) -> TypedSheet:
     if hasattr(frame, "iloc"):
-        frame = _with_written_times(frame)
+        frame = _for_duckdb(frame)
         types = [getattr(dtype, "pyarrow_dtype", dtype) for dtype in frame.dtypes]
     else:  # polars, or an Arrow table
         types = getattr(frame, "dtypes", None) or getattr(getattr(frame, "schema", None), "types", [])
@@ -87,14 +87,16 @@ def _zone_of(dtype: object) -> tzinfo | None:
     return find_zone(zone) if isinstance(zone, str) else zone
 
 
-def _with_written_times(frame: Any) -> Any:
-    """pandas keeps times of mixed zones as objects, which DuckDB would convert to UTC."""
+def _for_duckdb(frame: Any) -> Any:
+    """A pandas frame whose columns every supported DuckDB reads as they were written."""
     frame = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
-        if str(dtype) == "object":
-            column = frame.iloc[:, position]
-            if any(isinstance(value, datetime) for value in column.dropna().head(HEAD)):
-                frame.isetitem(position, column.map(str, na_action="ignore"))
+        column = frame.iloc[:, position]
+        if str(dtype) == "str":  # DuckDB 1.3 does not know this type of pandas 3
+            frame.isetitem(position, column.astype(object).where(column.notna(), None))
+        elif str(dtype) == "object" and any(isinstance(value, datetime) for value in column.dropna().head(HEAD)):
+            # pandas keeps times of mixed zones as objects, which DuckDB would convert to UTC.
+            frame.isetitem(position, column.map(str, na_action="ignore").astype(object))
     return frame
 
 
