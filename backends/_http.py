@@ -1,14 +1,12 @@
-"""Requests to an OpenAI-compatible server: where the key goes, what is retried, and what errors say."""
+"""Requests to an OpenAI-compatible server: where the key goes, and what is retried."""
 
 import os
 import random
 import re
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -20,30 +18,11 @@ from onsep.errors import BackendError, InputError
 
 from ._address import is_in_the_clear, is_this_machine
 from ._caps import Caps
+from ._faults import CHECK_ADDRESS, ErrorReply, Malformed, Refused, Unavailable, quotable
 
 T = TypeVar("T")
 _OPENAI = "https://api.openai.com/v1"
 ATTEMPTS = 10
-_LONGEST_WAIT = 300
-_BILLING = re.compile("insufficient_quota|credit_balance|(usage|spend)_limit|billing")
-_OVERFLOW = re.compile(r"context[ _](length|size|window)|maximum model length|too long|too many tokens", re.IGNORECASE)
-
-
-class Malformed(BackendError):
-    """A 200 that is no usable answer. Proxies and sampled end-of-text tokens cause these now and then."""
-
-
-class Refused(BackendError):
-    """The server will not take this request as it is."""
-
-    def __init__(self, message: str, status: int = 400, reason: str = "") -> None:
-        super().__init__(message)
-        self.status, self.reason = status, reason
-        self.overflow = status == 413 or bool(_OVERFLOW.search(reason))
-
-
-class Unavailable(BackendError):
-    """A fault that retrying might have cured, and did not."""
 
 
 @frozen
@@ -85,7 +64,8 @@ class Client:
         self.url = str(self._sdk.base_url).rstrip("/")
         self.root = urlsplit(self.url)._replace(path="").geturl()
         self.caps = caps
-        self._reached = False
+        self._reached = False  # something listens at this address
+        self._understood = False  # and it has given a usable reply, so the address is right
 
     def call(
         self,
@@ -106,8 +86,14 @@ class Client:
         )
         try:
             result: T = retrying(self._attempt, path, body, parse, lane)
-        except openai.APIError as error:
-            raise self._explain(error) from None
+        except ErrorReply as error:
+            raise error.explained(self.url, self._key, self._key_withheld) from None
+        except openai.APITimeoutError:
+            raise Unavailable(f"{self.url} keeps timing out. Raise --timeout or lower --concurrency.") from None
+        except openai.APIConnectionError as error:
+            reason = quotable(str(error.__cause__ or error), self._key)
+            remedy = "Check that the server is running" + ("." if self._understood else ", and --base-url.")
+            raise BackendError(f"Cannot reach {self.url}: {reason}. {remedy}") from None
         return result
 
     def optional(self, path: str, body: dict[str, Any] | None, parse: Callable[[Any], T]) -> T | None:
@@ -127,67 +113,31 @@ class Client:
             else:
                 reply = self._sdk.post(path, cast_to=object, body=body | lane.fields, options={"headers": lane.headers})
             self._reached = True
-            return parse(reply)
+            if failure := ErrorReply.inside(reply):
+                raise failure
+            result = parse(reply)
+        except openai.APIStatusError as error:
+            self._reached = True
+            raise ErrorReply(error.status_code, error.body, error.response.headers) from None
         except (ValueError, LookupError, TypeError, AttributeError):  # the SDK validates nothing
+            remedy = "Try again later." if self._understood else CHECK_ADDRESS
             raise Malformed(
                 f"{self.url} keeps answering with something other than a completion, such as a web page or null "
-                "choices. Check that --base-url is the API's address, which usually ends in /v1."
+                f"choices. {remedy}"
             ) from None
+        self._understood = True
+        return result
 
     def _is_temporary(self, error: BaseException) -> bool:
-        if isinstance(error, openai.APIStatusError):
-            passing = error.status_code in (408, 409, 429) or (error.status_code >= 500 and error.status_code != 501)
-            return passing and not _is_billing(error) and (_retry_after(error) or 0) <= _LONGEST_WAIT
+        if isinstance(error, ErrorReply):
+            return error.is_temporary
         if type(error.__cause__).__name__ == "ConnectError" and not self._reached:
             return False  # a wrong address, not an outage
         return isinstance(error, openai.APIConnectionError | Malformed)
 
-    def _explain(self, error: openai.APIError) -> BackendError:
-        if isinstance(error, openai.APITimeoutError):
-            return Unavailable(f"{self.url} timed out {ATTEMPTS} times. Raise --timeout or lower --concurrency.")
-        if not isinstance(error, openai.APIStatusError):
-            return BackendError(f"Cannot reach {self.url}. Check that the server is running, and --base-url.")
-        status = error.status_code
-        reason = str(error.body.get("message", error.body) if isinstance(error.body, dict) else error.body)
-        # A terminal would obey the escape codes in a server's text.
-        reason = "".join(character if character.isprintable() else " " for character in reason)
-        reason = " ".join((reason.replace(self._key, "[key]") if self._key else reason).split())[:300].rstrip(".")
-        said = f"{self.url} answered {status}: {reason}."
-        if status in (401, 403) and self._key_withheld:
-            return Refused(
-                f"{self.url} wants a key ({status}), and OPENAI_API_KEY is not sent to another machine over plain "
-                "HTTP. Use an https address, or add --send-key-over-http if you trust the network.",
-                status,
-            )
-        if status in (401, 403):  # the reply may quote a part of the key
-            return Refused(f"{self.url} refused access ({status}). Set OPENAI_API_KEY to a key for this model.", status)
-        if _is_billing(error):
-            return BackendError(f"{said} The account is out of credit or over its limit. Check its billing.")
-        if status == 429 or (status >= 500 and status != 501):
-            return Unavailable(f"{said} Retrying did not help. Try again later, or with a lower --concurrency.")
-        return Refused(
-            f"{said} Check --model, and that --base-url ends in /v1.", status, f"{reason} {error.code} {error.type}"
-        )
-
-
-def _is_billing(error: openai.APIStatusError) -> bool:
-    return error.status_code == 402 or bool(_BILLING.search(f"{error.type} {error.code}"))
-
-
-def _retry_after(error: BaseException | None) -> float | None:
-    if isinstance(error, openai.APIStatusError):
-        headers = error.response.headers
-        with suppress(KeyError, ValueError):
-            return float(headers["retry-after-ms"]) / 1000
-        with suppress(KeyError, ValueError):
-            return float(headers["retry-after"])
-        with suppress(KeyError, ValueError):
-            return float(parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None
-
 
 def _wait(state: tenacity.RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
-    if (asked := _retry_after(error)) is not None:
-        return max(0.0, asked)
+    if isinstance(error, ErrorReply) and error.retry_after is not None:
+        return max(0.0, error.retry_after)
     return random.uniform(0.5, 1) * min(0.05 * 2.0**state.attempt_number, 0.3 if isinstance(error, Malformed) else 20)

@@ -6,14 +6,14 @@ from attrs import evolve
 
 from onsep.errors import BackendError
 
-from ._http import Client, Refused
+from ._faults import Cause, Refused, lacks_route
+from ._http import Client
 from ._routes import NoLabels, NoLogprobs, Reply, Route, along_reply
 
 PROBE = "21\n22\n23\n24\n25\n26\n"  # also shows whether numbers are single tokens
 _LEAST_ON_DIGITS = 0.01
 _SHORT_LIST = 5  # the most that Azure, Fireworks, TGI and newer OpenAI models give
 _LONGER_REPLY = 16  # some OpenAI models refuse a lower limit
-_NO_SUCH_ROUTE = (404, 405, 501)
 _NO_THINKING: list[dict[str, Any]] = [
     {"reasoning_effort": "none"},  # OpenAI, Azure, Ollama
     {"thinking": {"type": "disabled"}},  # DeepSeek
@@ -47,7 +47,7 @@ def find_route(client: Client, model: str, wanted: str, top: int, broker: bool) 
 
 
 def _is_missing(failure: Failure) -> bool:
-    return isinstance(failure, Refused) and failure.status in _NO_SUCH_ROUTE
+    return isinstance(failure, Refused) and lacks_route(failure.status)
 
 
 def _settle(client: Client, route: Route) -> tuple[Route, Reply]:
@@ -55,7 +55,7 @@ def _settle(client: Client, route: Route) -> tuple[Route, Reply]:
     try:
         return _probe(client, route)
     except (Refused, NoLabels) as failure:
-        if not route.chat or (isinstance(failure, Refused) and "logprobs" not in failure.reason):
+        if not route.chat or (isinstance(failure, Refused) and failure.cause is not Cause.LOGPROBS):
             raise
         for switch in _NO_THINKING:
             try:
@@ -80,14 +80,20 @@ def _probe(client: Client, route: Route) -> tuple[Route, Reply]:
     return route, reply
 
 
+def with_short_lists(route: Route, refusal: Refused) -> Route | None:
+    """The route with the shortest lists that any server is limited to, if the refusal names such a limit."""
+    names_a_limit = refusal.cause is Cause.LOGPROBS and any(map(str.isdigit, refusal.reason))
+    return evolve(route, top=_SHORT_LIST) if names_a_limit and route.top > _SHORT_LIST else None
+
+
 def _adapted(route: Route, failure: Refused | NoLogprobs) -> Route | None:
     """Another way to ask, if the failure points to a field that servers and models disagree on."""
-    reason = failure.reason.lower() if isinstance(failure, Refused) and not _is_missing(failure) else ""
-    about_lists = "logprobs" in reason or "top_n_tokens" in reason
-    if about_lists and route.top > _SHORT_LIST and any(map(str.isdigit, reason)):
-        return evolve(route, top=_SHORT_LIST)
+    if isinstance(failure, Refused) and (shorter := with_short_lists(route, failure)):
+        return shorter
     if not route.chat:
         return None
+    reason = failure.reason.lower() if isinstance(failure, Refused) and not _is_missing(failure) else ""
+    about_lists = isinstance(failure, Refused) and failure.cause is Cause.LOGPROBS
     if "max_completion_tokens" in reason and route.limit_field == "max_tokens":
         return evolve(route, limit_field="max_completion_tokens")
     if ("max_" in reason or "output limit" in reason) and route.limit < _LONGER_REPLY:

@@ -10,7 +10,8 @@ from onsep.errors import BackendError
 from onsep.scoring.estimate import CHAT_INSTRUCTION
 from onsep.scoring.walk import Top
 
-from ._http import ATTEMPTS, Client, Lane, Malformed
+from ._faults import Malformed
+from ._http import ATTEMPTS, Client, Lane
 
 _WORDS_INSTRUCTION = "Continue the user's text with the name that comes next. Reply with that name only."
 _NOT_LISTED = -9999  # the log-probability that stands for a token outside the list

@@ -10,7 +10,8 @@ from typing import Any
 from onsep.errors import InputError
 
 from ._address import is_on_own_network
-from ._http import Client, Lane, Malformed, Refused, Unavailable
+from ._faults import Malformed, Refused, Unavailable
+from ._http import Client, Lane
 from ._negotiate import PROBE
 from ._routes import Route
 
@@ -18,6 +19,8 @@ _SELF_HOSTED = {"llamacpp", "vllm", "sglang", "me"}  # `owned_by` in their model
 _RANK_HEADER = "X-data-parallel-rank"
 _NO_SUCH_RANK = 1_000_000
 _MOST_CHOSEN = 256
+# Text to put before a token. No word merges with the first, and no white space with the second.
+_ANCHORS = ("\n", "x")
 
 
 class Server:
@@ -25,9 +28,16 @@ class Server:
 
     def __init__(self, client: Client, model: str | None) -> None:
         self._client = client
-        served = client.optional("/models", None, _entries) or []
+        try:
+            served = client.call("/models", None, _entries)
+        except (Refused, Malformed) as error:
+            if model is None:
+                raise InputError(
+                    f"The server's models cannot be listed. {error} Name the model with --model to do without the list."
+                ) from None
+            served = []
         if model is None and len(served) != 1:
-            listed = [entry.get("id") for entry in served[:10]] or "no models, or none to this key"
+            listed = [entry.get("id") for entry in served[:10]] or "no models"
             raise InputError(f"Name the model with --model. {client.url} lists {listed}.")
         self.model = model or str(served[0].get("id"))
         # Some servers answer to any name, so the facts also say what is really loaded.
@@ -42,7 +52,7 @@ class Server:
         self.is_own = self._owner in _SELF_HOSTED and is_on_own_network(client.url)
         self.slots: int | None = None
         self._ranks: int | None = None
-        self._token_id = cache(self._look_up)
+        self._tokens = cache(self._tokenize)
 
     def find_replicas(self, route: Route) -> None:
         """Learn how many separate prompt caches there are: llama-server's slots, or vLLM's data-parallel ranks."""
@@ -74,17 +84,36 @@ class Server:
                 return bool(route.ask(self._client, [PROBE], chosen=chosen).tops[0])
         return False
 
-    def token_ids(self, continuations: list[str]) -> dict[str, int]:
-        """The id of every token with which one of `continuations` can start."""
-        starts = dict.fromkeys(text[:length] for text in continuations for length in range(1, len(text) + 1))
-        ids = [(start, token) for start in starts if (token := self._token_id(start)) is not None]
-        return dict(ids[:_MOST_CHOSEN])
+    def token_ids(self, continuations: list[str]) -> dict[str, int] | None:
+        """The id of every token with which one of `continuations` can start, or None if one might be left out.
 
-    def _look_up(self, text: str) -> int | None:
-        """The id of `text` if it is one token. The anchor keeps a tokenizer from adding a space."""
-        body = {"model": self.model, "prompt": "x" + text, "add_special_tokens": False}
-        tokens = self._client.optional(self._client.root + "/tokenize", body, lambda reply: list(reply["tokens"]))
-        return int(tokens[1]) if tokens and len(tokens) == 2 else None
+        vLLM lists only the ids that it is asked for, so a label whose token is missing would seem impossible.
+        """
+        if not all(text.isascii() for text in continuations):
+            return None  # a token may hold only part of such a character, and no text leads to its id
+        starts = dict.fromkeys(text[:length] for text in continuations for length in range(1, len(text) + 1))
+        ids = {}
+        for start in starts:
+            if (tokens := self._spelling(start)) is None:
+                return None
+            if len(tokens) == 1:
+                ids[start] = tokens[0]
+        return ids if len(ids) <= _MOST_CHOSEN else None
+
+    def _spelling(self, text: str) -> list[int] | None:
+        """The tokens that decode to `text`. An anchor before it keeps a tokenizer from adding a space.
+
+        If the anchor's own tokens change, it has merged with the text, and the rest spell something else.
+        """
+        for anchor in _ANCHORS:
+            alone, joined = self._tokens(anchor), self._tokens(anchor + text)
+            if alone and joined[: len(alone)] == alone:
+                return joined[len(alone) :]
+        return None
+
+    def _tokenize(self, text: str) -> list[int]:
+        body = {"model": self.model, "prompt": text, "add_special_tokens": False}
+        return self._client.optional(self._client.root + "/tokenize", body, lambda reply: list(reply["tokens"])) or []
 
 
 def _entries(reply: Any) -> list[dict[str, Any]]:

@@ -6,15 +6,16 @@ import threading
 from collections.abc import Iterator, Sequence
 
 from onsep.errors import BackendError, InputError
-from onsep.scoring.scorer import LogitScorer, Request, Scored, Scores, TooLong
+from onsep.scoring.scorer import Declined, LogitScorer, Request, Scored, Scores, TooLong
 from onsep.scoring.threads import in_threads
 from onsep.scoring.tree import prefix_groups
 from onsep.scoring.walk import MOST_BILLINGS, Top, Walk
 
 from ._caps import Caps, Cost
-from ._http import Client, Lane, Refused
-from ._negotiate import PROBE, find_route
-from ._routes import Reply, along_reply
+from ._faults import Cause, Refused
+from ._http import Client, Lane
+from ._negotiate import PROBE, find_route, with_short_lists
+from ._routes import Reply, Route, along_reply
 from ._server import Server
 
 _FILLER = " 1 x" * 8  # at least 16 tokens in any vocabulary
@@ -71,27 +72,32 @@ class OpenAIScorer(LogitScorer):
             # A group's prompts go in turn, since a server recomputes a prefix that two requests bring at once.
             lane = self._server.lane(number, abandoned)
             for request in group:
-                yield request, self._score(request, lane)
+                yield request, self._score(request, self._route, lane)
 
         return in_threads(work, prefix_groups(list(dict.fromkeys(requests)), self._lanes), self._lanes, abandoned)
 
-    def _score(self, request: Request, lane: Lane) -> Scores | TooLong:
+    def _score(self, request: Request, route: Route, lane: Lane) -> Scores | TooLong | Declined:
         try:
             with self._client.caps.admit(self._worst_cost(request)):
-                return self._read(request, lane)
+                return self._read(request, route, lane)
         except Refused as error:
-            if error.overflow:
+            if error.cause is Cause.OVERFLOW:
                 return TooLong()
+            if error.cause is Cause.FILTER:
+                return Declined(error.reason)
+            # A broker may pass this prompt to a stricter provider than the one that answered the probe.
+            if shorter := with_short_lists(route, error):
+                return self._score(request, shorter, lane)
             raise
 
-    def _read(self, request: Request, lane: Lane) -> Scores:
+    def _read(self, request: Request, route: Route, lane: Lane) -> Scores:
         # A trailing space is a token of its own in some vocabularies and a part of the label in others.
         numbered = all(label.isdecimal() for label in request.labels)  # a word always takes its space along
-        keep_space = self._route.chat or (self._space_is_a_token and numbered)
+        keep_space = route.chat or (self._space_is_a_token and numbered)
         prompt = request.prompt if keep_space else request.prompt.rstrip(" ")
         labels = [request.prompt[len(prompt) :] + label for label in request.labels]
         endings = [label + request.terminator for label in labels]
-        walk = Walk(labels, request.terminator, self._route.top, self._whole_numbers)
+        walk = Walk(labels, request.terminator, route.top, self._whole_numbers)
         replies: list[Reply] = []
 
         def continue_prompt(texts: list[str]) -> list[Top]:
@@ -99,22 +105,22 @@ class OpenAIScorer(LogitScorer):
             for batch in [texts] if self._lists else [[text] for text in texts]:
                 rests = [ending[len(text) :] for text in batch for ending in endings if ending.startswith(text)]
                 chosen = self._server.token_ids(rests) if self._by_id else None
-                replies.append(self._route.ask(self._client, [prompt + text for text in batch], lane, chosen))
+                replies.append(route.ask(self._client, [prompt + text for text in batch], lane, chosen))
             return [top for reply in replies[known:] for top in reply.tops]
 
-        if self._route.chat:
-            replies.append(self._route.ask(self._client, [prompt], lane, in_words=not numbered))
+        if route.chat:
+            replies.append(route.ask(self._client, [prompt], lane, in_words=not numbered))
             tops = along_reply(replies[0], request.terminator)
             reading = walk.in_full(lambda texts: [tops.get(text) for text in texts])
         elif self._billed:
             reading = walk.sparingly(continue_prompt)
         else:
             reading = walk.in_full(continue_prompt, look_ahead=self._lists)
-        replies += self._verify_whole(prompt, replies, lane)
+        replies += self._verify_whole(prompt, replies, route, lane)
         computed = sum(reply.prompt_tokens - reply.cached_tokens for reply in replies)
         return Scores(reading.logprobs, replies[0].prompt_tokens, computed, len(replies), reading.unseen)
 
-    def _verify_whole(self, prompt: str, replies: list[Reply], lane: Lane) -> list[Reply]:
+    def _verify_whole(self, prompt: str, replies: list[Reply], route: Route, lane: Lane) -> list[Reply]:
         """On each longest prompt so far, check that the server's token count still grows with the text."""
         tokens, characters = replies[0].prompt_tokens, len(prompt)
         known_characters, known_tokens = self._verified
@@ -124,9 +130,9 @@ class OpenAIScorer(LogitScorer):
         # The walk's own requests were longer than the prompt. The count for a list may be a sum, and shows nothing.
         if not any(len(reply.steps) == 1 and reply.prompt_tokens > tokens for reply in replies):
             try:
-                further.append(self._route.ask(self._client, [prompt + _FILLER], lane))
+                further.append(route.ask(self._client, [prompt + _FILLER], lane))
             except Refused as error:
-                if error.overflow:  # a server that refuses long prompts does not cut them
+                if error.cause is Cause.OVERFLOW:  # a server that refuses long prompts does not cut them
                     return []
                 raise
             if further[0].prompt_tokens < tokens + _FILLER_TOKENS:
@@ -157,5 +163,6 @@ class OpenAIScorer(LogitScorer):
         digest = hashlib.sha256(f"{self._server.facts} {route.extras}".encode()).hexdigest()[:8]
         numbers = "whole_numbers" if self._whole_numbers else "digits"
         way = "chat" if route.chat else "completions" if self._billed else "completions_unbilled"
-        listed = "chosen-tokens" if self._by_id else f"top-{route.top}"
+        # The 2 keeps out the cached scores of version 0.2, which asked for the wrong ids for some names.
+        listed = "chosen-tokens-2" if self._by_id else f"top-{route.top}"
         return f"openai:{self._client.url}:{route.model}@{digest}:{numbers}:{way}:{listed}"

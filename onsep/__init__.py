@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from .rules import Rule as Rule
     from .rules import read_rules as read_rules
     from .scoring.cache import CachedScorer as CachedScorer
+    from .scoring.scorer import Declined as Declined
     from .scoring.scorer import LogitScorer as LogitScorer
     from .scoring.scorer import Request as Request
     from .scoring.scorer import Scores as Scores
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Briefing": "briefing.records",
     "CachedScorer": "scoring.cache",
+    "Declined": "scoring.scorer",
     "Evaluation": "evaluation.ranks",
     "Events": "data.events",
     "Evidence": "records",

@@ -1,16 +1,38 @@
 """Loopback imitations of services that cannot be run here. Each names the source of its answers."""
 
+import json
 import math
 import random
 import re
 
-from servers import VOCABULARY, Scripted, error, prompts_of
+from servers import VOCABULARY, Scripted, error, next_token, prompts_of
 
 COMPLETIONS, CHAT = "/v1/completions", "/v1/chat/completions"
 
 
-class Azure(Scripted):
-    """microsoft/semantic-kernel#12788 for the refusal; confident-ai/deepeval#843 for the limit of five."""
+class Filtering(Scripted):
+    """Gives its `refusal` for each prompt in which the pattern `banned` is found."""
+
+    banned, refusal = None, None
+
+    def answer(self, path, body):
+        if self.banned and path.endswith("completions") and re.search(self.banned, "".join(prompts_of(body))):
+            return self.refusal
+        return super().answer(path, body)
+
+
+class Azure(Filtering):
+    """microsoft/semantic-kernel#12788 for the refusal; confident-ai/deepeval#843 for the limit of five;
+    compl-ai/compl-ai#20 for the filter."""
+
+    refusal = error(
+        400,
+        "The response was filtered due to the prompt triggering Azure OpenAI's content management policy.",
+        type=None,
+        param="prompt",
+        code="content_filter",
+        innererror={"code": "ResponsibleAIPolicyViolation"},
+    )
 
     def answer(self, path, body):
         if path == COMPLETIONS:
@@ -21,8 +43,11 @@ class Azure(Scripted):
         return super().answer(path, body)
 
 
-class DeepSeek(Scripted):
-    """run-llama/llama_index#22846 for the refusal; ai-shifu/ai-shifu#1586 for thinking, which is on by default."""
+class DeepSeek(Filtering):
+    """run-llama/llama_index#22846 for the refusal; ai-shifu/ai-shifu#1586 for thinking, which is on by default;
+    666ghj/BettaFish#108 for the filter."""
+
+    refusal = error(400, "Content Exists Risk", type="invalid_request_error", code="invalid_request_error")
 
     def answer(self, path, body):
         if path == COMPLETIONS:
@@ -81,9 +106,22 @@ class Together(Scripted):
         return {"logprobs": {"tokens": [sampled], "token_logprobs": [top[sampled]]} | lists, "finish_reason": "stop"}
 
 
-class OpenRouter(Scripted):
+class OpenRouter(Filtering):
     """openrouter.ai/docs/features/provider-routing: unless parameters are required, a request may go to a provider
-    that lacks one, and the parameter is dropped. Here that provider has all the load after the first request."""
+    that lacks one, and the parameter is dropped. Here that provider has all the load after the first request.
+    openrouter.ai/docs/errors: a flagged input gets 403, and a provider's own error is in `metadata.raw`."""
+
+    refusal = error(
+        403,
+        'toy requires moderation on OpenAI. Your input was flagged for "violence".',
+        code=403,
+        metadata={"reasons": ["violence"], "flagged_input": "...", "provider_name": "OpenAI", "model_slug": "toy"},
+    )
+
+    @staticmethod
+    def from_provider(status, message):
+        raw = json.dumps({"error": {"message": message, "type": "invalid_request_error"}})
+        return error(status, "Provider returned error", code=status, metadata={"provider_name": "Azure", "raw": raw})
 
     def listing(self):
         return {"data": [{"id": self.model, "supported_parameters": ["logprobs", "top_logprobs", "max_tokens"]}]}
@@ -101,6 +139,12 @@ class VLLM(Scripted):
 
     ranks = 1
 
+    def encode(self, text):
+        return [VOCABULARY.index(token) for token in re.findall(r"\]\[|[^][]", text)]
+
+    def decode(self, token):
+        return VOCABULARY[token]
+
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, **options)
         self.random, self.served = random.Random(0), []  # (rank, prompt)
@@ -110,7 +154,7 @@ class VLLM(Scripted):
 
     def answer(self, path, body):
         if path == "/tokenize":
-            return 200, {"tokens": [VOCABULARY.index(c) for c in re.findall(r"\]\[|[^][]", body["prompt"])]}, {}
+            return 200, {"tokens": self.encode(body["prompt"])}, {}
         if path in (COMPLETIONS, CHAT):
             rank = self.headers.get("X-data-parallel-rank")
             if rank is not None and int(rank) >= self.ranks:
@@ -125,5 +169,49 @@ class VLLM(Scripted):
         (sampled,) = draw.choices(list(logprobs), map(math.exp, logprobs.values()))
         top = super().sample(prompt, body)[1]
         if "logprob_token_ids" in body:
-            top = {VOCABULARY[i]: logprobs[VOCABULARY[i]] for i in body["logprob_token_ids"]}
+            assert len(body["logprob_token_ids"]) <= 256
+            top = {text: logprobs.get(text, -30.0) for text in map(self.decode, body["logprob_token_ids"])}
         return sampled, {sampled: logprobs[sampled]} | top
+
+
+class VLLMWithNames(VLLM):
+    """With a real tokenizer, and a model that answers with the names in `chances`, spelled as the tokenizer would."""
+
+    def __init__(self, tokenizer, prompt, chances):
+        self.tokenizer, following = tokenizer, {}
+        for name, chance in chances.items():
+            tokens = self.encode(f"{prompt} {name}\n")
+            for length in range(len(self.encode(prompt)), len(tokens)):
+                after = following.setdefault(tokenizer.decode(tokens[:length]), {})
+                after[self.decode(tokens[length])] = after.get(self.decode(tokens[length]), 0) + chance
+
+        def model(text):
+            if after := following.get(text):
+                return {token: math.log(p / sum(after.values())) for token, p in after.items()}
+            return next_token(text)
+
+        super().__init__(model=model)
+
+    def encode(self, text):
+        return self.tokenizer.encode(text, add_special_tokens=False).ids
+
+    def decode(self, token):
+        return self.tokenizer.decode([token])
+
+
+class Bounded(Scripted):
+    """A context of `limit` characters. The words are those of huggingface/text-generation-inference,
+    router/src/validation.rs, which Together passes on (stanford-crfm/helm#2079)."""
+
+    limit, form = 200, "TGI"
+
+    def answer(self, path, body):
+        given = max(map(len, prompts_of(body))) if path.endswith("completions") else 0
+        if given <= self.limit:
+            return super().answer(path, body)
+        total = f"`inputs` tokens + `max_new_tokens` must be <= {self.limit}. Given: {given} `inputs` tokens and 1"
+        alone = f"`inputs` must have less than {self.limit} tokens. Given: {given}"
+        message = "Input validation error: " + (alone if self.form == "TGI, input alone" else total)
+        if self.form.startswith("TGI"):
+            return 422, {"error": message, "error_type": "validation"}, {}
+        return error(403 if self.form == "Together, 403" else 400, message, type="invalid_request_error")

@@ -8,6 +8,7 @@ from conftest import Scripted, as_csv
 
 from onsep import Events, Forecaster, LogitScorer, Query, Scores, Settings, evaluate
 from onsep.methods.fusion import Case, LogLinear, Mixture
+from onsep.methods.model_record import Gain, ModelRecord
 from onsep.probability import added
 from onsep.ranker.ranker import Ranker
 from onsep.testing import MethodContract
@@ -110,5 +111,23 @@ def test_a_model_is_consulted_only_while_its_record_pays(right):
 def test_a_run_says_what_the_model_earned_and_that_it_may_remember(onsep, example, write, monkeypatch):
     monkeypatch.setattr("onsep.scoring.registry.make_scorer", lambda *_, **__: Scripted())
     notes = onsep("evaluate", write("e.csv", as_csv(example)), "--backend", "hf", "--prompt", "names").stderr
-    assert "may remember old events" in notes and "the model changed MRR by" in notes
+    assert "may remember old events" in notes and "trials on past events" in notes
     assert not evaluate(Forecaster(Scripted()), example, sample=5).details["caveats"]
+
+
+@pytest.mark.parametrize(
+    ("gains", "verdict", "action"),
+    [
+        ([0.1, 0.0] * 20, "has helped", "keeps asking"),
+        ([-0.004, 0.0] * 20, "has hurt", "forecasts without it"),
+        ([0.1] * 5, "too early", "keeps asking"),
+        ([0.1, -0.104] * 20, "too early", "keeps asking"),
+        ([1.0, -1.1] * 20, "too early", "forecasts without it"),
+        ([0.1, -0.1] * 300, "no clear difference", "keeps asking"),
+    ],
+)
+def test_the_record_says_whether_the_model_helped_and_what_follows(gains, verdict, action):
+    record = ModelRecord().after([Gain(each, 0) for each in gains])
+    summary = record.to_dict(always_asked=False)["summary"]
+    assert verdict in summary and action in summary and record.pays == (action == "keeps asking")
+    assert "--closeness is 0" in record.to_dict(always_asked=True)["summary"]

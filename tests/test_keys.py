@@ -59,3 +59,11 @@ def test_a_servers_escape_codes_do_not_reach_the_terminal():
     with Scripted(lambda path, body: refusal) as server, pytest.raises(Exception, match=r"bad.*request") as raised:
         OpenAIScorer("toy", base_url=server.url)
     assert str(raised.value).isprintable()
+
+
+@pytest.mark.parametrize("quoted", ["sk-test-********-key", "****-key", "st-not-a-re...", f"'{KEY}'"])
+def test_no_part_of_the_key_is_repeated_from_a_servers_reason(quoted):
+    refusal = error(401, f"Incorrect API key provided: {quoted} is not known")
+    with Scripted(lambda path, body: refusal) as server, pytest.raises(Exception, match="is not known") as raised:
+        OpenAIScorer("toy", base_url=server.url)
+    assert not any(part in str(raised.value) for part in ("sk-", "-key", "not-a"))

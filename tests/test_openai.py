@@ -32,6 +32,10 @@ NULL_CHOICES = (200, {"choices": None}, {})
 NULL_LOGPROBS = (200, {"choices": [{"logprobs": None}]}, {})
 TEMPORARY = [error(429, headers={"Retry-After": "0"}), error(500), error(503), "drop", "hang", HTML]
 TEMPORARY += [NULL_CHOICES, NULL_LOGPROBS, (200, "{broken", {})]
+# openrouter.ai/docs/errors, and its page on limits
+PROVIDER_DOWN = error(200, "Provider disconnected", code=502)
+IN_FLIGHT = error(402, "In-flight budget exhausted", {"Retry-After": "0"}, code=402)
+TEMPORARY += [PROVIDER_DOWN, IN_FLIGHT, (200, {"choices": [{"error": {"code": 429, "message": "Slow down"}}]}, {})]
 
 
 @pytest.fixture(autouse=True)
@@ -97,6 +101,10 @@ def test_temporary_faults_change_nothing(onsep, job, waits, tmp_path):
         (error(429, headers={"Retry-After": "86400"}), "later", False),
         (error(400, f"Bad header: Bearer {KEY}"), "Bad header", False),
         (error(500, KEY), "answered 500", True),
+        (PROVIDER_DOWN, "Provider disconnected", True),
+        (IN_FLIGHT, "--concurrency", True),
+        (error(402, "Insufficient credits", code=402), "billing", False),
+        (error(200, "Insufficient credits", code=402), "billing", False),
         ("drop", "Cannot reach", True),
         (HTML, "web page", True),
         (NULL_CHOICES, "null choices", True),
@@ -108,6 +116,38 @@ def test_a_permanent_fault_gives_one_message(onsep, job, waits, tmp_path, health
         result = onsep(*job(server.url), "--model", "toy", "--concurrency", 1, fails=message)
     assert bool(waits) == retried and server.keys == {f"Bearer {KEY}"} and KEY not in result.output
     assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize(
+    ("fault", "blamed"),
+    [
+        (error(401, "User not found"), {"OPENAI_API_KEY"}),
+        (error(403, "Your API key is disabled"), {"OPENAI_API_KEY"}),
+        (error(403, "You are not allowed to request logprobs from this model"), set()),
+        (error(403, "Country, region, or territory not supported"), set()),
+        (error(403, "Key limit exceeded"), set()),
+        (error(404, "The model `toy` does not exist", code="model_not_found"), set()),
+        (error(404, "File Not Found"), {"--base-url"}),
+        (error(400, "temperature must be 0"), set()),
+        (error(503, "Loading model"), set()),
+    ],
+)
+@pytest.mark.parametrize("model", [None, "toy"])
+def test_an_error_gives_the_servers_reason_and_blames_only_its_cause(waits, fault, blamed, model):
+    with Scripted(lambda path, body: fault) as server, pytest.raises(OnsepError) as raised:
+        OpenAIScorer(model, base_url=server.url)
+    assert fault[1]["error"]["message"] in str(raised.value)
+    assert set(re.findall("OPENAI_API_KEY|--base-url", str(raised.value))) == blamed
+
+
+@pytest.mark.parametrize("fault", ["drop", HTML])
+def test_an_address_that_has_worked_is_not_blamed(waits, fault):
+    with Scripted() as server:
+        scorer = OpenAIScorer(base_url=server.url)
+        server.fault = lambda path, body: fault
+        with pytest.raises(OnsepError) as raised:
+            scores_of(scorer, [pattern("1")])
+    assert "--base-url" not in str(raised.value)
 
 
 def test_bad_addresses(onsep, waits):

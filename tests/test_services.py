@@ -2,15 +2,19 @@
 
 import json
 import math
+import re
 
 import numpy as np
 import pytest
-from imitations import VLLM, Azure, DeepSeek, Ollama, OpenRouter, RestrictedKey, Together
+from conftest import SMOL
+from imitations import VLLM, Azure, Bounded, DeepSeek, Ollama, OpenRouter, RestrictedKey, Together, VLLMWithNames
 from onsep.backends._address import is_on_own_network
 from onsep.backends.openai import OpenAIScorer
 from servers import Scripted, error, next_token
+from tokenizers import Tokenizer
 
 from onsep import OnsepError, Request
+from onsep.probability import softmax
 from onsep.scoring.check import LABELS, pattern, scores_of
 
 REQUEST = Request("7\n7\n3\n", LABELS[:10], "\n")
@@ -129,3 +133,43 @@ def test_tokens_are_taken_as_billed_unless_the_server_is_ones_own(onsep, monkeyp
 def test_which_hosts_are_on_ones_own_network():
     assert all(is_on_own_network(f"http://{host}/v1") for host in ("127.0.0.1", "10.0.0.7:8000", "gpu", "gpu.local"))
     assert not is_on_own_network("https://api.example.invalid/v1")
+
+
+@pytest.mark.parametrize("tokenizer", [SMOL, "openai-community/gpt2"])
+@pytest.mark.parametrize("name", ["Dunmeston", "Keltovia", "Police (Avaria)", "Côte d'Elvia", "Ǯorvia", "阿瓦利亚"])
+def test_a_name_keeps_its_probability_on_vllm_whatever_its_tokens(tokenizer, name):
+    chances = {"Brelia": 0.2, name: 0.7, "Elvia": 0.1}
+    with VLLMWithNames(Tokenizer.from_pretrained(tokenizer), "Related:\n-", chances) as server:
+        scorer = OpenAIScorer(base_url=server.url)
+        (scores,) = scores_of(scorer, [Request("Related:\n- ", chances, "\n")])
+    assert "chosen-tokens" in scorer.identity
+    assert softmax(scores.logprobs) == pytest.approx(list(chances.values()), abs=0.01)
+    assert scores.unseen < 0.01 or not name.isascii()
+
+
+def test_more_tokens_than_vllm_takes_lose_no_label():
+    tokenizer = Tokenizer.from_pretrained(SMOL)
+    words = sorted(token[1:] for token in tokenizer.get_vocab() if re.fullmatch("Ġ[A-Z][a-z]{2}", token))[:300]
+    chances = dict.fromkeys(words, 0.3 / 299) | {words[-1]: 0.7}
+    with VLLMWithNames(tokenizer, "It is", chances) as server:
+        (scores,) = scores_of(OpenAIScorer(base_url=server.url), [Request("It is ", chances, "\n")])
+    assert math.exp(scores.logprobs[-1]) == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize("form", ["TGI", "TGI, input alone", "Together", "Together, 403"])
+def test_a_prompt_past_tgis_or_togethers_limit_is_shortened(onsep, form):
+    with Bounded() as server:
+        server.form = form
+        result = onsep("predict", "--method", "icl", "--backend", "openai", "--base-url", server.url)
+    assert "1 prompts were too long" in result.stderr and "Keltovia" in result.stdout
+
+
+@pytest.mark.parametrize("from_the_start", [True, False])
+def test_a_providers_limit_of_five_is_read_through_openrouter(from_the_start):
+    refusal = OpenRouter.from_provider(400, "Invalid value for 'top_logprobs': must be less than or equal to 5.")
+
+    def fault(path, body):
+        return body.get("top_logprobs", 0) > 5 and (from_the_start or len(server.completions()) > 1) and refusal
+
+    with OpenRouter(fault) as server:
+        assert assert_reads_the_model(server).identity.endswith("top-5" if from_the_start else "top-20")

@@ -113,9 +113,7 @@ def report_usage(forecaster: "Forecaster", form: str) -> None:
         note(f"The server never showed {usage.unseen_mass:.1%} of the labels' probability; that part is estimated.")
     if usage.shortened_prompts:
         note(f"{usage.shortened_prompts:,} prompts were too long for the model and lost their oldest events.")
+    if usage.declined_prompts:
+        note(usage.refusals())
     if (record := forecaster.extras.model_record()) and record["trials"]:
-        note(
-            f"On {record['trials']:,} forecasts from this log, the model changed MRR by {record['mrr_gain']:+.3f} and "
-            f"the log likelihood by {record['log_likelihood_gain']:+.3f} each. "
-            + ("It is consulted while that holds." if record["pays"] else "That does not pay, so it is set aside.")
-        )
+        note(record["summary"])

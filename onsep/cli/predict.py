@@ -68,8 +68,8 @@ def predict(
     explain = min(explain, top)
     forecasts = forecaster.predict(who, explain=explain, exact=True, **narrowing)
     consulted = sum(forecast.consulted_model for forecast in forecasts)
-    if "closeness" in forecaster.method.uses and consulted < len(who):
-        note(f"The model was asked {consulted} of the {len(who)} queries. --closeness 0 asks it every one.")
+    if "closeness" in forecaster.method.uses and forecaster.settings.closeness and consulted < len(who):
+        note(f"The model had a say in {consulted} of the {len(who)} queries. --closeness 0 asks it about every one.")
     report_usage(forecaster, form)
     whats = forecaster.predict_relations(what, explain=explain, exact=True)
     keep(store, forecaster, [*forecasts, *whats], top)

@@ -11,11 +11,12 @@ from ..data.history import ENTITY, LINK, OTHER, STEP, Chain, History, Key
 from ..paper.mining import candidate_filter, mine_rules
 from ..paper.rule_base import RuleBase
 from ..paper.templates import NameTemplates
-from ..probability import Distribution, Parts, added
+from ..probability import Distribution, Parts
 from ..ranker.ranker import Ranker
 from ..ranker.rules import reliable_causes
 from ..settings import MINING
 from .fusion import Case, Fusion, LogLinear, Mixture
+from .model_record import ModelRecord, gain
 from .names import NameReader
 from .onsep import Onsep
 from .protocol import Setup
@@ -23,8 +24,6 @@ from .protocol import Setup
 _PROMPTS_PER_TRIAL = 3  # two chains and a causal selection
 _TESTED = 0.02  # of a snapshot's facts, when every snapshot is learned from
 _DRAWN_FROM = 10  # times as many of the latest facts as there are trials
-_MEMORY = 500  # trials
-_CREDIT = 1.0  # in log likelihood: the benefit of the doubt that a model starts with
 
 
 class _WithMeasuredCauses(Onsep):
@@ -36,16 +35,9 @@ class _WithMeasuredCauses(Onsep):
         return super().causes(history, link) + reliable_causes(self.ranker, link)
 
 
-class _Gain(NamedTuple):
-    """What the model added to one forecast, by weights that had not seen its answer."""
-
-    log_likelihood: float
-    reciprocal_rank: float
-
-
 class _Learned(NamedTuple):
     fusion: Fusion
-    gains: tuple[_Gain, ...]
+    record: ModelRecord
 
 
 class Adviser:
@@ -55,22 +47,16 @@ class Adviser:
         self.paper = _WithMeasuredCauses(evolve(setup, settings=evolve(setup.settings, lambda_=1)))
         named = setup.settings.prompt == "names"
         self._names = NameReader(self.paper.model, NameTemplates(setup.templates)) if named else None
-        self.learned = _Learned(LogLinear() if named else Mixture(), ())
+        self.learned = _Learned(LogLinear() if named else Mixture(), ModelRecord())
         self.model_branches = frozenset({"names"}) if named else Onsep.model_branches
         of_chains = () if named else ("history_length", "conf_min", *MINING)
         self.uses = frozenset({"prompt", "closeness", "mining_budget", *of_chains})
         self.mine: bool | None = None
         self._steps = 0
 
-    @property
-    def pays(self) -> bool:
-        return _CREDIT + sum(gain.log_likelihood for gain in self.learned.gains) > 0
-
     def record(self) -> dict[str, Any]:
-        gains = np.array(self.learned.gains).reshape(-1, len(_Gain._fields))
-        log_likelihood, mrr = (gains.sum(axis=0) / max(1, len(gains))).tolist()
-        figures = {"trials": len(gains), "log_likelihood_gain": log_likelihood, "mrr_gain": mrr, "pays": self.pays}
-        return figures | {"weights": self.learned.fusion.weights.tolist()}
+        fusion, record = self.learned
+        return record.to_dict(always_asked=not self._settings.closeness) | {"weights": fusion.weights.tolist()}
 
     def learn(self, history: History, until: int, trained: Callable[[int], Ranker]) -> None:
         """Try the model on a sample of the new facts. `trained(n)` is the ranker after n snapshots."""
@@ -96,18 +82,20 @@ class Adviser:
         If the question is `narrowed`, the model may add no candidate of its own.
         """
         parts, closeness = [{"ranker": distribution} for distribution in ranked], self._settings.closeness
-        if closeness and not self.pays:
+        if closeness and not self.learned.record.pays:
             return parts
         asked = [i for i, each in enumerate(ranked) if _is_unsure(each, closeness)]
         read = self._read(ranker, [keys[i] for i in asked], [ranked[i] for i in asked])
         for i, opinions in zip(asked, read, strict=True):
+            if opinions is None:
+                continue
             heard = [_within(opinion, ranked[i]) for opinion in opinions] if narrowed else opinions
             parts[i] = self.learned.fusion.parts(ranked[i], heard)
         return parts
 
     def _read(
         self, ranker: Ranker, keys: Sequence[Key], ranked: Sequence[Distribution]
-    ) -> Sequence[Sequence[Distribution]]:
+    ) -> Sequence[Sequence[Distribution] | None]:
         if self._names:
             return self._names.read(ranker.history, keys, ranked)
         self.paper.ranker = ranker
@@ -115,26 +103,19 @@ class Adviser:
 
     def _try(self, ranker: Ranker, facts: Chain) -> tuple[_Learned, RuleBase]:
         """Forecast some known facts, to learn what the model is worth. Then mine them."""
-        history, paper, (fusion, gains) = ranker.history, self.paper, self.learned
+        history, paper, (fusion, record) = ranker.history, self.paper, self.learned
         keys = [
             Key(entity, link, int(history.times[step]), history.entities.names[entity])
             for entity, link, step in facts[:, [ENTITY, LINK, STEP]].tolist()
         ]
         ranked = ranker.rank(keys)
-        cases = list(map(Case, ranked, self._read(ranker, keys, ranked), facts[:, OTHER].tolist()))
-        learned = _Learned(fusion.after(cases), (*gains, *(_gain(fusion, case) for case in cases))[-_MEMORY:])
+        tried = zip(ranked, self._read(ranker, keys, ranked), facts[:, OTHER].tolist(), strict=True)
+        cases = [Case(alone, opinions, answer) for alone, opinions, answer in tried if opinions is not None]
+        learned = _Learned(fusion.after(cases), record.after([gain(fusion, case) for case in cases]))
         if self._names:
             return learned, paper.rule_base
         causes = [candidate_filter(history, facts[facts[:, STEP] == step]) for step in sorted(set(facts[:, STEP]))]
         return learned, mine_rules(paper.rule_base, causes, paper.model, paper.templates)
-
-
-def _gain(fusion: Fusion, case: Case) -> _Gain:
-    alone, fused = case.ranked, added(fusion.parts(case.ranked, case.opinions))
-    if not alone.get(case.answer) or not fused[case.answer]:
-        return _Gain(0, 0)
-    before, after = (sum(p >= each[case.answer] for p in each.values()) for each in (alone, fused))
-    return _Gain(math.log(fused[case.answer] / alone[case.answer]), 1 / after - 1 / before)
 
 
 def _within(opinion: Distribution, ranked: Distribution) -> Distribution:

@@ -8,7 +8,7 @@ from ..data.history import OTHER, History, Key
 from ..data.links import SIDES
 from ..paper.templates import NameTemplates, shown
 from ..probability import Distribution, Floats, shares, softmax
-from ..scoring.scorer import Request, Scores
+from ..scoring.scorer import Declined, Request, Scores
 from ..scoring.usage import CountingScorer
 
 LEADERS = 16  # of the ranker's, which the model is asked about
@@ -27,7 +27,10 @@ class NameReader:
         self._model, self._templates = model, templates
         self._regions: dict[str, Floats] = {}  # asked once for each name
 
-    def read(self, history: History, keys: Sequence[Key], ranked: Sequence[Distribution]) -> list[list[Distribution]]:
+    def read(
+        self, history: History, keys: Sequence[Key], ranked: Sequence[Distribution]
+    ) -> list[list[Distribution] | None]:
+        """Both opinions for each query, or None if the model declined the list of partners."""
         names = history.entities.names
         leaders = [sorted(sorted(each), key=each.__getitem__, reverse=True)[:LEADERS] for each in ranked]
         related = [self._related(history, key, own) for key, own in zip(keys, leaders, strict=True)]
@@ -39,8 +42,11 @@ class NameReader:
         for name, request in regions.items():
             self._regions[name] = _probabilities(answers.get(request), len(_REGIONS))
 
-        opinions = []
+        opinions: list[list[Distribution] | None] = []
         for key, own, request in zip(keys, leaders, related, strict=True):
+            if isinstance(answers.get(request), Declined):
+                opinions.append(None)
+                continue
             by_label = dict(zip(request.labels, _probabilities(answers.get(request), len(request.labels)), strict=True))
             listed = {entity: float(by_label[shown(names[entity])]) for entity in own}
             opinions.append([listed, {entity: self._nearness(key.name, names[entity]) for entity in own}])
@@ -58,6 +64,6 @@ class NameReader:
 
 
 def _probabilities(answer: object, count: int) -> Floats:
-    """Even ones, where the model was not asked or the prompt was too long."""
+    """Even ones, where the model was not asked or gave no scores."""
     usable = isinstance(answer, Scores) and np.isfinite(np.max(answer.logprobs))
     return softmax(answer.logprobs) if isinstance(answer, Scores) and usable else shares(np.ones(count))

@@ -10,7 +10,7 @@ from ..data.among import Among
 from ..data.history import Chain, History, Key
 from ..data.links import DIRECTIONS, relation_of, side_of
 from ..errors import InputError
-from ..paper.chains import forecast_choice, in_chains
+from ..paper.chains import forecast_choice, in_chains, recency
 from ..paper.hmi import hmi
 from ..paper.lsbbr import long_term, short_term
 from ..paper.mining import latest_cases, mine_rules
@@ -50,15 +50,19 @@ class Onsep(Extras):
         self.rule_base, self._steps = mine_rules(self.rule_base, cases, self.model, self.templates), until
 
     def rank(self, history: History, keys: Sequence[Key]) -> list[Parts]:
-        return [hmi(short, long, self.settings.lambda_) for short, long in self.read_chains(history, keys)]
+        return [
+            hmi(*read, self.settings.lambda_) if read else self._without_model(history, key)
+            for key, read in zip(keys, self.read_chains(history, keys), strict=True)
+        ]
 
-    def read_chains(self, history: History, keys: Sequence[Key]) -> list[tuple[Distribution, Distribution]]:
-        """D1 and D2 for each query."""
+    def read_chains(self, history: History, keys: Sequence[Key]) -> list[tuple[Distribution, Distribution] | None]:
+        """D1 and D2 for each query, or None if the model declined either prompt."""
         choices = [
             forecast_choice(chain, history, key, self.templates) for key in keys for chain in self.chains(history, key)
         ]
         read = choose(self.model, choices)
-        return list(zip(read[::2], read[1::2], strict=True))
+        pairs = zip(read[::2], read[1::2], strict=True)
+        return [None if short is None or long is None else (short, long) for short, long in pairs]
 
     def chains(self, history: History, key: Key) -> tuple[Chain, Chain]:
         """LSBBR: H_s and H_l."""
@@ -79,6 +83,9 @@ class Onsep(Extras):
 
     def influences(self, history: History, key: Key, candidate: int, among: Among | None) -> list[Influence]:
         return in_chains(self.chains(history, key), candidate)
+
+    def _without_model(self, history: History, key: Key) -> Parts:
+        return {"recency": recency(short_term(history, key, self.settings.history_length), history, key)}
 
 
 class Icl(Onsep):

@@ -33,7 +33,8 @@ def mine_rules(rules: RuleBase, snapshots: list[list[Case]], model: CountingScor
     rules = rules.copy()
     judgements = iter(choose(model, [causal_choice(case, templates) for cases in snapshots for case in cases]))
     for cases in snapshots:
-        update_rules(rules, zip(cases, judgements, strict=False))
+        judged = zip(cases, judgements, strict=False)
+        update_rules(rules, [(case, selection) for case, selection in judged if selection is not None])
     return rules
 
 

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from ..errors import BackendError
 from ..probability import Distribution, softmax
-from .scorer import Request, Scores, TooLong
+from .scorer import Declined, Request, Scores, TooLong
 from .usage import CountingScorer
 
 _WORTH_A_HEAD_START = 256  # prompts
@@ -35,16 +35,21 @@ class _Question:
     options: list[int]
 
 
-def choose(scorer: CountingScorer, choices: Sequence[Choice]) -> list[Distribution]:
-    """Each choice's distribution over its options. A single option needs no model."""
-    results: list[Distribution] = [{} for _ in choices]
+_Answered = tuple[_Question, Scores | TooLong | Declined | None]
+
+
+def choose(scorer: CountingScorer, choices: Sequence[Choice]) -> list[Distribution | None]:
+    """Each choice's distribution over its options, or None if it was declined. A single option needs no model."""
+    results: list[Distribution | None] = [{} for _ in choices]
     sizes = {i: choice.size for i, choice in enumerate(choices) if choice.size}
     shortened: set[int] = set()
     while sizes:
         retry = {}
         for question, answer in _ask(scorer, choices, sizes):
             size = sizes[question.index]
-            if not isinstance(answer, TooLong):
+            if isinstance(answer, Declined):
+                results[question.index] = None
+            elif not isinstance(answer, TooLong):
                 results[question.index] = _distribution(question.options, answer)
             elif size > 2:
                 retry[question.index] = max(2, min(size - 1, int(size * answer.keep)))
@@ -56,9 +61,7 @@ def choose(scorer: CountingScorer, choices: Sequence[Choice]) -> list[Distributi
     return results
 
 
-def _ask(
-    scorer: CountingScorer, choices: Sequence[Choice], sizes: dict[int, int]
-) -> list[tuple[_Question, Scores | TooLong | None]]:
+def _ask(scorer: CountingScorer, choices: Sequence[Choice], sizes: dict[int, int]) -> list[_Answered]:
     """The model starts on the shortest prompts while the rest are being written."""
 
     def write(indices: list[int]) -> list[_Question]:
@@ -68,7 +71,7 @@ def _ask(
             questions.append(_Question(i, Request(prompt, _labels(len(options)), choices[i].terminator), options))
         return questions
 
-    def score(questions: list[_Question]) -> list[tuple[_Question, Scores | TooLong | None]]:
+    def score(questions: list[_Question]) -> list[_Answered]:
         answers = dict(scorer.score([question.request for question in questions if len(question.options) > 1]))
         return [(question, answers.get(question.request)) for question in questions]
 

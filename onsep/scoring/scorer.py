@@ -45,7 +45,14 @@ class TooLong:
     keep: float = 0.75
 
 
-Scored = tuple[Request, Scores | TooLong]
+@frozen
+class Declined:
+    """The model will not read this prompt, as when a content filter stops it. The caller does without."""
+
+    reason: str = ""
+
+
+Scored = tuple[Request, Scores | TooLong | Declined]
 
 
 class LogitScorer(ABC):
@@ -61,6 +68,9 @@ class LogitScorer(ABC):
     def score(self, requests: Sequence[Request]) -> Iterator[Scored]:
         """Yield each distinct request with its result, in any order, as soon as it is known."""
 
+    def expect(self, tokens: int) -> None:  # noqa: B027 (few backends need it)
+        """A long job says that about `tokens` are still to be computed, so a slow preparation may now be worth it."""
+
 
 class Wrapper(LogitScorer):
     """A scorer that adds something to another and reports the same facts about itself."""
@@ -69,3 +79,6 @@ class Wrapper(LogitScorer):
         self.inner = inner
         self.identity = inner.identity
         self.context_limit = inner.context_limit
+
+    def expect(self, tokens: int) -> None:
+        self.inner.expect(tokens)

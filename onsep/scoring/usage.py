@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from attrs import define
 
-from .scorer import LogitScorer, Request, Scored, Scores, Wrapper
+from ..errors import BackendError
+from .scorer import Declined, LogitScorer, Request, Scored, Scores, Wrapper
+
+_FEW_REFUSALS = 20  # fewer never stop a run, even if they are most of a small one
 
 
 @define
@@ -15,10 +18,20 @@ class Usage:
     http_requests: int = 0
     unseen_mass: float = 0.0  # mean over prompts of the label mass that a server never showed
     shortened_prompts: int = 0  # lost their oldest events to the context limit
+    declined_prompts: int = 0  # refused by a content filter, and not among `prompts`
+
+    def refusals(self) -> str:
+        return (
+            f"A content filter refused {self.declined_prompts:,} of {self.declined_prompts + self.prompts:,} prompts. "
+            "Those queries were answered without the model, and those events gave no rules."
+        )
 
 
 class CountingScorer(Wrapper):
-    """Adds up `usage`, and tells `on_progress` (done, total) within each batch."""
+    """Adds up `usage`, and tells `on_progress` (done, total) within each batch.
+
+    It stops a run in which most prompts are declined, since the results would not be the model's.
+    """
 
     def __init__(self, inner: LogitScorer) -> None:
         super().__init__(inner)
@@ -27,6 +40,7 @@ class CountingScorer(Wrapper):
 
     def score(self, requests: Sequence[Request]) -> Iterator[Scored]:
         usage, distinct = self.usage, list(dict.fromkeys(requests))
+        declined: Declined | None = None
         for done, (request, result) in enumerate(self.inner.score(distinct), start=1):
             if isinstance(result, Scores):
                 usage.prompts += 1
@@ -34,9 +48,19 @@ class CountingScorer(Wrapper):
                 usage.computed_tokens += result.computed_tokens
                 usage.http_requests += result.http_requests
                 usage.unseen_mass += (result.unseen - usage.unseen_mass) / usage.prompts
+            elif isinstance(result, Declined):
+                usage.declined_prompts += 1
+                declined = result
             if self.on_progress:
                 self.on_progress(done, len(distinct))
             yield request, result
+        # Only a whole batch is judged, since similar prompts come together.
+        if declined and usage.declined_prompts > max(usage.prompts, _FEW_REFUSALS):
+            raise BackendError(
+                f"A content filter refused {usage.declined_prompts:,} of {usage.declined_prompts + usage.prompts:,} "
+                f"prompts: {declined.reason or 'it gave no reason'}. Choose a model or server without that filter. "
+                "With --no-mining and --prompt compact, the prompts hold only numbers."
+            )
 
     def count_shortened(self, prompts: int) -> None:
         self.usage.shortened_prompts += prompts

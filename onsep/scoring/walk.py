@@ -3,6 +3,7 @@
 A text is the part of an ending (a label and its terminator) that has been put after the prompt so far.
 """
 
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -16,6 +17,8 @@ _NEGLIGIBLE = 0.02  # branches are left once together they hold this share of th
 _LIKELY = 0.15
 _MOST_AHEAD = 11  # "1", and "10" to "19"
 _TINY = 1e-30
+# How servers show a token that ends within a character: with a replacement mark, in escapes, or as nothing.
+_PART_OF_A_CHARACTER = re.compile(r"(?:bytes:)?(.*?)(?:\ufffd|\\x[\da-f]{2}|^$)")
 
 
 @frozen
@@ -99,7 +102,9 @@ class Walk:
             ends = here & [(text + token).startswith(ending) for ending in self._endings]  # ".\n" also ends "1."
             self._read[ends] += mass * p
             ended |= ends
-            if token and not ends.any():
+            if (possible := self._in_mid_character(text, token)).any():
+                self._estimate(possible, mass * p)
+            elif token and not ends.any():
                 branches.append((text + token, p))
         unshown = here & ~ended
         for longer, p in branches:
@@ -110,6 +115,13 @@ class Walk:
         if unshown.any():
             least = min(sorted(tokens.values(), reverse=True)[: self._listed])
             self._estimate(unshown, mass * (1 - sum(tokens.values())), most=0.99 * mass * least)
+
+    def _in_mid_character(self, text: str, token: str) -> NDArray[np.bool_]:
+        """The endings that `token` may start, if it holds part of a character. No prompt can continue from there."""
+        if not (found := _PART_OF_A_CHARACTER.match(token)):
+            return np.zeros(len(self._endings), np.bool_)
+        whole = text + found[1]
+        return self._under(whole) & [not ending[len(whole) :][:1].isascii() for ending in self._endings]
 
     def _under(self, text: str) -> NDArray[np.bool_]:
         """Which endings `text` can still become."""
