@@ -1,6 +1,7 @@
 """Attention over a pack, one prompt at a time. It is exact on every device and in every type.
 
-A kernel takes scaled queries, keys and values as (heads, tokens, width), and gives (tokens, heads, width).
+A kernel takes queries, keys and values as (tokens, heads, width), with the scale of their scores and any sliding
+window. Its result has the shape of the queries.
 """
 
 from collections.abc import Callable
@@ -14,28 +15,32 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 
 from ._pack import Pack, Span
 
-Kernel = Callable[[Pack, Tensor, Tensor, Tensor, int | None], Tensor]
+Kernel = Callable[[Pack, Tensor, Tensor, Tensor, float, int | None], Tensor]
 BLOCK = 64
 _Mask = Callable[[int], Tensor]  # the additive mask for a span's tokens from this one on
 
 
-def by_prompt(pack: Pack, query: Tensor, key: Tensor, value: Tensor, window: int | None) -> Tensor:
+def by_prompt(pack: Pack, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None) -> Tensor:
     if not query.is_cpu:
-        return by_prompt_in_few_shapes(pack, query, key, value, window)
+        return by_prompt_in_few_shapes(pack, query, key, value, scale, window)
     attend = _blocked if query.dtype == torch.bfloat16 else partial(_fused, step=1)
-    return _each_prompt(attend, pack, query, key, value, window)
+    return _each_prompt(attend, pack, query * scale, key, value, window)
 
 
-def by_prompt_in_few_shapes(pack: Pack, query: Tensor, key: Tensor, value: Tensor, window: int | None) -> Tensor:
+def by_prompt_in_few_shapes(
+    pack: Pack, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
+) -> Tensor:
     """MPS keeps a graph for each shape, so lengths are rounded up. cuDNN plans each one too, and is left out."""
     with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
-        return _each_prompt(partial(_fused, step=BLOCK), pack, query, key, value, window)
+        return _each_prompt(partial(_fused, step=BLOCK), pack, query * scale, key, value, window)
 
 
 def _each_prompt(
     attend: Callable[..., None], pack: Pack, query: Tensor, key: Tensor, value: Tensor, window: int | None
 ) -> Tensor:
-    out = query.new_empty(query.shape[1], query.shape[0], query.shape[2])
+    """`attend` gets one prompt's tensors head by head, and fills in its part of the result."""
+    out = query.new_empty(query.shape)
+    query, key, value = query.transpose(0, 1), key.transpose(0, 1), value.transpose(0, 1)
     for span in pack.spans:
         own_window = window if window and span.tree.length > window else None
         keys = pack.once((span, query.device), partial(_padded_keys, span, query.device))

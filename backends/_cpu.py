@@ -19,6 +19,8 @@ def use_onednn(model: nn.Module) -> None:
 
 
 def _linear(layer: nn.Linear, input: Tensor) -> Any:
+    if torch.compiler.is_compiling():  # the compiler takes this operation only from its own passes
+        return nn.functional.linear(input, layer.weight, layer.bias)
     return torch.ops.mkldnn._linear_pointwise(input, layer.weight, layer.bias, "none", [], "")
 
 
@@ -31,6 +33,8 @@ def work_in_slices(model: nn.Module) -> None:
 
 
 def _sliced(forward: Callable[[Tensor], Tensor], hidden: Tensor) -> Tensor:
+    if torch.compiler.is_compiling():  # which does away with the temporaries
+        return forward(hidden)
     out = torch.empty_like(hidden)
     for start in range(0, hidden.shape[1], _ROWS):
         out[:, start : start + _ROWS] = forward(hidden[:, start : start + _ROWS])

@@ -1,6 +1,7 @@
 """Loading a transformers model on the right device and in the right type."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torc
 _STORED = {"BF16": torch.bfloat16, "F16": torch.float16}
 _OVERFLOW_IN_FLOAT16 = ("gemma2", "gemma3")  # the starts of model types whose activations pass 65,504
 _SMALLER = "--load-in-4bit or a smaller --model"
+_SPILLED = "dispatched on the CPU or the disk"  # how transformers refuses a 4-bit model that the cards cannot hold
 
 
 def load_model(
@@ -46,6 +48,10 @@ def load_model(
         if is_out_of_memory(error):
             spread = "--device auto to span several cards, " if place.type == "cuda" and not spanning else ""
             raise BackendError(f"{name} does not fit in the memory of {place}. Use {spread}{_SMALLER}.") from None
+        if spanning and _SPILLED in str(error):
+            raise BackendError(
+                f"{name} does not fit in the memory of all cards, even in 4 bits. Use a smaller --model."
+            ) from None
         raise _cannot_load(name, error) from None
     # What the cards cannot hold is left off them, and would be copied in again for every batch.
     if spanning and {"cpu", "disk"} & set(getattr(model, "hf_device_map", {}).values()):
@@ -101,7 +107,7 @@ def _cannot_load(name: str, error: Exception) -> BackendError:
     if "trust_remote_code" in str(error):
         return BackendError(f"{name} runs its own code when loaded. If you trust it, add --trust-remote-code.")
     reason = str(error).strip().partition("\n")[0]
-    return BackendError(
-        f"Cannot load the model {name!r}: {reason} Give --model a folder or the hub name of a causal language "
-        "model; gated models need `hf auth login`."
-    )
+    remedy = "Give --model a folder or the hub name of a causal language model."
+    if re.search("gated|private repo|401", str(error)):
+        remedy += " A gated or private one needs `hf auth login`."
+    return BackendError(f"Cannot load the model {name!r}: {reason} {remedy}")

@@ -5,10 +5,11 @@ Keys are numbered along that row, after those that are carried over from the las
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import numpy as np
-from attrs import define, field, frozen
+from attrs import define, evolve, field, frozen
 from numpy.typing import NDArray
 
 from onsep.scoring.tree import TokenTree, shared_length
@@ -33,6 +34,11 @@ class Span:
     @property
     def size(self) -> int:
         return len(self.keys)
+
+    @property
+    def reads(self) -> int:
+        """How many of its last rows give logits."""
+        return 1 + len(self.tree.tokens)
 
     def positions(self) -> Indices:
         depths = np.array(self.tree.depths, dtype=np.int64)
@@ -59,6 +65,24 @@ class Pack:
     def rows(self) -> int:
         return int(self.spans[-1].rows.stop)
 
+    def read_rows(self) -> Indices:
+        """Where logits are read: at each prompt's last token, and at its label nodes."""
+        return np.concatenate([np.arange(span.rows.stop - span.reads, span.rows.stop) for span in self.spans])
+
+    def read_part(self) -> "Pack":
+        """The pack of the `read_rows` alone, as if all other tokens were already run. The keys keep their numbers."""
+
+        def make() -> Pack:
+            stops = accumulate(span.reads for span in self.spans)
+            return Pack(
+                [
+                    evolve(span, shared=span.context - 1, rows=slice(stop - span.reads, stop))
+                    for span, stop in zip(self.spans, stops, strict=True)
+                ]
+            )
+
+        return self.once("read part", make)
+
     def window(self, size: int | None) -> int | None:
         """A layer's sliding window, or None if it hides nothing from any prompt."""
         longest = self.once("longest", lambda: max(span.tree.length for span in self.spans))
@@ -76,7 +100,7 @@ class Pack:
 class Limits:
     """What one pack may hold. A prompt that passes them gets a pack to itself."""
 
-    tokens: int
+    tokens: float
     nodes: float = np.inf  # rows at which logits are read
     keys_per_token: float = np.inf  # prompts that share much add few tokens, but many keys to gather
 

@@ -1,30 +1,34 @@
 """Many prompts in one forward pass of a transformers model.
 
-The new tokens of all prompts lie end to end in one row, so every layer but attention works as usual.
-Attention is replaced: each prompt gathers its own keys, wherever in the row they were computed.
+The new tokens of all prompts lie end to end in one row, so every step but attention works as usual.
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
 import torch
-from attrs import define, field, frozen
+from attrs import evolve, frozen
 from torch import Tensor
-from transformers import AttentionInterface, PreTrainedConfig
+from transformers import PreTrainedConfig
 
 from onsep.errors import BackendError
-from onsep.scoring.scorer import Scored
+from onsep.scoring.check import pattern
+from onsep.scoring.scorer import Request, Scored
 from onsep.scoring.threads import in_threads
-from onsep.scoring.tree import TokenTree, shared_length
+from onsep.scoring.tree import Encode, TokenTree, build_tree, shared_length
 
 from . import _varlen
 from ._attention import BLOCK, Kernel, by_prompt
+from ._compiled import CompiledLayers
+from ._forward import Carried, ForwardPass, LayerRunner, layers_of, run_plainly, take_over
 from ._memory import is_out_of_memory
 from ._pack import Indices, Limits, Pack, Packer
 
-ATTENTION = "onsep_packed"
 # Where attention is the only path between tokens, and positions enter through position ids alone.
 ARCHITECTURES = {"gemma3", "gemma3_text", "gpt2", "gpt_neox", "llama", "ministral", "mistral", "mixtral", "olmo2"}
 ARCHITECTURES |= {"phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3"}
@@ -33,6 +37,8 @@ _LANE_TOKENS = 512
 _CPU_LOGIT_ROWS = 128  # 128 rows of a 150k vocabulary take 77 MB
 _DEVICE_LOGITS = 2**28  # 1 GiB in float32
 _KEYS_PER_TOKEN = 8
+# A shared prefix, labels on two levels, and more of them than go in one group.
+_PROBE = [pattern("1", 2), evolve(pattern("1", 3), labels=map(str, range(40))), pattern("12", 1)]
 
 
 def can_pack(config: PreTrainedConfig) -> bool:
@@ -45,40 +51,6 @@ def can_pack(config: PreTrainedConfig) -> bool:
     )
 
 
-@define
-class _Attending:
-    """What attention needs besides its tensors."""
-
-    kernel: Kernel
-    carried: dict[torch.nn.Module, tuple[Tensor, Tensor]] = field(factory=dict)  # of the last prompt, by layer
-
-
-def _attend(
-    module: torch.nn.Module,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attention_mask: Tensor | None,
-    *,
-    pack: Pack,
-    attending: _Attending,
-    scaling: float,
-    sliding_window: int | None = None,
-    **_: Any,
-) -> tuple[Tensor, None]:
-    query, key, value = query[0] * scaling, key[0], value[0]
-    if module in attending.carried:
-        old_key, old_value = attending.carried[module]
-        key, value = torch.cat([old_key, key], 1), torch.cat([old_value, value], 1)
-    last = pack.spans[-1]
-    kept = pack.once(("kept", key.device), lambda: torch.from_numpy(last.keys[: last.context]).to(key.device))
-    attending.carried[module] = key.index_select(1, kept), value.index_select(1, kept)
-    return attending.kernel(pack, query, key, value, pack.window(sliding_window))[None], None
-
-
-AttentionInterface.register(ATTENTION, _attend)
-
-
 @frozen
 class _Inputs:
     """A pack's tokens, and the log-probabilities that are read from it."""
@@ -86,8 +58,7 @@ class _Inputs:
     pack: Pack
     tokens: Indices
     positions: Indices
-    rows: Indices  # where logits are needed
-    sources: Indices  # for each read, its place in `rows`
+    sources: Indices  # for each read, its place among the pack's `read_rows`
     targets: Indices
 
     @classmethod
@@ -95,37 +66,47 @@ class _Inputs:
         tokens: list[int] = []
         sources: list[int] = []
         targets: list[int] = []
-        for span in pack.spans:
+        for span, read in zip(pack.spans, pack.read_part().spans, strict=True):
             tree = span.tree
             tokens += tree.context[span.shared :] + tree.tokens
-            sources += [span.rows.stop - len(tree.tokens) - 1 + node for node in tree.sources]
+            sources += [read.rows.start + node for node in tree.sources]
             targets += tree.targets
         positions = np.concatenate([span.positions()[span.shared :] for span in pack.spans])
-        rows, places = np.unique(sources, return_inverse=True)
-        return cls(pack, np.array(tokens), positions, rows, places, np.array(targets))
+        return cls(pack, np.array(tokens), positions, np.array(sources), np.array(targets))
 
 
 class PackedReader:
     """Reads sorted trees in packs of about `batch_tokens` new tokens, fewer once memory has run out.
 
-    Given `probe` trees, it tries the variable-length kernel on them, and uses it if it is right.
+    With `try_varlen`, it uses the variable-length kernel if that proves right. `compile` does so for compiled layers.
     """
 
-    def __init__(self, model: Any, batch_tokens: int, probe: list[TokenTree] | None) -> None:
-        self.model = model
+    def __init__(self, model: Any, encode: Encode, batch_tokens: int, try_varlen: bool) -> None:
+        self.model, self._encode = model, encode
         self._decoder = getattr(model.base_model, "language_model", model.base_model)  # past a vision tower
-        self._decoder.set_attn_implementation(ATTENTION)
+        take_over(self._decoder)
         self._limits, self._logit_rows = Limits(batch_tokens), _CPU_LOGIT_ROWS
-        self.varlen = probe is not None and self._proves_varlen(probe)
+        self.compiled: CompiledLayers | None = None
+        self.varlen = try_varlen and _proves("The fast attention kernel", partial(self._probe, _varlen.checked))
+        self._kernel: Kernel = _varlen.all_at_once if self.varlen else by_prompt
         self.on_cpu_kernels = model.device.type == "cpu" and not self.varlen
         if not self.on_cpu_kernels:
             self._logit_rows = _DEVICE_LOGITS // self._decoder.config.vocab_size
             self._limits = Limits(batch_tokens, self._logit_rows, _KEYS_PER_TOKEN)
 
+    @property
+    def activations_per_token(self) -> int:
+        return int(len(layers_of(self._decoder)) * self._decoder.config.hidden_size)
+
+    def compile(self) -> None:
+        layers = CompiledLayers()
+        proof = partial(layers.prove, self._full_probe, partial(self._probe, self._kernel))
+        self.compiled = layers if _proves("Compiled code", proof) else None
+
     def __call__(self, trees: Iterator[TokenTree]) -> Iterator[Scored]:
         threads = torch.get_num_threads()
         lanes = min(threads, _LANES)
-        if lanes == 1 or not self.on_cpu_kernels:
+        if lanes == 1 or self.compiled or not self.on_cpu_kernels:
             yield from self._packs(trees)
             return
         everything = list(trees)  # on the CPU, tokenizing has no idle time to hide in
@@ -143,27 +124,29 @@ class PackedReader:
         finally:
             torch.set_num_threads(threads)
 
-    def _proves_varlen(self, probe: list[TokenTree]) -> bool:
-        pack = Packer(iter(probe), Limits(sum(tree.length + len(tree.tokens) for tree in probe))).take()
+    def _probe(self, kernel: Kernel, runner: LayerRunner = run_plainly) -> None:
+        self._try(iter(_PROBE), Limits(np.inf), kernel, runner)
+
+    def _full_probe(self, runner: LayerRunner) -> None:
+        chain = pattern("1", 12)
+        endless = (evolve(chain, prompt=f"{number}\n{chain.prompt}") for number in count())
+        self._try(endless, self._limits, self._kernel, runner)
+
+    def _try(self, requests: Iterator[Request], limits: Limits, kernel: Kernel, runner: LayerRunner) -> None:
+        pack = Packer((build_tree(request, self._encode) for request in requests), limits).take()
         assert pack
-        try:
-            self._launch(_Inputs.of(pack), _Attending(_varlen.checked))
-        except Exception as error:  # a missing kernel fails in a different way on each device and release
-            reason = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
-            logging.getLogger(__name__).warning(
-                f"The fast attention kernel cannot be used here ({reason}). The exact path runs instead, more slowly."
-            )
-            return False
-        return True
+        self._launch(_Inputs.of(pack), ForwardPass(pack, kernel, {}, runner))
 
     def _packs(self, trees: Iterator[TokenTree]) -> Iterator[Scored]:
-        packer = Packer(trees, self._limits)
-        attending = _Attending(_varlen.all_at_once if self.varlen else by_prompt)
+        packer, carried = Packer(trees, self._limits), Carried()
         inputs = self._prepare(packer.take())
         while inputs:
-            pack = inputs.pack
+            pack, compiled = inputs.pack, self.compiled
+            forward = ForwardPass(pack, self._kernel, carried, compiled.run if compiled else run_plainly)
             try:
-                pending = self._launch(inputs, attending)
+                self._send_layouts(pack)
+                with compiled.only_proved_code() if compiled else nullcontext():
+                    pending = self._launch(inputs, forward)
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
@@ -174,9 +157,10 @@ class PackedReader:
                     ) from None
                 self._limits.tokens = pack.rows // 2
                 packer.put_back(pack)
-                attending.carried.clear()
+                carried.clear()
                 inputs = self._prepare(packer.take())
                 continue
+            carried = forward.kept
             inputs = self._prepare(packer.take())  # a GPU is still at work, so the next prompts are tokenized now
             parts = np.split(pending.cpu().numpy(), np.cumsum([len(span.tree.sources) for span in pack.spans])[:-1])
             for span, reads in zip(pack.spans, parts, strict=True):
@@ -184,23 +168,31 @@ class PackedReader:
 
     def _prepare(self, pack: Pack | None) -> _Inputs | None:
         """All that needs no device."""
-        if pack and self.varlen:
-            for window in (None, getattr(self._decoder.config, "sliding_window", None)):
-                _varlen.layout(pack, pack.window(window))
-        return _Inputs.of(pack) if pack else None
+        if not pack:
+            return None
+        for part, window in self._layouts(pack):
+            _varlen.layout(part, window)
+        return _Inputs.of(pack)
+
+    def _send_layouts(self, pack: Pack) -> None:
+        """Before the first layer, since a later copy would wait for the device, and leave no time to tokenize."""
+        for part, window in self._layouts(pack):
+            _varlen.layout_on(self._decoder.device, part, window)
+
+    def _layouts(self, pack: Pack) -> list[tuple[Pack, int | None]]:
+        """What the variable-length kernel may be asked about, in the last layer or the others."""
+        windows = {None, pack.window(getattr(self._decoder.config, "sliding_window", None))} if self.varlen else ()
+        return [(part, window) for part in (pack, pack.read_part()) for window in windows]
 
     @torch.inference_mode()
-    def _launch(self, inputs: _Inputs, attending: _Attending) -> Tensor:
+    def _launch(self, inputs: _Inputs, forward: ForwardPass) -> Tensor:
         """Log-probabilities of the reads. Indices go to the device first, since a later copy would wait for it."""
         head = self.model.get_output_embeddings()
-        ids, positions = torch.from_numpy(np.stack([inputs.tokens, inputs.positions])[:, None]).to(self.model.device)
         rows, sources, targets = (
             torch.from_numpy(indices).to(head.weight.device)
-            for indices in (inputs.rows, inputs.sources, inputs.targets)
+            for indices in (inputs.pack.read_rows(), inputs.sources, inputs.targets)
         )
-        state = {"pack": inputs.pack, "attending": attending}
-        output = self._decoder(input_ids=ids, position_ids=positions, use_cache=False, **state)
-        hidden = output.last_hidden_state[0].to(head.weight.device)[rows]
+        hidden = forward.run(self._decoder, inputs.tokens, inputs.positions).to(head.weight.device)[rows]
         # A 16-bit logit is rounded to about 0.1, which ties labels. The few that we read are redone.
         exact = (hidden[sources].float() * head.weight[targets].float()).sum(-1)
         if head.bias is not None:
@@ -222,7 +214,19 @@ class PackedReader:
         return logits.log_softmax(-1)[sources, targets]
 
 
-def _jobs(trees: list[TokenTree], tokens: int) -> list[list[TokenTree]]:
+def _proves(what: str, proof: Callable[[], None]) -> bool:
+    try:
+        proof()
+    except Exception as error:  # a missing kernel or compiler fails in a different way on each device and release
+        reason = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+        logging.getLogger(__name__).warning(
+            f"{what} cannot be used here ({reason}). The plain path runs instead, more slowly."
+        )
+        return False
+    return True
+
+
+def _jobs(trees: list[TokenTree], tokens: float) -> list[list[TokenTree]]:
     """Runs of at least `tokens` new tokens, cut only where neighbours share little. The largest come first."""
     jobs: list[list[TokenTree]] = []
     sizes: list[int] = []

@@ -55,13 +55,15 @@ def layout(pack: Pack, window: int | None) -> Layout[NDArray[Any]]:
     return pack.once(("layout", window), lambda: _lay_out(pack, window))
 
 
-def all_at_once(pack: Pack, query: Tensor, key: Tensor, value: Tensor, window: int | None) -> Tensor:
-    plan = layout(pack, window)
-    moved: Layout[Tensor] = pack.once(
-        ("layout", window, query.device),
-        lambda: Layout(*(torch.from_numpy(array).to(query.device) for array in astuple(plan))),
-    )
-    query, key, value = query.transpose(0, 1).contiguous(), key.transpose(0, 1), value.transpose(0, 1)
+def layout_on(device: torch.device, pack: Pack, window: int | None) -> Layout[Tensor]:
+    def move() -> Layout[Tensor]:
+        return Layout(*(torch.from_numpy(array).to(device) for array in astuple(layout(pack, window))))
+
+    return pack.once(("layout", window, device), move)
+
+
+def all_at_once(pack: Pack, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None) -> Tensor:
+    plan, moved = layout(pack, window), layout_on(query.device, pack, window)
     out, log_sums = varlen_attn(
         query,
         key.index_select(0, moved.keys),
@@ -71,21 +73,23 @@ def all_at_once(pack: Pack, query: Tensor, key: Tensor, value: Tensor, window: i
         max(2, int(np.diff(plan.query_starts).max())),  # at 1 the kernel rearranges the heads, as for decoding
         int(np.diff(plan.key_starts).max()),
         return_aux=AuxRequest(lse=True),
-        scale=1.0,
+        scale=scale,
         window_size=(window - 1 if window else -1, 0),
         **_GROUPED_HEADS,
     )
     if len(plan.real):
-        _complete_nodes(moved, query, key, value, out, log_sums.T)  # the kernel gives them as (heads, tokens)
+        _complete_nodes(moved, query, key, value, scale, out, log_sums.T)  # the kernel gives them as (heads, tokens)
     return out
 
 
-def _complete_nodes(plan: Layout[Tensor], q: Tensor, k: Tensor, v: Tensor, out: Tensor, log_sums: Tensor) -> None:
+def _complete_nodes(
+    plan: Layout[Tensor], q: Tensor, k: Tensor, v: Tensor, scale: float, out: Tensor, log_sums: Tensor
+) -> None:
     """The kernel's result counts as one more value, whose score is its log-sum-exp."""
     by_key_head = (k.shape[1], -1)
     # g: group, n: node, h: key head, r: query head that shares it, k: extra key, d: width
     nodes = q[plan.group_rows].float().unflatten(2, by_key_head)
-    scores = torch.einsum("gnhrd,gkhd->gnhrk", nodes, k[plan.group_keys].float())
+    scores = torch.einsum("gnhrd,gkhd->gnhrk", nodes, k[plan.group_keys].float()) * scale
     scores = scores.masked_fill(plan.hidden[:, :, None, None], -torch.inf)
     so_far = log_sums[plan.group_rows].unflatten(2, by_key_head)[..., None]
     weights = torch.cat([so_far, scores], -1).softmax(-1)
@@ -132,12 +136,12 @@ def _groups(span: Span, window: int | None) -> Iterator[_Group]:
         start += size
 
 
-def checked(pack: Pack, query: Tensor, key: Tensor, value: Tensor, window: int | None) -> Tensor:
+def checked(pack: Pack, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None) -> Tensor:
     """`all_at_once`, which must agree with the plain path in float32. A probe is short, so a window is made up."""
     for tried in (None, _PROBE_WINDOW):
-        ours = all_at_once(pack, query, key, value, tried).flatten(1)
-        plain = by_prompt(pack, query.float(), key.float(), value.float(), tried).flatten(1)
+        ours = all_at_once(pack, query, key, value, scale, tried).flatten(1)
+        plain = by_prompt(pack, query.float(), key.float(), value.float(), scale, tried).flatten(1)
         gap = float(((ours - plain).norm(dim=1) / plain.norm(dim=1).clamp_min(1e-9)).max())
         if not gap <= _TOLERANCE:  # also true of NaN
             raise ArithmeticError(f"it differs from the plain path by {gap:.0%}")
-    return all_at_once(pack, query, key, value, window)
+    return all_at_once(pack, query, key, value, scale, window)

@@ -12,20 +12,21 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from attrs import evolve
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from onsep.scoring.check import pattern
+from onsep.errors import InputError
 from onsep.scoring.scorer import LogitScorer, Request, Scored
-from onsep.scoring.tree import TokenTree, build_tree, score_trees
+from onsep.scoring.tree import TokenTree, score_trees, unshared_characters
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
+    from ._packed import PackedReader
+
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M"
 _CPU_BATCH, _DEVICE_BATCH = 2048, 16384
-# A shared prefix, labels on two levels, and more of them than go in one group.
-_PROBE = [pattern("1", 2), evolve(pattern("1", 3), labels=map(str, range(40))), pattern("12", 1)]
+# In tokens x layers x hidden size, to which the saving is proportional. docs/backends.md gives the reasoning.
+_REPAYS_COMPILING = 2**39
 
 
 class HFScorer(LogitScorer):
@@ -34,7 +35,8 @@ class HFScorer(LogitScorer):
     `model` is a hub name, a folder, or a loaded model that the scorer then owns. `device="auto"` spans all cards.
     `tokenizer` names another source for the tokenizer. `batch_tokens` bounds the new tokens in one forward pass.
     `varlen` says whether to try the variable-length attention kernel, as is done on CUDA; the attribute of that
-    name says whether it passed.
+    name says whether it passed. `compile` says whether to compile the layers. By default, that is done on CUDA once
+    a job is long enough to repay it, and `compiled` says whether it has been.
     """
 
     def __init__(
@@ -48,6 +50,7 @@ class HFScorer(LogitScorer):
         tokenizer: str | None = None,
         batch_tokens: int | None = None,
         varlen: bool | None = None,
+        compile: bool | None = None,
     ) -> None:
         import torch
 
@@ -68,7 +71,17 @@ class HFScorer(LogitScorer):
             self.identity += f":{tokenizer}"
         self.context_limit = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
         self.varlen = False
+        self._packed: PackedReader | None = None
         self._reader = self._make_reader(batch_tokens, varlen)
+        self._may_compile = compile is None and self.model.device.type == "cuda"
+        if compile and not self._packed:
+            raise InputError(f"Only models on the fast path can be compiled, and {source} is not. Leave out --compile.")
+        if compile and self._packed:
+            self._packed.compile()
+
+    @property
+    def compiled(self) -> bool:
+        return bool(self._packed and self._packed.compiled)
 
     @staticmethod
     def fingerprint(options: Mapping[str, Any]) -> str:
@@ -78,7 +91,15 @@ class HFScorer(LogitScorer):
         return repr([weights, machine, version("torch"), version("transformers"), version("onsep")])
 
     def score(self, requests: Sequence[Request]) -> Iterator[Scored]:
+        if self._may_compile and requests:
+            sample = requests[-1].prompt
+            self.expect(unshared_characters(requests) * len(self._encode([sample])[0]) // max(1, len(sample)))
         return score_trees(requests, self._encode, self.context_limit, self._reader)
+
+    def expect(self, tokens: int) -> None:
+        if self._may_compile and self._packed and tokens * self._packed.activations_per_token >= _REPAYS_COMPILING:
+            self._may_compile = False  # one try is enough
+            self._packed.compile()
 
     def _make_reader(
         self, batch_tokens: int | None, varlen: bool | None
@@ -93,8 +114,8 @@ class HFScorer(LogitScorer):
         if not can_pack(self.model.config):
             return BranchedReader(self.model)
         tried = device == "cuda" if varlen is None else varlen
-        probe = [build_tree(request, self._encode) for request in _PROBE] if tried else None
-        reader = PackedReader(self.model, batch_tokens or (_CPU_BATCH if device == "cpu" else _DEVICE_BATCH), probe)
+        batch_tokens = batch_tokens or (_CPU_BATCH if device == "cpu" else _DEVICE_BATCH)
+        self._packed = reader = PackedReader(self.model, self._encode, batch_tokens, tried)
         self.varlen = reader.varlen
         if reader.on_cpu_kernels:
             work_in_slices(self.model)

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from typing import Any, get_args
 
 import ray
@@ -30,6 +29,10 @@ class _Worker:
     def score(self, requests: list[Request]) -> tuple[str, int | None, list[Scored]]:
         self._scorer = self._scorer or self._make()
         return self._scorer.identity, self._scorer.context_limit, list(self._scorer.score(requests))
+
+    def expect(self, tokens: int) -> None:
+        if self._scorer:
+            self._scorer.expect(tokens)
 
 
 class RayScorer(LogitScorer):
@@ -84,6 +87,10 @@ class RayScorer(LogitScorer):
             idle.append(running.pop(done))
             yield from _get(done)[2]
 
+    def expect(self, tokens: int) -> None:
+        for worker in self.workers:
+            worker.expect.remote(tokens // len(self.workers))
+
 
 def _start(make: Callable[[], LogitScorer], share: Share) -> Any:
     actor: Any = ray.remote(_Worker)
@@ -108,9 +115,21 @@ def _get(call: Any) -> Any:
 def _connect() -> None:
     if ray.is_initialized():
         return
-    if os.environ.get("RAY_ADDRESS"):
-        with suppress(ConnectionError):
-            ray.init(logging_level=logging.ERROR)
-            return
-        raise BackendError("Cannot reach the Ray cluster at RAY_ADDRESS. Start it, or unset the variable.")
-    start_local_cluster()
+    if not os.environ.get("RAY_ADDRESS"):
+        start_local_cluster()
+        return
+    try:
+        ray.init(logging_level=logging.ERROR)
+    except (ray.exceptions.RayError, ConnectionError, RuntimeError, ValueError) as error:
+        raise _cannot_join(error) from None
+
+
+def _cannot_join(error: Exception) -> BackendError:
+    reason = " ".join(str(error).split()).rstrip(".")
+    if isinstance(error, ray.exceptions.AuthenticationError):  # which is a ConnectionError too
+        remedy = "Set RAY_AUTH_MODE=token, and RAY_AUTH_TOKEN to the cluster's token."
+    elif "version mismatch" in reason.lower():
+        remedy = "Install the cluster's versions of Ray and Python here."
+    else:
+        remedy = "Start it, or correct or unset the variable."
+    return BackendError(f"Cannot join the Ray cluster at RAY_ADDRESS: {reason}. {remedy}")

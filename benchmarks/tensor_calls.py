@@ -19,6 +19,7 @@ from onsep import Request
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from flash import TensorCalls, flash_on_cpu
+from plain_forward import plain
 
 SIZES = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 4, "num_key_value_heads": 2}
 LABELS = [str(label) for label in range(14)]
@@ -29,13 +30,6 @@ def prompts(count: int) -> list[Request]:
     draw = random.Random(0).randrange
     chains = ["".join(f"[{draw(9)},{draw(14)}]" for _ in range(10 + draw(20))) for _ in range(count)]
     return [Request(f"{chains[n // 2]}[{n % 2},", LABELS, "][") for n in range(count)]
-
-
-@torch.inference_mode()
-def plain(model, tokenizer, request: Request, label: str) -> float:
-    start, whole = len(tokenizer.encode(request.prompt)), tokenizer.encode(request.prompt + label + request.terminator)
-    logits = model(torch.tensor([whole]), logits_to_keep=len(whole) - start + 1).logits[0, :-1]
-    return logits.log_softmax(-1)[range(len(logits)), whole[start:]].sum().item()
 
 
 torch.manual_seed(0)
@@ -50,9 +44,9 @@ with flash_on_cpu():
             with TensorCalls() as calls:
                 scores = dict(scorer.score(requests))
             gap = max(
-                abs(ours - plain(stock, scorer.tokenizer, request, label))
+                abs(ours - exact)
                 for request in requests[-2:]
-                for label, ours in zip(LABELS, scores[request].logprobs, strict=True)
+                for ours, exact in zip(scores[request].logprobs, plain(stock, scorer.tokenizer, request), strict=True)
             )
             way = "one kernel" if scorer.varlen else "by prompt"
             print(

@@ -11,7 +11,9 @@ from flash import flash_on_cpu
 from onsep.backends._loading import best_dtype, load_model
 from onsep.backends._packed import PackedReader
 from onsep.backends.hf import HFScorer
+from plain_forward import plain
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers.quantizers.quantizer_bnb_4bit import Bnb4BitHfQuantizer
 
 from onsep import OnsepError, Request, TooLong
 
@@ -57,18 +59,6 @@ ARCHITECTURES = PACKED | {
     "mamba": {},
     "mpt": {},
 }
-
-
-@torch.inference_mode()
-def plain(model, tokenizer, request):
-    prompt = tokenizer.encode(request.prompt)
-    wholes = [tokenizer.encode(request.prompt + label + request.terminator) for label in request.labels]
-    start = max(n for n in range(len(prompt) + 1) if all(whole[:n] == prompt[:n] for whole in wholes))
-    scores = []
-    for whole in wholes:
-        logits = model(torch.tensor([whole]), use_cache=False).logits[0, start - 1 : -1]
-        scores.append(logits.log_softmax(-1)[range(len(whole) - start), whole[start:]].sum().item())
-    return scores
 
 
 def assert_exact(scorer, model, expected=None):
@@ -153,8 +143,8 @@ def test_the_batch_shrinks_when_memory_runs_out(tmp_path, monkeypatch, error):
     model = tiny(tmp_path, "llama")
     scorer, run, room = HFScorer(tmp_path, device="cpu"), PackedReader._launch, [135]
 
-    def cramped(reader, inputs, attending):
-        result = run(reader, inputs, attending)  # it fails late, with keys already carried over
+    def cramped(reader, inputs, forward):
+        result = run(reader, inputs, forward)  # it fails late, with keys already carried over
         if inputs.pack.rows > room[0]:
             raise error
         return result
@@ -249,3 +239,19 @@ def test_running_out_of_memory_while_loading_names_the_remedies(tmp_path, card, 
     with pytest.raises(OnsepError, match=r"does not fit.*--device auto.*--load-in-4bit") as raised:
         load_model(str(tmp_path))
     assert "login" not in str(raised.value)
+
+
+def test_a_four_bit_model_that_the_cards_cannot_hold_is_no_matter_of_logging_in(tmp_path, card, monkeypatch):
+    def load(name, quantization_config, **how):
+        Bnb4BitHfQuantizer(quantization_config).validate_environment(device_map={"model": 0, "lm_head": "cpu"})
+
+    tiny(tmp_path, "llama")
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", load)
+    with pytest.raises(OnsepError, match=r"does not fit.*even in 4 bits") as raised:
+        load_model(str(tmp_path), "auto", load_in_4bit=True)
+    assert "login" not in str(raised.value)
+
+
+def test_a_loaded_model_can_pass_to_another_scorer(tmp_path):
+    model = tiny(tmp_path, "llama")
+    assert_exact(HFScorer(HFScorer(tmp_path, device="cpu").model), model)

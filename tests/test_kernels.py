@@ -12,7 +12,7 @@ from onsep.backends._pack import Limits, Packer
 from onsep.backends._packed import PackedReader
 from onsep.backends._varlen import all_at_once
 from onsep.backends.hf import HFScorer
-from test_hf import CHAIN, LABELS, REQUESTS, assert_exact, tiny
+from test_hf import CHAIN, LABELS, PACKED, REQUESTS, assert_exact, tiny
 
 from onsep import Request
 from onsep.scoring.check import pattern
@@ -31,11 +31,15 @@ TREES = st.builds(
 def test_all_kernels_agree_on_any_pack(trees, window):
     pack = Packer(iter(sorted(trees, key=lambda tree: tree.context)), Limits(10_000)).take()
     generator = torch.Generator().manual_seed(0)
-    tensors = [torch.randn(heads, pack.rows, 8, generator=generator) for heads in (4, 2, 2)]
-    expected = by_prompt(pack, *tensors, window)
-    with flash_on_cpu():
-        assert torch.allclose(all_at_once(pack, *tensors, window), expected, atol=1e-5)
-    assert torch.allclose(by_prompt_in_few_shapes(pack, *tensors, window), expected, atol=1e-5)
+    tensors = [torch.randn(pack.rows, heads, 8, generator=generator) for heads in (4, 2, 2)]
+    expected = by_prompt(pack, *tensors, 0.5, window)
+    queries, *keys_and_values = tensors
+    read = pack.read_rows()
+    for kernel in (by_prompt, all_at_once, by_prompt_in_few_shapes):
+        with flash_on_cpu():
+            assert torch.allclose(kernel(pack, *tensors, 0.5, window), expected, atol=1e-5)
+            part = kernel(pack.read_part(), queries[read], *keys_and_values, 0.5, window)
+        assert torch.allclose(part, expected[read], atol=1e-5)
 
 
 def test_the_path_for_other_devices_has_few_shapes_and_no_cudnn(monkeypatch):
@@ -48,7 +52,7 @@ def test_the_path_for_other_devices_has_few_shapes_and_no_cudnn(monkeypatch):
     monkeypatch.setattr("onsep.backends._attention.scaled_dot_product_attention", attend)
     trees = [TokenTree.grow(None, [n] * n, [[label, 0] for label in range(n % 9 + 1)]) for n in range(1, 50)]
     pack = Packer(iter(trees), Limits(10_000)).take()
-    by_prompt_in_few_shapes(pack, *torch.zeros(3, 1, pack.rows, 8), None)
+    by_prompt_in_few_shapes(pack, *torch.zeros(3, pack.rows, 1, 8), 1.0, None)
     assert seen == {(BLOCK, BLOCK, False)}
 
 
@@ -107,3 +111,24 @@ def test_the_next_pack_is_tokenized_before_the_device_is_waited_for(tmp_path, mo
         monkeypatch.setattr(scorer, "_encode", lambda texts: steps.append("tokenize") or encode(texts))
         list(scorer.score(REQUESTS))
     assert "launch tokenize tokenize wait launch tokenize tokenize wait" in " ".join(steps)
+
+
+def test_the_last_layer_works_only_on_the_rows_that_are_read(tmp_path):
+    tiny(tmp_path, "llama")
+    scorer, rows = HFScorer(tmp_path, device="cpu"), []
+    for layer in scorer.model.model.layers:
+        layer.mlp.register_forward_pre_hook(lambda _, inputs: rows.append(inputs[0].shape[1]))
+    ((_, scores),) = scorer.score([Request(CHAIN + "9:[3,1,", "012")])
+    assert rows == [scores.prompt_tokens + 3, 1 + 3]
+
+
+def test_no_index_goes_to_the_device_once_the_first_layer_has_started(tmp_path, monkeypatch):
+    """Such a copy would wait for the card, and the next pack could not be tokenized meanwhile."""
+    tiny(tmp_path, "qwen2", **PACKED["qwen2"])
+    steps, from_numpy = [], torch.from_numpy
+    with flash_on_cpu():
+        scorer = HFScorer(tmp_path, device="cpu", varlen=True)
+        scorer.model.model.layers[0].register_forward_hook(lambda *_: steps.append("layer"))
+        monkeypatch.setattr(torch, "from_numpy", lambda array: steps.append("copy") or from_numpy(array))
+        list(scorer.score(REQUESTS))
+    assert steps.count("layer") == 1 and steps[-1] == "layer"

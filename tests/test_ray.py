@@ -10,6 +10,7 @@ from conftest import SMOL
 from onsep.backends._local_ray import start_local_cluster
 from onsep.backends.hf import HFScorer
 from onsep.backends.ray import RayScorer
+from ray._private.utils import check_version_info
 
 from onsep import OnsepError
 from onsep.scoring.check import pattern
@@ -63,3 +64,18 @@ def test_no_cluster_starts_if_it_cannot_be_kept_to_this_machine(monkeypatch):
     monkeypatch.delattr("ray._private.node.Node.start_api_server")
     with pytest.raises(OnsepError, match="no cluster was started"):
         start_local_cluster()
+
+
+@pytest.mark.parametrize("fault", ["version", "token", "absent"])
+def test_a_cluster_that_cannot_be_joined_gives_its_reason(monkeypatch, fault):
+    def init(**_):
+        if fault == "version":
+            check_version_info({"ray_version": "2.0.0", "python_version": "3.8.1"}, "node 127.0.0.1")
+        raise ray.exceptions.AuthenticationError("Invalid token") if fault == "token" else ConnectionError("No GCS")
+
+    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:1")
+    monkeypatch.setattr(ray, "is_initialized", lambda: False)
+    monkeypatch.setattr(ray, "init", init)
+    said = {"version": r"2\.0\.0.*Install", "token": "Invalid token.*RAY_AUTH_TOKEN", "absent": "No GCS.*Start it"}
+    with pytest.raises(OnsepError, match=said[fault]):
+        RayScorer(partial(make_scorer, "nothing"), workers=1)

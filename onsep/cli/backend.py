@@ -20,6 +20,11 @@ _BACKEND: dict[str, Options] = {
     "dtype": {"type": click.Choice(["float32", "bfloat16", "float16"]), "help": "hf: the weights' type."},
     "load_in_4bit": {"is_flag": True, "default": None, "help": "hf: quantize to NF4 while loading."},
     "trust_remote_code": {"is_flag": True, "default": None, "help": "hf: run code that comes with the model."},
+    "compile": {
+        "type": bool,
+        "metavar": "yes|no",
+        "help": "hf: compile the model's layers.  [default: on CUDA, once a job is long enough to repay it]",
+    },
     "gpu_layers": {"type": int, "help": "llamacpp: layers to offload.  [default: all]"},
     "context": {"type": COUNT, "help": "llamacpp: the most tokens in a prompt.  [default: the model's]"},
     "threads": {"type": COUNT, "help": "llamacpp: CPU threads.  [default: all]"},

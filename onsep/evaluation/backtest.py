@@ -15,6 +15,7 @@ from .splits import Period, Split, split_events, with_tgb_splits
 
 Result = TypeVar("Result")
 REMEMBERING = "The model saw real names, so it may remember old events. These figures may flatter it."
+WITHOUT_MODEL = "These figures include queries that were answered without the model, as a filter refused their prompts."
 _RANKINGS = {"who": Who, "what": What}
 
 
@@ -79,10 +80,15 @@ def backtest(
         forecaster.freeze()
         forecaster.observe(past[training:], mine=mine_the_past)
     with tqdm(total=len(coming), desc="Backtest", unit=" events", disable=None if progress else True) as bar:
+        done, tokens_before = 0, forecaster.usage.computed_tokens
         for round_ in rounds:
+            if forecaster.scorer and done:
+                tokens = forecaster.usage.computed_tokens - tokens_before
+                forecaster.scorer.expect(tokens * max(0, len(coming) - done) // done)
             kind.ask(forecaster, round_)
             if not multi_step:
                 forecaster.observe(round_.events, mine=mine, defer=defer)
+            done += len(round_.events)
             bar.update(len(round_.events))
     protocol = {
         "split": period.split if period.start is None and period.end is None else "chosen",
@@ -93,13 +99,16 @@ def backtest(
         "frozen": frozen,
     }
     consulted = forecaster.scorer and (forecaster.extras.model_branches or not kind.asks_the_method)
+    caveats = [REMEMBERING] if consulted and forecaster.settings.prompt == "names" else []
+    if forecaster.usage.declined_prompts:
+        caveats.append(WITHOUT_MODEL)
     return kind.result(
         {
             "usage": asdict(forecaster.usage),
             "protocol": protocol,
             "settings": asdict(forecaster.settings) | {"method": forecaster.method_name},
             "data_sha256": events.digest(),
-            "caveats": [REMEMBERING] if consulted and forecaster.settings.prompt == "names" else [],
+            "caveats": caveats,
             "model_record": forecaster.extras.model_record(),
             "model": forecaster.scorer.identity if forecaster.scorer and consulted else None,
         }

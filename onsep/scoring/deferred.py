@@ -32,6 +32,10 @@ class DeferredScorer(LogitScorer):
             )
         return scorer.score(requests)
 
+    def expect(self, tokens: int) -> None:
+        if self._scorer:
+            self._scorer.expect(tokens)
+
     def _load(self) -> LogitScorer:
         self._scorer = scorer = self._make()
         # The key is taken anew, since loading may have downloaded the files.

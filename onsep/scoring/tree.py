@@ -1,6 +1,8 @@
 """The label token tree and prefix ordering, which backends share."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -78,6 +80,17 @@ def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     return next((i for i, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
+def unshared_characters(requests: Sequence[Request]) -> int:
+    """The length of all prompts, counting each shared start once."""
+    prompts = sorted(request.prompt for request in requests)
+    return sum(len(prompt) - _shared_characters(before, prompt) for before, prompt in pairwise(["", *prompts]))
+
+
+def _shared_characters(first: str, second: str) -> int:
+    """By bisection, which is far quicker than `shared_length` on long texts."""
+    return bisect_left(range(1, len(first) + 1), True, key=lambda length: not second.startswith(first[:length]))
+
+
 def build_tree(request: Request, encode: Encode) -> TokenTree:
     """Tokenize labels together with the prompt's end, since tokens merge across that boundary."""
     (prompt,) = encode([request.prompt])
@@ -120,7 +133,7 @@ def prefix_groups(requests: Sequence[Request], workers: int) -> list[list[Reques
     largest = max(1, len(requests) // (2 * workers))
     groups: list[list[Request]] = []
     for request in sorted(requests, key=lambda request: request.prompt):
-        shared = shared_length(groups[-1][-1].prompt, request.prompt) if groups else 0
+        shared = _shared_characters(groups[-1][-1].prompt, request.prompt) if groups else 0
         if 2 * shared > len(request.prompt) and len(groups[-1]) < largest:
             groups[-1].append(request)
         else:
