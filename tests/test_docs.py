@@ -40,16 +40,24 @@ def test_the_commands_run_in_their_order(onsep, example, write, monkeypatch, pag
         assert command[0] != "score" or "settled" in Path(target).read_text()
 
 
+FIGURE = re.compile(r"\d+\.\d+%?|\d+%")
+
+
+def assert_shows(shown, printed):
+    """Words and whole numbers must be the same. Other figures may differ as much as another processor rounds."""
+    assert [FIGURE.sub("#", line).split() for line in shown] == [FIGURE.sub("#", line).split() for line in printed]
+    for ours, real in zip(FIGURE.findall("\n".join(shown)), FIGURE.findall("\n".join(printed)), strict=True):
+        last_place = 10.0 ** -len(ours.rstrip("%").partition(".")[2])
+        assert float(ours.rstrip("%")) == pytest.approx(float(real.rstrip("%")), abs=1.01 * last_place, rel=0.02)
+
+
 @pytest.mark.parametrize("block", range(2))
-def test_the_readme_shows_real_forecasts(onsep, block):
+def test_the_readme_shows_real_forecasts_with_their_figures(onsep, block):
     command, *shown = blocks("README.md", "")[block].splitlines()
-    printed = onsep(*shlex.split(command)[2:]).stdout.splitlines()
-
-    def words(line):  # another processor rounds differently, and fitting magnifies that
-        return re.sub(r"[\d.]+%?", "", line).split()
-
-    assert shown[0] == printed[0] and words(shown[1]) == words(printed[1])
-    assert words(shown[2]) in map(words, printed)
+    printed = onsep(*shlex.split(command)[2:]).stdout.splitlines()[: len(shown)]
+    assert_shows(shown, printed)
+    with pytest.raises(AssertionError):
+        assert_shows([FIGURE.sub(lambda found: "1" + found[0], line) for line in shown], printed)
 
 
 def test_the_python_example(tmp_path, monkeypatch, capsys):
