@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 
-from onsep.paths import cache_folder
+from onsep.base.paths import cache_folder
 
 SETUP = """
 import csv, os, sys

@@ -11,7 +11,7 @@ import numpy as np
 from attrs import evolve
 
 from onsep import Forecaster, evaluate, read_events
-from onsep.paths import cache_folder
+from onsep.base.paths import cache_folder
 
 PERIODS = ((1, 2), (2, 4), (4, 8))  # snapshots from the start
 

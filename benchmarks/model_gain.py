@@ -12,9 +12,9 @@ import numpy as np
 from onsep.backends.hf import HFScorer
 
 from onsep import CachedScorer, Evaluation, Events, Forecaster, Settings, evaluate, read_events
-from onsep.evaluation.metrics import intervals
-from onsep.evaluation.splits import Period, split_events
-from onsep.paths import cache_folder
+from onsep.base.paths import cache_folder
+from onsep.evaluation.backtest import Period, split_events
+from onsep.evaluation.ranks import intervals
 
 SAMPLE, SHORT_SAMPLE = 1000, 200
 SHORT = 950  # events

@@ -18,7 +18,7 @@ from scipy.signal import lfilter
 from statsforecast.models import TSB
 
 from onsep import Forecaster, OutlookEvaluation, evaluate_outlook, read_events
-from onsep.outlook.counters import Cells
+from onsep.outlook.baselines import EventsByCell
 
 # Each log's file and window. ICEWS14 and ICEWS18 count a day as 24.
 EVENTS = {
@@ -34,7 +34,7 @@ TSB_WINDOWS = 150
 HAWKES_CELLS, HAWKES_DAYS = 3000, 700  # to fit on
 
 
-def series(cells: Cells, origin: int, length: int, count: int) -> np.ndarray:
+def series(cells: EventsByCell, origin: int, length: int, count: int) -> np.ndarray:
     """(cells, periods): the counts in up to `count` periods before the origin, the oldest first."""
     count = min(count, (origin - cells.time[0]) // length)
     starts = origin - length * np.arange(count, 0, -1)
@@ -44,7 +44,7 @@ def series(cells: Cells, origin: int, length: int, count: int) -> np.ndarray:
 def tsb(smoothing: float):
     model, forecasts = TSB(alpha_d=smoothing, alpha_p=smoothing), {}
 
-    def rate(cells: Cells, origin: int, length: int) -> np.ndarray:
+    def rate(cells: EventsByCell, origin: int, length: int) -> np.ndarray:
         def forecast(counts: np.ndarray) -> float:
             if (key := counts.tobytes()) not in forecasts:  # many sparse series are the same
                 forecasts[key] = model.forecast(counts, h=1)["mean"][0]
@@ -64,7 +64,7 @@ class Hawkes:
     def __init__(self) -> None:
         self.parameters = None
 
-    def __call__(self, cells: Cells, origin: int, length: int) -> np.ndarray:
+    def __call__(self, cells: EventsByCell, origin: int, length: int) -> np.ndarray:
         counts = series(cells, origin, length // 7, HAWKES_DAYS)
         if self.parameters is None:
             sample = np.random.default_rng(0).permutation(counts[counts.any(axis=1)])[:HAWKES_CELLS]

@@ -12,7 +12,7 @@ import numpy as np
 from onsep.backends.hf import HFScorer
 
 from onsep import CachedScorer, Forecaster, evaluate_outlook, read_events
-from onsep.briefing.changes import is_a_change
+from onsep.briefing.compose import is_a_change
 
 
 def main(source: str, span: str) -> None:

@@ -14,9 +14,9 @@ import numpy as np
 from onsep.backends.hf import HFScorer
 
 from onsep import CachedScorer, Forecaster, History, Key, Settings, evaluate, read_events
+from onsep.base.probability import Distribution
 from onsep.methods.onsep import Onsep
 from onsep.paper.chains import recency
-from onsep.probability import Distribution
 
 
 class CountedChains(Onsep):

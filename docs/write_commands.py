@@ -36,7 +36,7 @@ def page() -> str:
     takers = defaultdict(list)
     for context in contexts:
         for option in context.command.params:
-            if isinstance(option, click.Option):
+            if isinstance(option, click.Option) and not option.hidden:
                 takers[option.get_help_record(context)].append(context.info_name)
     groups = defaultdict(list)
     for record, names in takers.items():

@@ -1,34 +1,66 @@
-"""Write docs/signals.md from the ranker's table of signals: python docs/write_signals.py"""
+"""Write docs/signals.md from the tables of signals and the outlook's configuration: python docs/write_signals.py"""
 
-import math
 from pathlib import Path
 
-from onsep.ranker.signals import CHOSEN, COLUMNS, GATHERED, PAIR, SIGNALS
+from attrs import fields
 
-INTRODUCTION = f"""# Signals
+from onsep import OutlookConfig
+from onsep.outlook.signals import CELL_SIGNALS, EVENT_SIGNALS
+from onsep.ranker.signals import CHOSEN, GATHERED, PAIR, SIGNALS
 
-The [ranker](ranker.md) reads these {len(SIGNALS)} signals, {COLUMNS} numbers in all, about each candidate. This page is
-generated from `onsep/ranker/signals.py` by `python docs/write_signals.py`.
+INTRODUCTION = """# Signals
+
+This page is generated from the code by `python docs/write_signals.py`.
+"""
+RANKER = f"""## The ranker's
+
+The [ranker](ranker.md) reads these {len(SIGNALS)} signals, {SIGNALS.width} numbers in all, about each candidate.
 
 "The entity" is the one that the query names, and "the link" is the query's relation with its direction. Ages are
 counted in the log's usual gap between snapshots. A turn is a snapshot in which the entity had an event.
 """
-SECTIONS = {
-    "For every entity that a scan meets": GATHERED,
-    "For the entity's partners": PAIR,
-    "For the chosen candidates": CHOSEN,
-}
+OUTLOOK = f"""## The outlook's
+
+The [outlook](outlook.md#method) reads these {len(EVENT_SIGNALS)} signals, {EVENT_SIGNALS.width} numbers in all. "It" is
+the cell, which is the set of events in one row.
+"""
+CONFIGURATION = """## The outlook's configuration
+
+These are the fields of `OutlookConfig`. `onsep sweep --within SPAN --grid NAME=A,B` varies them.
+"""
+
+
+def table(header: list[str], rows) -> list[str]:
+    return [f"| {' | '.join(header)} |", "|---" * len(header) + "|", *(f"| {' | '.join(row)} |" for row in rows), ""]
+
+
+def signals(title: str, rows, with_units: bool) -> list[str]:
+    header = ["Signal", "Group", *["Unit"] * with_units, "Numbers", "Meaning"]
+    cells = ([f"`{s.name}`", s.group, *([s.unit.name] if with_units else []), str(s.width), s.meaning] for s in rows)
+    return [f"### {title}\n", *table(header, cells)]
 
 
 def page() -> str:
-    lines = [INTRODUCTION]
-    for title, signals in SECTIONS.items():
-        lines += [f"## {title}\n", "| Signal | Group | Unit | Numbers | Meaning |", "|---|---|---|---|---|"]
-        lines += [f"| `{s.name}` | {s.group} | {s.unit.name} | {math.prod(s.shape)} | {s.meaning} |" for s in signals]
-        lines.append("")
-    lines += ["## Units\n", "The network reads log(1 + gain * signal).\n", "| Unit | Gain | Meaning |", "|---|---|---|"]
-    lines += [f"| {unit.name} | {unit.gain:,} | {unit.meaning} |" for unit in sorted({s.unit for s in SIGNALS})]
-    return "\n".join(lines) + "\n"
+    units = [[unit.name, f"{unit.gain:,}", unit.meaning] for unit in sorted({signal.unit for signal in SIGNALS})]
+    settings = [
+        [f"`{f.name}`", str(f.default) if f.default != () else "", f.metadata["help"]] for f in fields(OutlookConfig)
+    ]
+    lines = [
+        INTRODUCTION,
+        RANKER,
+        *signals("For every entity that a scan meets", GATHERED, with_units=True),
+        *signals("For the entity's partners", PAIR, with_units=True),
+        *signals("For the chosen candidates", CHOSEN, with_units=True),
+        "### Units\n",
+        "The network reads log(1 + gain * signal).\n",
+        *table(["Unit", "Gain", "Meaning"], units),
+        OUTLOOK,
+        *signals("For any cell", CELL_SIGNALS, with_units=False),
+        *signals("For a single event too", list(EVENT_SIGNALS)[len(CELL_SIGNALS) :], with_units=False),
+        CONFIGURATION,
+        *table(["Field", "Default", "Meaning"], settings),
+    ]
+    return "\n".join(lines)
 
 
 if __name__ == "__main__":

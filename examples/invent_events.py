@@ -1,6 +1,6 @@
 """Write the bundled example: invented events between invented countries, with three planted rules.
 
-python examples/invent_events.py > onsep/io/example.csv
+python examples/invent_events.py > onsep/reading/example.csv
 """
 
 import csv

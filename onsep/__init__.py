@@ -4,42 +4,40 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .briefing.brief import brief as brief
-    from .briefing.records import Briefing as Briefing
-    from .data.events import Events as Events
+    from .base.probability import Parts as Parts
+    from .briefing.compose import brief as brief
+    from .briefing.sections import Briefing as Briefing
+    from .briefing.track_record import Scorecard as Scorecard
+    from .briefing.track_record import record as record
+    from .briefing.track_record import score as score
     from .data.history import History as History
     from .data.history import Key as Key
     from .errors import OnsepError as OnsepError
     from .evaluation.backtest import evaluate as evaluate
     from .evaluation.ranks import Evaluation as Evaluation
-    from .evaluation.record import Scorecard as Scorecard
-    from .evaluation.record import record as record
-    from .evaluation.record import score as score
-    from .evaluation.report import report as report
+    from .evaluation.reports import outlook_report as outlook_report
+    from .evaluation.reports import report as report
     from .evaluation.trials import Trial as Trial
     from .evaluation.trials import sweep as sweep
-    from .evaluation.window_report import outlook_report as outlook_report
+    from .evaluation.trials import sweep_outlook as sweep_outlook
     from .evaluation.window_scores import OutlookEvaluation as OutlookEvaluation
     from .evaluation.windows import evaluate_outlook as evaluate_outlook
     from .forecaster import Forecaster as Forecaster
-    from .io.read import example_events as example_events
-    from .io.read import read_events as read_events
-    from .io.store import Store as Store
-    from .io.summary import info as info
     from .methods.protocol import Extras as Extras
     from .methods.protocol import Method as Method
     from .methods.protocol import Setup as Setup
-    from .outlook.records import Outlook as Outlook
-    from .outlook.records import Prospect as Prospect
-    from .probability import Parts as Parts
-    from .records import Evidence as Evidence
-    from .records import Forecast as Forecast
-    from .records import PairQuery as PairQuery
-    from .records import Query as Query
-    from .records import RelationForecast as RelationForecast
-    from .rules import Influence as Influence
-    from .rules import Rule as Rule
-    from .rules import read_rules as read_rules
+    from .outlook import OutlookConfig as OutlookConfig
+    from .reading.rows import Events as Events
+    from .results.forecasts import Evidence as Evidence
+    from .results.forecasts import Forecast as Forecast
+    from .results.forecasts import PairQuery as PairQuery
+    from .results.forecasts import Query as Query
+    from .results.forecasts import RelationForecast as RelationForecast
+    from .results.outlooks import Outlook as Outlook
+    from .results.outlooks import Prospect as Prospect
+    from .results.rules import Influence as Influence
+    from .results.rules import Rule as Rule
+    from .results.rules import read_rules as read_rules
     from .scoring.cache import CachedScorer as CachedScorer
     from .scoring.scorer import Declined as Declined
     from .scoring.scorer import LogitScorer as LogitScorer
@@ -47,52 +45,58 @@ if TYPE_CHECKING:
     from .scoring.scorer import Scores as Scores
     from .scoring.scorer import TooLong as TooLong
     from .settings import Settings as Settings
+    from .store.sources import example_events as example_events
+    from .store.sources import read_events as read_events
+    from .store.store import Store as Store
+    from .store.store import info as info
 
 # Imported on first use, so that `onsep --help` does not wait for numpy.
 _HOMES = {
-    "Briefing": "briefing.records",
+    "Briefing": "briefing.sections",
     "CachedScorer": "scoring.cache",
     "Declined": "scoring.scorer",
     "Evaluation": "evaluation.ranks",
-    "Events": "data.events",
-    "Evidence": "records",
+    "Events": "reading.rows",
+    "Evidence": "results.forecasts",
     "Extras": "methods.protocol",
-    "Forecast": "records",
+    "Forecast": "results.forecasts",
     "Forecaster": "forecaster",
     "History": "data.history",
-    "Influence": "rules",
+    "Influence": "results.rules",
     "Key": "data.history",
     "LogitScorer": "scoring.scorer",
     "Method": "methods.protocol",
     "OnsepError": "errors",
-    "Outlook": "outlook.records",
+    "Outlook": "results.outlooks",
+    "OutlookConfig": "outlook",
     "OutlookEvaluation": "evaluation.window_scores",
-    "PairQuery": "records",
-    "Parts": "probability",
-    "Prospect": "outlook.records",
-    "Query": "records",
-    "RelationForecast": "records",
+    "PairQuery": "results.forecasts",
+    "Parts": "base.probability",
+    "Prospect": "results.outlooks",
+    "Query": "results.forecasts",
+    "RelationForecast": "results.forecasts",
     "Request": "scoring.scorer",
-    "Rule": "rules",
-    "Scorecard": "evaluation.record",
+    "Rule": "results.rules",
+    "Scorecard": "briefing.track_record",
     "Scores": "scoring.scorer",
     "Settings": "settings",
     "Setup": "methods.protocol",
-    "Store": "io.store",
+    "Store": "store.store",
     "TooLong": "scoring.scorer",
     "Trial": "evaluation.trials",
-    "brief": "briefing.brief",
+    "brief": "briefing.compose",
     "evaluate": "evaluation.backtest",
     "evaluate_outlook": "evaluation.windows",
-    "example_events": "io.read",
-    "info": "io.summary",
-    "outlook_report": "evaluation.window_report",
-    "read_events": "io.read",
-    "read_rules": "rules",
-    "record": "evaluation.record",
-    "report": "evaluation.report",
-    "score": "evaluation.record",
+    "example_events": "store.sources",
+    "info": "store.store",
+    "outlook_report": "evaluation.reports",
+    "read_events": "store.sources",
+    "read_rules": "results.rules",
+    "record": "briefing.track_record",
+    "report": "evaluation.reports",
+    "score": "briefing.track_record",
     "sweep": "evaluation.trials",
+    "sweep_outlook": "evaluation.trials",
 }
 __all__ = list(_HOMES)
 

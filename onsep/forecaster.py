@@ -1,37 +1,33 @@
 """The forecaster: names in, records out. The forecasting itself is its method's."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from attrs import evolve
 
-from .data.among import Among
+from .base.cores import one_blas_thread
+from .base.probability import Parts, added
 from .data.citations import Page
 from .data.clock import Time
-from .data.events import Events
-from .data.history import LINK, History, Key
-from .data.mentions import Namer
+from .data.history import LINK, Among, History, Key
+from .data.spans import Span, SpanLike
 from .errors import InputError
-from .evidence import describe, facts_between, pair_evidence
-from .io.fit_cache import FitCache
-from .io.given import to_events
-from .io.lists import focus_of
+from .learning.fits import Progress
+from .methods.makers import Maker, find_maker, make_method
 from .methods.protocol import Extras, Method, Setup
-from .methods.registry import Maker, find_maker, make_method
-from .naming import Resolver, future_time
-from .outlook.answer import answer
-from .outlook.outlooker import Outlooker
-from .outlook.records import Outlook
-from .outlook.rules import with_records
-from .outlook.window import Span, SpanLike
-from .probability import Parts, added
-from .records import Evidence, Explanation, Forecast, PairQuery, Query, RelationForecast
-from .rules import Rule
+from .outlook import OutlookConfig, Projector, focus_of, make_outlook, rows_of, with_records
+from .reading.rows import Events
+from .results.evidence import describe, facts_between, pair_evidence
+from .results.forecasts import Evidence, Explanation, Forecast, PairQuery, Query, RelationForecast
+from .results.naming import Namer, Resolver, future_time
+from .results.outlooks import Outlook
+from .results.rules import Rule
 from .scoring.scorer import LogitScorer
 from .scoring.usage import CountingScorer, Usage
 from .settings import Settings
-from .threads import one_blas_thread
+from .store.fit_cache import FitCache
+from .store.sources import to_events
 
 
 class Forecaster:
@@ -39,8 +35,9 @@ class Forecaster:
 
     `method` stands in for `settings.method`: a name, a `Method`, or a class that makes one. `rules` are
     preloaded. `templates` is a folder of replacements for the prompt templates. `fits` is a folder in which to
-    keep the fit of the first events observed, for the next run on them. `on_progress` is told (done, total)
-    while fitting.
+    keep the fit of the first events observed, for the next run on them. Events from a store keep their
+    fits there too, unless `fits` is False. `on_progress` is told (done, total) while fitting. `outlook_config` varies
+    the outlook, in which the method, its settings and the scorer play no part.
     """
 
     def __init__(
@@ -51,8 +48,9 @@ class Forecaster:
         method: str | Method | Maker | None = None,
         rules: Iterable[Rule] = (),
         templates: str | Path | None = None,
-        fits: str | Path | None = None,
-        on_progress: Callable[[int, int], None] | None = None,
+        fits: str | Path | Literal[False] | None = None,
+        on_progress: Progress | None = None,
+        outlook_config: OutlookConfig | None = None,
     ) -> None:
         if not isinstance(scorer, LogitScorer | None) or not isinstance(settings, Settings | None):
             raise InputError("Write Forecaster(scorer=a LogitScorer, settings=Settings(...)). Events go to `observe`.")
@@ -61,11 +59,12 @@ class Forecaster:
             self.settings, method = evolve(self.settings, method=method), None
         self.scorer = CountingScorer(scorer) if scorer else None
         self.history = History()
-        self._own_method, self._fits = method, FitCache(fits)
+        self._own_method, self._fits_option = method, fits
+        self._fits = FitCache(fits or None, writing=fits is not False)
         self._setup = Setup(self.settings, self.scorer, tuple(rules), templates, self._fits, on_progress)
         self.method = make_method(find_maker(self.settings.method) if method is None else method, self._setup)
         self.extras = self.method if isinstance(self.method, Extras) else Extras()
-        self.outlooker = Outlooker(self.settings, self.scorer, templates, self._fits, on_progress)
+        self.projector = Projector(outlook_config or OutlookConfig(), self._fits, on_progress)
         self._citations: dict[int, Page] = {}  # by identity, since the parts of a log share its pages
         self._learned = 0  # steps
         self._interrupted: Events | None = None
@@ -165,7 +164,7 @@ class Forecaster:
     def evidence(self, query: Query, entity: str) -> list[Evidence]:
         """The past events that speak for one candidate of a forecast's query. No language model is consulted."""
         _, key = self._resolver(allow_new=True).who(query)
-        return self._evidence(key, self.history.entities.get(entity))
+        return self._evidence(key, [self.history.entities.get(entity)])[0]
 
     def outlook(
         self, within: SpanLike, *, at: Time | None = None, top: int = 20, explain: int = 3, **pattern: Any
@@ -180,9 +179,10 @@ class Forecaster:
             raise InputError("top must be 1 or more, and explain 0 or more.")
         history, span, focus = self.history, Span.parse(within), focus_of(**pattern)
         window = span.window(history.clock, future_time(history, at))
-        rows = focus.rows(history.entities.names, history.relations.names)  # before the fit, which takes time
+        rows = rows_of(focus, history.entities.names, history.relations.names)  # before the fit, which takes time
         with one_blas_thread():
-            return answer(self.namer, self.outlooker.look(history, window), focus, rows, span, window, top, explain)
+            projection = self.projector.project(history, window)
+            return make_outlook(self.namer, projection, focus, rows, span, window, top, explain)
 
     def rules(self, within: SpanLike | Span | None = None) -> list[Rule]:
         """By effect and direction, the strongest first. With `within`, they say how often the effect followed."""
@@ -196,7 +196,9 @@ class Forecaster:
         self._learn()
         self.extras.freeze(self.history)
 
-    def variant(self, *, rules: Iterable[Rule] | None = None, **changes: Any) -> "Forecaster":
+    def variant(
+        self, *, rules: Iterable[Rule] | None = None, outlook_config: OutlookConfig | None = None, **changes: Any
+    ) -> "Forecaster":
         """One that has observed nothing, with other preloaded rules or settings. Its usage counts here too."""
         setup, method = self._setup, None if "method" in changes else self._own_method
         if method is self.method:
@@ -207,8 +209,9 @@ class Forecaster:
             method=method,
             rules=setup.rules if rules is None else rules,
             templates=setup.templates,
-            fits=self._fits.folder,
+            fits=self._fits_option,
             on_progress=setup.on_progress,
+            outlook_config=outlook_config or self.projector.config,
         )
 
     def _is_retry(self, events: Events) -> bool:
@@ -224,17 +227,22 @@ class Forecaster:
         self._learn()
         return Resolver(self.history, allow_new, exact)
 
-    def _evidence(self, key: Key, entity: int, among: Among | None = None) -> list[Evidence]:
-        influences = self.extras.influences(self.history, key, entity, among)
-        return describe(self.namer, key, entity, influences, self.extras.rules(self.history, key.link))
+    def _evidence(self, key: Key, entities: list[int], among: Among | None = None) -> list[list[Evidence]]:
+        history, namer = self.history, self.namer
+        rules = self.extras.rules(history, key.link) if entities else []
+        return [
+            describe(namer, key, entity, self.extras.influences(history, key, entity, among), rules)
+            for entity in entities
+        ]
 
     def _forecast(self, query: Query, key: Key, parts: Parts, explain: int, among: Among | None) -> Forecast:
         names, total = self.history.entities.names, added(parts)
         order = sorted(sorted(total), key=total.__getitem__, reverse=True)
         explanations = {}
-        for entity in order[:explain]:
+        leaders = order[:explain]
+        for entity, evidence in zip(leaders, self._evidence(key, leaders, among), strict=True):
             shares = {branch: part.get(entity, 0.0) / (total[entity] or 1) for branch, part in parts.items()}
-            explanations[names[entity]] = Explanation(shares, self._evidence(key, entity, among))
+            explanations[names[entity]] = Explanation(shares, evidence)
         note, links = None, self.history.facts[self.history.rows(key), LINK]
         if len(links) and key.link not in links:
             note = (

@@ -1,4 +1,4 @@
-"""Every hyperparameter, in one validated record. Names follow the paper."""
+"""Every hyperparameter of the methods that say who, in one validated record. Names follow the paper."""
 
 import math
 from numbers import Integral, Real
@@ -14,7 +14,8 @@ MINING = ("k", "alpha", "theta", "beta", "mining_budget")  # settings that only 
 PROMPTS = ("compact", "paper", "names")
 
 
-def _number(default: float, low: float, high: float, help: str) -> Any:
+def number(default: float, low: float, high: float, help: str, **metadata: Any) -> Any:
+    """A field that holds a number within bounds. It must be whole if its default is."""
     whole = isinstance(default, int)
 
     def check(_: object, attribute: "Attribute[float]", value: Any) -> None:
@@ -24,7 +25,7 @@ def _number(default: float, low: float, high: float, help: str) -> Any:
             kind = "a whole number" if whole else "a number"
             raise InputError(f"{attribute.name.rstrip('_')} must be {kind}, {span}, not {value!r}.")
 
-    return field(default=default, validator=check, metadata={"help": help})
+    return field(default=default, validator=check, metadata={"help": help, **metadata})
 
 
 def _choice(default: str, choices: tuple[str, ...], help: str) -> Any:
@@ -51,16 +52,16 @@ class Settings:
         metadata={"help": f"How to forecast: {', '.join(METHODS)}, or a method that a plugin adds."},
     )
     prompt: str = _choice("compact", PROMPTS, "How the model is asked. Only names sends it the names of entities.")
-    history_length: int = _number(100, 1, 10_000, "L, the most events in a chain.")
-    lambda_: float = _number(0.1, 0, 1, "Weight of the long-term branch (eq. 6).")
-    k: int = _number(10, 1, math.inf, "Causes kept from each causal selection.")
-    alpha: float = _number(0.1, 0, 1, "Weight of the model against coverage (eq. 3).")
-    theta: float = _number(0.25, 0, 1, "Weight of a rule's earlier confidence (eq. 4).")
-    beta: float = _number(0.2, 0, math.inf, "Growth of a rule that is seen again (eq. 5).")
-    conf_min: float = _number(0.3, 0, 1, "Rules under this confidence are dropped.")
-    mining_budget: int = _number(100, 0, math.inf, "Most prompts spent on learning from a file's history.")
-    closeness: float = _number(
+    history_length: int = number(100, 1, 10_000, "L, the most events in a chain.")
+    lambda_: float = number(0.1, 0, 1, "Weight of the long-term branch (eq. 6).")
+    k: int = number(10, 1, math.inf, "Causes kept from each causal selection.")
+    alpha: float = number(0.1, 0, 1, "Weight of the model against coverage (eq. 3).")
+    theta: float = number(0.25, 0, 1, "Weight of a rule's earlier confidence (eq. 4).")
+    beta: float = number(0.2, 0, math.inf, "Growth of a rule that is seen again (eq. 5).")
+    conf_min: float = number(0.3, 0, 1, "Rules under this confidence are dropped.")
+    mining_budget: int = number(100, 0, math.inf, "Most prompts spent on learning from a file's history.")
+    closeness: float = number(
         0.85, 0, 1, "plus consults the model if the runner-up has this share of the leader's probability. 0 is always."
     )
-    ranker_seed: int = _number(0, 0, 2**32, "Seeds the ranker of plus.")
-    networks: int = _number(1, 1, 16, "plus averages this many networks: steadier, and that many times as slow to fit.")
+    ranker_seed: int = number(0, 0, 2**32, "Seeds the ranker of plus.")
+    networks: int = number(1, 1, 16, "plus averages this many networks: steadier, and that many times as slow to fit.")

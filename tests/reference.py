@@ -4,7 +4,7 @@ from collections import defaultdict, namedtuple
 
 import numpy as np
 
-from onsep.ranker import ages, records
+from onsep.ranker.kernels import structures
 from onsep.ranker.signals import SIGNALS
 
 Weights = namedtuple("Weights", "fast mid slow inverse one soft age")
@@ -12,11 +12,11 @@ Fact = namedtuple("Fact", ["entity", "link", "other", "step", "is_new", "bucket"
 
 
 def bucket_of(age):
-    return int(np.searchsorted(ages.AGES, age))
+    return int(np.searchsorted(structures.AGES, age))
 
 
 def by_turn(turn):
-    return Weights(*ages.WEIGHTS[bucket_of(turn)].tolist())
+    return Weights(*structures.WEIGHTS[bucket_of(turn)].tolist())
 
 
 def known_facts(history, time, gap, hidden):
@@ -26,9 +26,9 @@ def known_facts(history, time, gap, hidden):
         if history.times[step] < time:
             bucket = bucket_of(int((time - history.times[step]) / gap + 0.5))
             if hidden in ((entity, link, other), (other, link ^ 1, entity)):
-                bucket = ages.HIDDEN
+                bucket = structures.HIDDEN
             is_new = first_event.setdefault(frozenset((entity, other)), row // 2) == row // 2
-            facts.append(Fact(entity, link, other, step, is_new, bucket, *ages.WEIGHTS[bucket].tolist()))
+            facts.append(Fact(entity, link, other, step, is_new, bucket, *structures.WEIGHTS[bucket].tolist()))
     return facts[::-1]
 
 
@@ -73,7 +73,7 @@ class Reference:
         self.counts[cause, channel] += [weight * (candidate in self.answers), weight]
 
     def pair(self):
-        own = [f for side in (0, 1) for f in shown(self.of(self.entity, side, records.OWN_EVENTS))]
+        own = [f for side in (0, 1) for f in shown(self.of(self.entity, side, structures.OWN_EVENTS))]
         self.all_near = sum(f.inverse for f in own) + 1e-9
         for f in own:
             signals, rule, decays = self.signals[f.other], self.reliability[f.link], np.array([f.fast, f.mid, f.slow])
@@ -92,7 +92,9 @@ class Reference:
         def tally(sums, turn):
             sums[:] = sums[0] + turn.fast, sums[1] + turn.mid, max(sums[2], turn.inverse)
 
-        same, opposite = (shown(self.of(self.entity, link % 2, records.OWN_EVENTS)) for link in (self.link, ~self.link))
+        same, opposite = (
+            shown(self.of(self.entity, link % 2, structures.OWN_EVENTS)) for link in (self.link, ~self.link)
+        )
         for place, facts in enumerate((same, opposite)):
             for f, turn in turns_of(facts):
                 tally(self.signals[f.other]["turns"][place], turn)
@@ -102,11 +104,11 @@ class Reference:
             self.add(newer.other, follows=turn.soft * (f.other == same[0].other))
 
     def paths(self):
-        for bridge in self.leaders("near", records.BRIDGES):
+        for bridge in self.leaders("near", structures.BRIDGES):
             near, last_met = self.value(bridge, "near"), self.value(bridge, "latest").max()
             first = self.value(bridge, "direct")[0, 3] / self.all_near
             for side in (0, 1):
-                facts = self.of(bridge, side, records.BRIDGE_EVENTS)
+                facts = self.of(bridge, side, structures.BRIDGE_EVENTS)
                 busy = 1 + sum(f.inverse for f in facts)
                 for f in facts:
                     if f.other != self.entity:
@@ -117,8 +119,8 @@ class Reference:
                         self.count(f.link, 3, f.mid, f.other)
 
     def peers(self):
-        for peer in self.leaders("hop", records.PEERS):
-            for f in self.of(peer, self.link % 2, records.PEER_EVENTS):
+        for peer in self.leaders("hop", structures.PEERS):
+            for f in self.of(peer, self.link % 2, structures.PEER_EVENTS):
                 if f.other != self.entity:
                     weight = self.value(peer, "hop") * f.soft
                     self.add(f.other, peers=weight, peers_same=weight * (f.link == self.link))
@@ -136,8 +138,8 @@ class Reference:
     def home(self):
         self.home_words = self.by_word([(self.entity, 1), *((p, self.value(p, "near")) for p in self.partners)])
         scores = {word: weight * self.affinity[word] for word, weight in self.home_words.items()}
-        for word in sorted(scores, key=scores.get, reverse=True)[: records.HOME_WORDS]:
-            facts = [f for f in self.facts if word in self.words[f.entity]][: records.WORD_EVENTS]
+        for word in sorted(scores, key=scores.get, reverse=True)[: structures.HOME_WORDS]:
+            facts = [f for f in self.facts if word in self.words[f.entity]][: structures.WORD_EVENTS]
             busy = 1 + sum(f.soft for f in facts)
             for f in facts:
                 weight = scores[word] * f.soft / busy
@@ -145,11 +147,11 @@ class Reference:
                 self.add(f.other, home_partner=weight)
 
     def popularity(self):
-        for f in [f for f in self.facts if f.link == self.link][: records.LINK_EVENTS]:
+        for f in [f for f in self.facts if f.link == self.link][: structures.LINK_EVENTS]:
             self.add(f.other, popular=f.soft, popular_fast=f.fast, popular_new=f.soft * f.is_new)
             if f.entity != self.entity:
                 self.add(f.other, popular_peers=f.soft * self.value(f.entity, "hop"))
-        for f in self.facts[: records.RECENT_EVENTS]:
+        for f in self.facts[: structures.RECENT_EVENTS]:
             self.add(f.other, recent=f.soft)
 
     def prior(self):
@@ -174,7 +176,7 @@ class Reference:
 
     def meetings(self, candidate):
         every = [f for f in self.facts if f.link % 2 == 0 and {f.entity, f.other} == {self.entity, candidate}]
-        latest, older = shown(every[: records.PAIR_EVENTS]), every[records.PAIR_EVENTS :]
+        latest, older = shown(every[: structures.PAIR_EVENTS]), every[structures.PAIR_EVENTS :]
         meetings = list({f.step: f for f in latest}.values())
         self.add(
             candidate,
@@ -186,7 +188,7 @@ class Reference:
 
     def habit(self, candidate):
         every = [f for f in self.facts if (f.entity, f.link) == (candidate, self.link ^ 1)]
-        latest, older = shown(every[: records.HABIT_EVENTS]), every[records.HABIT_EVENTS :]
+        latest, older = shown(every[: structures.HABIT_EVENTS]), every[structures.HABIT_EVENTS :]
         self.add(candidate, habit_count=len(latest) + len(older), habit_mid=sum(f.mid for f in latest))
         if latest:
             self.add(candidate, habit_latest=latest[0].soft, habit_span=latest[-1].soft)
@@ -201,12 +203,14 @@ class Reference:
         for turn, side in enumerate((self.link % 2, 1 - self.link % 2)):
             if not (every := self.of(candidate, side)):
                 continue
-            latest, older = shown(every[: records.CANDIDATE_EVENTS]), every[records.CANDIDATE_EVENTS :]
+            latest, older = shown(every[: structures.CANDIDATE_EVENTS]), every[structures.CANDIDATE_EVENTS :]
             signals["degree"][turn] = len(latest) + len(older)
             signals["seniority"] = max(signals["seniority"], every[-1].age)
-            signals["active_long"][turn] = sum(f.soft for f in every[records.LONG_AGO - 1 : records.LONG_AGO])
+            signals["active_long"][turn] = sum(f.soft for f in every[structures.LONG_AGO - 1 : structures.LONG_AGO])
             signals["mutual"][turn] = sum(
-                f.one / place for place, f in enumerate(every[: records.CANDIDATE_EVENTS], 1) if f.other == self.entity
+                f.one / place
+                for place, f in enumerate(every[: structures.CANDIDATE_EVENTS], 1)
+                if f.other == self.entity
             )
             if latest:
                 signals["active_latest"][turn], signals["active_span"][turn] = latest[0].soft, latest[-1].soft

@@ -7,9 +7,9 @@ import pytest
 from conftest import Scripted, as_csv
 
 from onsep import Events, Forecaster, LogitScorer, Query, Scores, Settings, evaluate
+from onsep.base.probability import added
 from onsep.methods.fusion import Case, LogLinear, Mixture
 from onsep.methods.model_record import Gain, ModelRecord
-from onsep.probability import added
 from onsep.ranker.ranker import Ranker
 from onsep.testing import MethodContract
 

@@ -1,6 +1,8 @@
-"""Imports run one way."""
+"""The layout that docs/architecture.md describes. Imports inside functions count like any other."""
 
 import ast
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -9,30 +11,79 @@ import onsep
 PACKAGE = Path(onsep.__file__).parent
 # Each may import only from those before it.
 LAYERS = [
-    *("errors", "paths", "probability", "threads", "spreadsheets", "words", "optimizers", "settings"),
-    *("data", "pages", "fits", "rules", "records", "scoring", "paper", "ranker", "outlook", "naming", "evidence"),
-    *("methods", "io", "forecaster", "evaluation", "briefing", "testing", "cli", "__main__"),
+    *("errors", "settings", "base", "data", "pages", "reading", "results", "scoring", "paper", "learning", "ranker"),
+    *("methods", "outlook", "store", "forecaster", "evaluation", "briefing", "testing", "cli", "__main__"),
 ]
+MODELS = {"scoring", "paper", "ranker", "methods", "outlook"}
+# The ranker and the outlook each have one of these, with the same job.
+TWINS = {"candidates", "config", "signals"}
 
 
-def imports_of(path):
-    package = ".".join(path.relative_to(PACKAGE.parent).parent.parts)
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+def name_of(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+PATHS = {name_of(path): path for path in PACKAGE.rglob("*.py") if path.parent.name not in ("backends", "prompts")}
+TREES = {name: ast.parse(path.read_text(encoding="utf-8")) for name, path in PATHS.items()}
+
+
+def imports_of(module):
+    package = ".".join(PATHS[module].relative_to(PACKAGE.parent).parent.parts)
+    for node in ast.walk(TREES[module]):
         if isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (f"{module}.{alias.name}" for alias in node.names)
+            source = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (inner if (inner := f"{source}.{alias.name}") in PATHS else source for alias in node.names)
         elif isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
 
 
+IMPORTS = {module: set(imports_of(module)) & set(PATHS) for module in PATHS if module != "onsep"}
+
+
+def layer_of(module):
+    return module.split(".")[1]
+
+
+def crossings():
+    pairs = [(own, other) for own, others in IMPORTS.items() for other in others if layer_of(own) != layer_of(other)]
+    assert len(pairs) > 100
+    return pairs
+
+
 def test_imports_run_one_way():
-    checked = 0
-    for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        if own in ("__init__", "backends", "prompts"):
-            continue
-        for imported in imports_of(path):
-            if imported.startswith("onsep."):
-                checked += 1
-                assert LAYERS.index(imported.split(".")[1]) <= LAYERS.index(own), f"{path.name} imports {imported}"
-    assert checked > 100
+    assert not [pair for pair in crossings() if LAYERS.index(layer_of(pair[0])) < LAYERS.index(layer_of(pair[1]))]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    assert len(list(TopologicalSorter(IMPORTS).static_order())) == len(IMPORTS)
+
+
+def test_the_store_and_the_outlook_import_no_other_model():
+    assert not [
+        pair for pair in crossings() if layer_of(pair[0]) in ("store", "outlook") and layer_of(pair[1]) in MODELS
+    ]
+
+
+def test_the_outlook_has_one_door():
+    assert {other for _, other in crossings() if layer_of(other) == "outlook"} == {"onsep.outlook"}
+
+
+def test_few_modules_lie_loose_and_no_package_hides_a_public_name():
+    assert len(list(PACKAGE.glob("*.py"))) <= 6
+    assert not set(onsep.__all__) & set(LAYERS)
+
+
+def test_no_two_files_share_a_name():
+    stems = [path.stem for path in PATHS.values() if path.stem not in ("__init__", *TWINS)]
+    assert sorted(stems) == sorted(set(stems))
+
+
+def test_no_two_constants_share_a_name():
+    homes = defaultdict(list)
+    for module, tree in TREES.items():
+        for statement in tree.body:
+            if isinstance(statement, ast.Assign | ast.AnnAssign):
+                for node in ast.walk(statement):
+                    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id.isupper():
+                        homes[node.id.lstrip("_")].append(module)
+    assert len(homes) > 100 and not {name: modules for name, modules in homes.items() if len(modules) > 1}

@@ -17,7 +17,7 @@ from onsep.backends.openai import OpenAIScorer
 from servers import real_server
 
 from onsep import CachedScorer, OnsepError, Request
-from onsep.probability import softmax
+from onsep.base.probability import softmax
 from onsep.scoring.check import LABELS, pattern, scores_of
 from onsep.testing import ScorerContract
 

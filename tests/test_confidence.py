@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from onsep import OnsepError, Settings, read_rules
+from onsep.base.probability import added, softmax
 from onsep.paper.confidence import confidence, coverage, grow, update
 from onsep.paper.hmi import hmi
 from onsep.paper.rule_base import RuleBase
-from onsep.probability import added, softmax
-from onsep.rules import export_rules
+from onsep.results.rules import export_rules
 
 unit = st.floats(0, 1)
 growth = st.floats(0, 10)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from onsep import Events, Forecaster, OnsepError, Settings, evaluate
 from onsep.data.index import Groups
-from onsep.evaluation.metrics import ranks_of
-from onsep.evaluation.splits import Period, split_events
+from onsep.evaluation.backtest import Period, split_events
+from onsep.evaluation.ranks import ranks_of
 
 
 def run(events, method="frequency", **options):

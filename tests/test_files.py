@@ -12,7 +12,7 @@ from conftest import as_csv
 
 import onsep as package
 from onsep import Forecaster, Store
-from onsep.io import fit_cache
+from onsep.store import fit_cache
 
 QUICK = ("--method", "recency")
 OUTPUTS = {
@@ -64,7 +64,7 @@ def test_the_fit_cache_is_bounded_by_bytes_and_removes_only_its_own(example, wri
     theirs = [write(f"fits/{name}", "mine") for name in (*map(str, range(20)), "a" * 64 + ".npz", "x.onsep-fit")]
     for path in theirs:
         os.utime(path, (0, 0))
-    monkeypatch.setattr(fit_cache, "MAX_BYTES", 1_000_000)
+    monkeypatch.setattr(fit_cache, "MAX_CACHE_BYTES", 1_000_000)
     for day in range(10, 16):
         Forecaster(fits=tmp_path / "fits").observe(example.since(f"2030-04-{day}"))
     ours = set((tmp_path / "fits").iterdir()) - set(theirs)
@@ -93,7 +93,7 @@ def test_csv_on_a_terminal_has_no_escape_codes(write):
 
 KERNEL = """
 import numpy as np
-from onsep.ranker.vectors import embed
+from onsep.ranker.kernels.vectors import embed
 print(embed(np.arange(9.0)[:, None], np.array([[[7]]]), np.ones((1, 1, 1))).item())
 """
 
@@ -110,7 +110,7 @@ def test_compiled_code_lives_in_the_cache_and_follows_any_edit(tmp_path):
     compiled.write_bytes(b"damaged")
     assert run(tmp_path / "cache") == 7
     with (installed / "data" / "links.py").open("a") as file:  # not the kernel's own file
-        file.write("# edited\n")
+        file.write("EDITED = 1\n")
     assert run(tmp_path / "cache") == 7 and len(list((tmp_path / "cache").rglob("*.nbc"))) == 2
     assert run(compiled / "nowhere") == 7 and not list(installed.rglob("__pycache__"))
 

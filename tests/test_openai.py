@@ -21,8 +21,8 @@ from servers import Scripted, error, free_port, next_token
 from tokenizers import Tokenizer
 
 from onsep import OnsepError, Request
-from onsep.paths import cache_folder
-from onsep.probability import softmax
+from onsep.base.paths import cache_folder
+from onsep.base.probability import softmax
 from onsep.scoring.check import LABELS, pattern, scores_of
 from onsep.scoring.walk import Walk
 

@@ -2,6 +2,8 @@
 
 import json
 import random
+import subprocess
+import sys
 from datetime import timedelta
 from itertools import pairwise
 
@@ -12,15 +14,14 @@ from conftest import Scripted, as_csv
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onsep import Events, Forecaster, History, OnsepError, Store, evaluate_outlook, read_events
+from onsep import Events, Forecaster, History, OnsepError, OutlookConfig, Store, evaluate_outlook, read_events
 from onsep.data.clock import Clock
-from onsep.outlook import saved
-from onsep.outlook.following import count_follows
-from onsep.outlook.grain import Field
-from onsep.outlook.log import Log
-from onsep.outlook.network import Network
+from onsep.data.spans import Span
+from onsep.outlook import projection
+from onsep.outlook.causes import count_follows
+from onsep.outlook.model import Network
+from onsep.outlook.partition import Grouping, Log
 from onsep.outlook.ranges import Estimates
-from onsep.outlook.window import Span
 
 ROUNDING = 2e-5
 
@@ -136,7 +137,8 @@ def test_a_store_answers_as_its_files_do_and_fits_once(onsep, example, write, tm
     Store(tmp_path / "s").observe(example)
     job = ("--within", "1w", "--format", "json")
     expected = onsep("outlook", write("e.csv", as_csv(example)), *job).stdout
-    monkeypatch.delattr(saved, "fit")
+    assert onsep("outlook", tmp_path / "s", *job).stdout == expected
+    monkeypatch.delattr(projection, "fit")
     assert onsep("outlook", tmp_path / "s", *job).stdout == expected
     fields = {"subject", "relation", "object", "probability", "expected", "low", "high", "usual"}
     assert fields <= set(json.loads(expected)["events"][0]) & set(json.loads(expected)["total"])
@@ -227,11 +229,29 @@ def test_months_are_those_of_the_calendar():
         Span.parse(timedelta(days=7)).window(Clock(), 0)
 
 
-def test_the_models_confidence_is_a_signal(example):
+def test_the_outlook_asks_no_model_and_a_script_may_still_name_one(onsep, example):
     scorer = Scripted()
-    alone, helped = (chances(watching(example, s).outlook("7d")) for s in (None, scorer))
-    assert scorer.prompts and all("most appropriate reason" in prompt for prompt in scorer.prompts)
-    assert alone != helped and len(alone.keys() & helped.keys()) > 5
+    assert watching(example, scorer).outlook("7d") == watching(example).outlook("7d") and not scorer.prompts
+    named = onsep("outlook", "--within", "7d", "--backend", "hf", "--mining-budget", 5)
+    assert named.stdout == onsep("outlook", "--within", "7d").stdout and "no effect" in named.stderr
+    assert "--backend" not in onsep("outlook", "--help").stdout
+
+
+def test_an_outlook_never_waits_for_numba():
+    code = "import sys, onsep; onsep.brief(onsep.example_events(), '7d'); assert 'numba' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_sweep_varies_the_outlook(onsep, example, write, tmp_path):
+    job = ("sweep", write("e.csv", as_csv(example)), "--within", "5d", "--grid")
+    printed = onsep(*job, "without=,rules+pair", "--format", "json", "--plot", tmp_path / "p.svg").stdout
+    whole, without = json.loads(printed)["runs"]
+    assert whole["paired"]["log_score"]["difference"] == 0 and whole["protocol"]["split"] == "valid"
+    assert without["settings"]["without"] == ["rules", "pair"] and "method" not in without["settings"]
+    assert without["paired"]["average_precision"]["interval"][1] < 0
+    assert "average_precision_change" in onsep(*job, "seed=0,1").stdout
+    onsep(*job, "origins=0,1", fails="origins must be")
+    onsep(*job, "lambda=0,1", fails="origins")
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 2)] * 3, st.integers(0, 12)), min_size=1, max_size=40), st.integers(1, 5))
@@ -240,7 +260,7 @@ def test_followed_counts_equal_a_plain_search(rows, length):
     history.append(Events.from_rows(rows))
     log = Log.of(history, history.steps)
     events = list(zip(*(column.tolist() for column in (*log.triples, log.time)), strict=True))
-    follows = count_follows(log, Field.each(log.relations), length)
+    follows = count_follows(log, Grouping.each(log.relations), length)
     for link, effect in np.ndindex(follows.followed.shape):
         cases = [(s, o, t) for s, r, o, t in events if r == link // 2 and t + length <= log.time[-1]]
         ends = [((o, s) if link % 2 else (s, o), t) for s, o, t in cases if s != o or not link % 2]
@@ -266,13 +286,13 @@ def test_a_range_has_the_quantiles_of_its_distribution(mean):
     assert [low[0], high[0]] == pytest.approx(np.quantile(counts, [0.1, 0.9]), rel=0.03, abs=0.5)
 
 
-def test_a_rising_network_learns_a_bend_and_cannot_fall():
+def test_a_monotone_network_learns_a_curve_and_cannot_fall():
     inputs = np.random.default_rng(0).uniform(-2, 2, (4000, 2)).astype(np.float32)
     wanted = np.tanh(2 * inputs[:, :1]) - 0.2 * inputs[:, 1:]
     errors = []
-    for rising in (False, True):
-        network = Network.untrained(inputs, (16, 16), np.zeros(1), rising)
-        network.fit(inputs, lambda outputs, rows: outputs - wanted[rows], 30, rising)
+    for monotone in (False, True):
+        network = Network.untrained(inputs, (16, 16), np.zeros(1), monotone, seed=0)
+        network.fit(inputs, lambda outputs, rows: outputs - wanted[rows], 30, monotone, 0, OutlookConfig())
         errors.append(np.abs(network(inputs) - wanted).mean())
     assert errors[0] < 0.05 and errors[1] < 0.25
     assert (network(inputs + np.float32([0, 1])) >= network(inputs)).all()

@@ -9,7 +9,7 @@ from conftest import Scripted
 
 from onsep import Events, Forecaster, OnsepError, Query, Settings, read_rules
 from onsep.paper.templates import Templates
-from onsep.rules import Rule, export_rules
+from onsep.results.rules import Rule, export_rules
 
 PAPER = {"method": "onsep", "prompt": "paper"}
 

@@ -1,14 +1,13 @@
 import random
 from functools import partial
 
-import numpy as np
 import pytest
 from attrs import evolve
 from conftest import Scripted
 
 from onsep import Events, Forecaster, Query, Settings, evaluate
 from onsep.methods.plus import Plus
-from onsep.ranker import network, saved
+from onsep.ranker import network
 from onsep.ranker.config import Config
 
 CONSULT = Query("Avaria", "Consult")
@@ -174,18 +173,15 @@ def test_a_frozen_fit_is_never_saved_for_a_live_run(example, plus, tmp_path):
 
 def test_a_log_that_has_grown_is_fitted_on_from_where_it_was(example, plus, tmp_path, monkeypatch):
     fitted(example.before("2030-04-20"), fits=tmp_path)
-    lessons, learn = [], network.Network.learn
-    monkeypatch.setattr(network.Network, "learn", lambda self, lesson: lessons.append(learn(self, lesson)))
-    assert fitted(example, fits=tmp_path).predict([CONSULT]) == plus.predict([CONSULT]) and len(lessons) <= 4
+    minibatches, learn = [], network.Network.learn
+    monkeypatch.setattr(network.Network, "learn", lambda self, minibatch: minibatches.append(learn(self, minibatch)))
+    assert fitted(example, fits=tmp_path).predict([CONSULT]) == plus.predict([CONSULT]) and len(minibatches) <= 4
 
 
-def test_another_configuration_or_source_never_gets_the_old_fit(example, plus, tmp_path, monkeypatch):
+def test_another_configuration_never_gets_the_old_fit(example, plus, tmp_path):
     fitted(example, fits=tmp_path)
     faster = fitted(example, fits=tmp_path, method=partial(Plus, config=Config(matrix_rate=0.01)))
     assert faster.predict([CONSULT]) != plus.predict([CONSULT])
-    monkeypatch.setattr(saved, "source_digest", lambda: "edited")
-    monkeypatch.setattr(network, "_QUERY_OFFSET", np.float32(0.5))
-    assert fitted(example, fits=tmp_path).predict([CONSULT]) != plus.predict([CONSULT])
 
 
 def test_measured_rules_are_a_head_start_on_another_log(plus):

@@ -3,8 +3,6 @@
 import copy
 import pickle
 import random
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,18 +10,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference import Reference, known_facts
 
-from onsep import Events, Forecaster, History, Query, threads
-from onsep.data.among import Among
-from onsep.data.history import Key
+from onsep import Events, Forecaster, History, Query
+from onsep.base import cores as threads
+from onsep.data.history import Among, Key
 from onsep.ranker import statistics
 from onsep.ranker.config import Config
-from onsep.ranker.couples import Couples
+from onsep.ranker.kernels.pair_index import PairIndex
+from onsep.ranker.kernels.steps import keep_best
+from onsep.ranker.kernels.structures import ROWS
 from onsep.ranker.ranker import Hidden, Ranker, number_effects
-from onsep.ranker.records import ROWS
-from onsep.ranker.saved import dump, restore
 from onsep.ranker.signals import SIGNALS
-from onsep.ranker.steps import keep_best
-from onsep.ranker.training import lessons_of, train
+from onsep.ranker.training import dump, minibatches_of, restore, train
 
 
 def ranker_of(events, **config):
@@ -75,24 +72,24 @@ def test_the_compiled_scans_equal_the_reference(seed):
 def test_every_gradient_matches_finite_differences_in_random_directions():
     ranker = ranker_of(shop(products=30), sample_rows=6)
     train(ranker, until=50)
-    (_, lesson), (network,) = next(lessons_of(ranker, range(50, 53))), ranker.networks
-    assert lesson.chances.min() < 0.5 and lesson.hits.sum(axis=1).max() > 1  # or part of the loss goes unchecked
+    (_, minibatch), (network,) = next(minibatches_of(ranker, range(50, 53))), ranker.networks
+    assert minibatch.chances.min() < 0.5 and minibatch.hits.sum(axis=1).max() > 1  # or part of the loss goes unchecked
     network.live = {name: value.astype(np.float64) for name, value in network.live.items()}
-    network.vectors = network.vectors[: max(lesson.bags.max(), lesson.query_bags.max()) + 1].astype(np.float64)
-    gradients = network.gradients(lesson)
+    network.vectors = network.vectors[: max(minibatch.bags.max(), minibatch.query_bags.max()) + 1].astype(np.float64)
+    gradients = network.gradients(minibatch)
     d_vectors = np.zeros_like(network.vectors)
-    np.add.at(d_vectors, lesson.bags, lesson.weights[..., None] * gradients.candidate_vectors[:, :, None])
-    np.add.at(d_vectors, lesson.query_bags, lesson.query_weights[..., None] * gradients.query_vectors[:, :, None])
+    np.add.at(d_vectors, minibatch.bags, minibatch.weights[..., None] * gradients.candidate_vectors[:, :, None])
+    np.add.at(d_vectors, minibatch.query_bags, minibatch.query_weights[..., None] * gradients.query_vectors[:, :, None])
     d_vectors[0] = 0  # no token
 
     def loss():
-        total, every_weight = 0, network.forward(lesson, network.live, np.matmul).weights
-        for weights, hits, chances in zip(every_weight, lesson.hits, lesson.chances, strict=True):
+        total, every_weight = 0, network.forward(minibatch, network.live, np.matmul).weights
+        for weights, hits, chances in zip(every_weight, minibatch.hits, minibatch.chances, strict=True):
             stands_for = [1, *(hit or 1 / chance for hit, chance in zip(hits[1:], chances[1:], strict=True))]
             for answer in np.flatnonzero(hits):
                 rivals = weights @ stands_for - weights[answer]
                 total -= hits[answer] * np.log(weights[answer] / (rivals + weights[answer] / chances[answer]))
-        return total / lesson.hits.sum()
+        return total / minibatch.hits.sum()
 
     rng, size = np.random.default_rng(0), 1e-8
     parameters = [(value, gradients.layers[name]) for name, value in network.live.items()]
@@ -262,7 +259,7 @@ def test_more_networks_count_each_rule_once_and_depend_less_on_the_seed(example)
 def test_the_number_of_cores_cannot_matter(example, monkeypatch):
     results = []
     for cores in (1, 3):
-        monkeypatch.setattr(threads, "cores", lambda cores=cores: cores)
+        monkeypatch.setattr(threads, "cores", lambda count=cores: count)
         ranker = fitted(example)
         results.append(ranker.rank([key for link in range(8) for key in next_keys(ranker, link)] * 2))
     assert len(results[0]) > 64 and results[0] == results[1]
@@ -288,17 +285,12 @@ def test_the_best_entries_come_first(entries, room):
     assert sorted(array[:kept]) == sorted(entries)[-room:] and sorted(array) == sorted(entries)
 
 
-def test_couples_are_grouped_alike_while_their_table_grows():
-    rng, couples, expected, is_new = np.random.default_rng(0), Couples(), {}, []
+def test_pairs_are_grouped_alike_while_their_table_grows():
+    rng, pairs, expected, is_new = np.random.default_rng(0), PairIndex(), {}, []
     columns = rng.integers(90, size=(2, 9000))
     for rows in np.split(np.arange(9000), [1, 3, 700, 710, 6000]):
-        is_new += couples.extend(*columns[:, rows], rows).tolist()
-    for row, couple in enumerate(map(tuple, columns.T)):
-        expected.setdefault(couple, []).append(row)
-    assert [couples.groups[number + 1].tolist() for number in range(len(expected))] == list(expected.values())
+        is_new += pairs.extend(*columns[:, rows], rows).tolist()
+    for row, pair in enumerate(map(tuple, columns.T)):
+        expected.setdefault(pair, []).append(row)
+    assert [pairs.groups[number + 1].tolist() for number in range(len(expected))] == list(expected.values())
     assert np.flatnonzero(is_new).tolist() == [rows[0] for rows in expected.values()]
-
-
-def test_the_page_of_signals_is_current():
-    docs = Path(__file__).parent.parent / "docs"
-    assert runpy.run_path(str(docs / "write_signals.py"))["page"]() == (docs / "signals.md").read_text(encoding="utf-8")

@@ -15,7 +15,7 @@ import polars
 import pytest
 
 from onsep import OnsepError, read_events
-from onsep.io import download
+from onsep.reading import download
 
 ROWS = [("NA", "Consult", "007", "1969-12-31"), ("Zoë, Jr.", "Accuse", "#1", "2024-01-13")]
 HEADER = ["subject", "relation", "object", "date"]

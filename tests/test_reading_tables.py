@@ -16,10 +16,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from onsep import Events, OnsepError, Store, read_events
-from onsep.data import rows as row_limits
 from onsep.data.cameo import cameo_words
 from onsep.data.events import ONLY_RELATION
-from onsep.io import text as text_files
+from onsep.reading import delimited as text_files
+from onsep.reading import rows as row_limits
 
 CASES = Path(__file__).parent / "cases"
 HEADER = ["subject", "relation", "object", "date"]

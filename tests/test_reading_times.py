@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from onsep import Events, OnsepError, Store, read_events
 from onsep.data.clock import Clock, Unit
-from onsep.data.strays import refuse_stray_end
+from onsep.reading.strays import refuse_stray_end
 
 HEADER = ["subject", "relation", "object", "time"]
 DAY = Clock(Unit.DAY)

@@ -14,7 +14,7 @@ from servers import Scripted, error, next_token
 from tokenizers import Tokenizer
 
 from onsep import OnsepError, Request
-from onsep.probability import softmax
+from onsep.base.probability import softmax
 from onsep.scoring.check import LABELS, pattern, scores_of
 
 REQUEST = Request("7\n7\n3\n", LABELS[:10], "\n")

@@ -12,9 +12,9 @@ import pytest
 from conftest import as_csv
 
 from onsep import Events, Forecaster, OnsepError, Query, Store, info, read_events
-from onsep.io import store
-from onsep.io.sealed import FitName
-from onsep.ranker import network, saved
+from onsep.learning.fits import unpack_fit
+from onsep.ranker import network
+from onsep.store import contents, tables
 
 QUERIES = [Query("Avaria", "Consult"), Query("Brelia", "Provide aid", "subject")]
 VERSION_1 = Path(__file__).parent / "fixtures" / "version-1.onsep"
@@ -40,6 +40,7 @@ def test_any_order_of_arrival_gives_the_same_forecasts(example, tmp_path, seed):
     cuts = sorted(rng.sample(range(1, len(rows)), 9))
     for start, stop in zip([0, *cuts], [*cuts, None], strict=True):
         Store(tmp_path / "s").observe(Events.from_rows(delayed[start:stop]))
+        outcome(read_events(tmp_path / "s"))  # which leaves fits that the next batch may outdate
     assert outcome(read_events(tmp_path / "s")) == outcome(Events.from_rows(rows))
 
 
@@ -52,17 +53,60 @@ def test_the_same_events_twice_change_nothing(path, example):
 
 
 def test_only_new_snapshots_are_learned_from(path, example, monkeypatch):
-    lessons, learn = [], network.Network.learn
-    monkeypatch.setattr(network.Network, "learn", lambda self, lesson: lessons.append(learn(self, lesson)))
-    Store(path).observe(example)
-    assert 0 < len(lessons) <= 4
-    lessons.clear()
+    minibatches, learn = [], network.Network.learn
+    monkeypatch.setattr(network.Network, "learn", lambda self, minibatch: minibatches.append(learn(self, minibatch)))
     outcome(read_events(path))
-    assert not lessons
+    minibatches.clear()
+    Store(path).observe(example)
+    assert not minibatches
+    outcome(read_events(path))
+    assert 0 < len(minibatches) <= 4
+    minibatches.clear()
+    outcome(read_events(path))
+    assert not minibatches
 
 
 def test_a_past_date_sees_nothing_later(path, example):
     assert outcome(read_events(path).before("2030-04-12")) == outcome(example.before("2030-04-12"))
+
+
+def fit_names(path):
+    with contents.opened(path) as held:
+        return held.fit_names()
+
+
+def test_a_store_holds_only_the_fits_that_were_used(path, onsep):
+    assert not fit_names(path)
+    onsep("outlook", path, "--within", "7d")
+    assert {name.family for name in fit_names(path)} == {"outlook"}
+    onsep("predict", path, "--subject", "Avaria", "--relation", "Consult")
+    assert {name.family for name in fit_names(path)} == {"outlook", "ranker"}
+
+
+def test_backtests_the_past_and_no_cache_leave_a_store_alone(path, onsep):
+    before = path.read_bytes()
+    onsep("evaluate", path)
+    onsep("outlook", path, "--within", "7d", "--at", "2030-04-15")
+    onsep("outlook", path, "--within", "7d", "--no-cache")
+    assert path.read_bytes() == before
+
+
+def test_a_busy_store_still_gives_forecasts(path, example, monkeypatch):
+    monkeypatch.setattr("onsep.store.fit_cache._WAIT_TO_KEEP", 0.01)
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("BEGIN IMMEDIATE")
+        assert outcome(read_events(path)) == outcome(example.before("2030-04-20"))
+    assert not fit_names(path)
+
+
+def test_fits_stay_few_and_go_with_the_events_that_they_were_learned_from(tmp_path, example):
+    store = Store(tmp_path / "s")
+    for stop in range(100, len(example), 40):
+        store.observe(example[:stop])
+        outcome(store.read())
+    assert 3 <= len(fit_names(store.path)) <= 7
+    store.forget(since="2030-04-10")
+    assert 0 < max(name.steps for name in fit_names(store.path)) <= info(store)["snapshots"]
 
 
 def command(*arguments, prelude=""):
@@ -78,9 +122,10 @@ def observe_command(path, events):
     [
         ("observe", "INSERT INTO catalogue"),
         ("observe", "COMMIT"),
-        ("forget", "INSERT INTO fits"),
+        ("forget", "DELETE FROM fits"),
         ("migrate", "CREATE TABLE pieces"),
-        ("migrate", "INSERT INTO fits"),
+        ("migrate", "INSERT INTO catalogue"),
+        ("predict", "INSERT OR REPLACE INTO fits"),
     ],
 )
 def test_a_kill_while_writing_applies_nothing(path, example, write, job, statement):
@@ -98,6 +143,8 @@ sqlite3.connect = doomed"""
         shutil.copyfile(VERSION_1, path)
     before, events = outcome(read_events(path)), write("e.csv", as_csv(example))
     arguments = ("forget", path, "--since", "2030-02-01") if job == "forget" else ("observe", path, events)
+    if job == "predict":
+        arguments = ("predict", path, "--subject", "Avaria", "--relation", "Consult", "--networks", 2)
     assert subprocess.run(command(*arguments, prelude=prelude)).returncode == -9
     assert Path(f"{path}-journal").exists() and outcome(read_events(path)) == before
     assert Store(path).observe(example) == len(example) - len(before[0])
@@ -123,7 +170,7 @@ def test_two_writers_both_land(tmp_path, example, write):
 
 
 def test_a_writer_that_waits_too_long_says_so(path, example, monkeypatch):
-    monkeypatch.setattr(store, "_WAIT", 0.01)
+    monkeypatch.setattr(contents, "_WAIT", 0.01)
     with closing(sqlite3.connect(path)) as db, pytest.raises(OnsepError, match="Another process"):
         db.execute("BEGIN IMMEDIATE")
         Store(path).observe(example)
@@ -151,13 +198,11 @@ def test_version_1_opens_whole_and_is_migrated_when_written_to(tmp_path, example
     assert outcome(read_events(path)) == outcome(held)
 
 
-def test_a_fit_by_another_release_is_made_again(path, example, monkeypatch):
-    before = Store(path).fit_names()
-    monkeypatch.setattr(saved, "source_digest", lambda: "another release")
-    assert outcome(read_events(path)) == outcome(example.before("2030-04-20"))
-    Store(path).observe(example.before("2030-04-20"))
-    after = Store(path).fit_names()
-    assert len(after) == len(before) and [name[:7] for name in set(before) & set(after)] == ["outlook"]
+def test_a_fit_by_other_code_is_replaced(path, example, monkeypatch):
+    expected, before = outcome(read_events(path)), fit_names(path)
+    monkeypatch.setattr("onsep.learning.fits.code_digest", lambda *sources: "another release")
+    assert outcome(read_events(path)) == expected
+    assert len(fit_names(path)) == len(before) and not set(fit_names(path)) & set(before)
 
 
 @pytest.mark.parametrize("forgotten", [1, 2, 3])
@@ -217,12 +262,13 @@ def test_a_flipped_bit_never_changes_the_events_silently(path):
 
 
 def test_a_damaged_fit_is_made_again(path, example):
+    outcome(read_events(path))
     with closing(sqlite3.connect(path)) as db, db:
         for name, content in db.execute("SELECT name, content FROM fits").fetchall():
             db.execute("UPDATE fits SET content = ? WHERE name = ?", (content[:-9999] + b"!" + content[-9998:], name))
     assert outcome(read_events(path)) == outcome(example.before("2030-04-20"))
-    Store(path).observe(example.before("2030-04-20"))
-    assert all(Store(path).fit(FitName.parse(name)) for name in Store(path).fit_names())
+    with contents.opened(path) as held:
+        assert all(unpack_fit(name, tables.read_fit(held.db, name)) for name in held.fit_names()) and held.fit_names()
 
 
 def test_a_mistyped_year_cannot_become_the_stores_now(onsep, path, write):

@@ -8,7 +8,7 @@ import servers
 from conftest import Scripted, as_csv
 
 from onsep import Forecaster, OnsepError, Settings, evaluate, sweep
-from onsep.evaluation import paper
+from onsep.evaluation import experiments as paper
 
 
 @pytest.fixture

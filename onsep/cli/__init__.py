@@ -7,19 +7,15 @@ from typing import Any
 import click
 
 from ..errors import OnsepError
-from .backend import BackendGroup
-from .brief import brief
-from .check import check
+from .backend import BackendGroup, check
 from .evaluate import evaluate
-from .fetch import fetch
-from .log import export, info
-from .outlook import outlook
+from .outlook import brief, outlook
 from .output import use_utf8
-from .predict import predict
-from .rules import rules
+from .predict import predict, rules
+from .reading import fetch
 from .score import score
-from .store import forget, observe
-from .trials import reproduce, sweep
+from .store_commands import export, forget, info, observe
+from .sweep import reproduce, sweep
 
 
 class _Commands(BackendGroup):

@@ -1,16 +1,17 @@
-"""The options that choose a language model, and the scorer built from them."""
+"""The options that choose a language model, and `onsep check`, which tries one."""
 
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import InputError
-from .options import COUNT, Options, flag, group
+from ..errors import BackendError, InputError
+from .options import COUNT, Options, flag, format_option, group
 from .output import note, say_json, say_rows
 
 if TYPE_CHECKING:
+    from ..forecaster import Forecaster
     from ..scoring.scorer import LogitScorer
 
 # Each goes to the backend's constructor, if it is given.
@@ -124,7 +125,29 @@ def load_scorer(options: Options) -> "LogitScorer | None":
     return deferred_scorer(backend, **given) if cached else make_scorer(backend, **given)
 
 
-def show_estimate(scorer: "LogitScorer | None", form: str) -> None:
+def report_usage(forecaster: "Forecaster", form: str) -> None:
+    """Say what the model was asked. A dry run has nothing else to show, so it ends here."""
+    usage, scorer = forecaster.usage, forecaster.scorer and forecaster.scorer.inner
+    if click.get_current_context().params["dry_run"]:
+        _show_estimate(scorer, form)
+        raise click.exceptions.Exit
+    if usage.prompts:
+        requests = f", {usage.http_requests:,} HTTP requests" if usage.http_requests else ""
+        note(
+            f"Model: {usage.prompts:,} prompts of {usage.prompt_tokens:,} tokens; "
+            f"{usage.computed_tokens:,} tokens computed{requests}."
+        )
+    if usage.unseen_mass:
+        note(f"The server never showed {usage.unseen_mass:.1%} of the labels' probability; that part is estimated.")
+    if usage.shortened_prompts:
+        note(f"{usage.shortened_prompts:,} prompts were too long for the model and lost their oldest events.")
+    if usage.declined_prompts:
+        note(usage.refusals())
+    if (record := forecaster.extras.model_record()) and record["trials"]:
+        note(record["summary"])
+
+
+def _show_estimate(scorer: "LogitScorer | None", form: str) -> None:
     """What a dry run has tallied on `scorer`."""
     from attrs import asdict
 
@@ -141,4 +164,30 @@ def show_estimate(scorer: "LogitScorer | None", form: str) -> None:
     note(
         "An estimate, with an empty cache. `onsep check` names your server's route and tokenizer. Cap a real run "
         "with --max-requests or --max-tokens."
+    )
+
+
+@click.command()
+@format_option
+@backend_options
+def check(form: str, **options: Any) -> None:
+    """Try a backend for a few seconds: can it score labels, how exactly and how fast?"""
+    from attrs import asdict
+
+    from ..scoring import check as trial
+    from ..scoring.registry import backend_names
+
+    if (scorer := load_scorer(options)) is None:
+        raise click.UsageError(f"Name the backend to check with --backend: {', '.join(backend_names())}.")
+    result = trial.check(scorer)
+    if form == "json":
+        say_json(asdict(result))
+    else:
+        say_rows(form, ("check", "result"), asdict(result).items())
+    if result.label_mass < 0.01:
+        raise BackendError("The model puts almost no probability on the labels. Try a base model, or another route.")
+    note(
+        "It can score labels."
+        if result.finds_pattern
+        else "It scores labels, but missed a plain pattern. Try another model."
     )

@@ -1,23 +1,31 @@
 """`onsep evaluate`."""
 
 import json
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from .files import Output, new_file
-from .forecasting import backtest_options, forecaster_options, load_forecaster, load_protocol, question_option
-from .options import COUNT, FILE, format_option
-from .outlook import PATTERN, pattern_options
-from .outlook_backtest import evaluate_windows
-from .output import note, report_usage, say, say_json, say_rows
+from .backend import report_usage
+from .forecasting import (
+    backtest_options,
+    forecaster_options,
+    load_forecaster,
+    load_outlook_forecaster,
+    load_protocol,
+    question_option,
+)
+from .options import COUNT, FILE, Options, format_option
+from .outlook import PATTERN, load_pattern, pattern_options
+from .output import note, say, say_json, say_rows
+from .output_files import Output, new_file
 from .reading import load_events, reading_options
 from .watchlist import load_narrowing, narrowing_options, read_watchlist, spelled
 
 if TYPE_CHECKING:
-    from ..records import Forecast, RelationForecast
+    from ..reading.rows import Events
+    from ..results.forecasts import Forecast, RelationForecast
 
 _FOR_RANKINGS: tuple[str, ...] = (
     "question",
@@ -29,7 +37,9 @@ _FOR_RANKINGS: tuple[str, ...] = (
     "method",
     "rules",
 )
+
 _FOR_RANKINGS += ("direction", "queries", "candidates", "only_new", "frozen", "tgb")
+windows_option = click.option("--windows", type=COUNT, default=12, help="With --within: the most windows to forecast.")
 
 
 @click.command()
@@ -44,7 +54,7 @@ _FOR_RANKINGS += ("direction", "queries", "candidates", "only_new", "frozen", "t
 @click.option("--frozen", is_flag=True, help="Learn no weights after the training split.")
 @click.option("--tgb", is_flag=True, help="Use the Temporal Graph Benchmark's splits and ranks, frozen.")
 @click.option("--within", metavar="SPAN", help="Backtest the outlook, on windows of this length.")
-@click.option("--windows", type=COUNT, default=12, help="With --within: the most windows to forecast.")
+@windows_option
 @pattern_options
 @backtest_options
 @click.option("--multi-step", is_flag=True, help="Forecast the whole period without observing any of it.")
@@ -65,7 +75,7 @@ def evaluate(
     """Backtest a method, or with --within the outlook: forecast a snapshot or a window, then observe it."""
     from ..evaluation import backtest
 
-    _refuse_misplaced(options["within"])
+    refuse_misplaced(options["within"])
     events, protocol = load_events(sources, options), load_protocol(options)
     title = ", ".join(Path(source).name for source in sources)
     if options["within"]:
@@ -91,7 +101,7 @@ def evaluate(
                 print(json.dumps(forecast.to_dict() | {"answers": answers}), file=lines)
 
         if page:
-            from ..evaluation.report import report as make_report  # matplotlib is slow to import
+            from ..evaluation.reports import report as make_report  # matplotlib is slow to import
 
             others = [against] if against else []
             html, runs = make_report(forecaster, events, title, against=others, on_forecast=record, **protocol)
@@ -109,7 +119,7 @@ def evaluate(
     _show(result, form)
 
 
-def _refuse_misplaced(within: str | None) -> None:
+def refuse_misplaced(within: str | None) -> None:
     """An option that this kind of backtest would ignore is a misunderstanding."""
     context = click.get_current_context()
     for option in context.command.params:
@@ -141,3 +151,40 @@ def _show(result: dict[str, Any], form: str) -> None:
         period = f"{protocol['split']} split, {protocol['from']} to {protocol['to']}"
         say(f"{period}; {protocol['steps']}-step; time-aware filter; 95% intervals")
     say_rows(form, header, rows)
+
+
+def evaluate_windows(events: "Events", title: str, report: Path | None, form: str, options: Options) -> None:
+    from ..evaluation.windows import evaluate_outlook
+
+    pattern, forecaster = load_pattern(options), load_outlook_forecaster(options)
+    with new_file(report, Output.REPORT) if report and not options["dry_run"] else nullcontext() as page:
+        protocol = {name: options[name] for name in ("split", "start", "end", "windows")}
+        run = evaluate_outlook(forecaster, events, options["within"], progress=True, **protocol, **pattern)
+        result = run.to_dict()
+        if page:
+            from ..evaluation.reports import outlook_report  # matplotlib is slow to import
+
+            page.write(outlook_report(run, title))
+    report_usage(forecaster, form)
+    if form == "json":
+        say_json(result)
+    else:
+        _show_windows(result, form)
+
+
+def _show_windows(result: dict[str, Any], form: str) -> None:
+    metrics, protocol, rows = result["metrics"], result["protocol"], list[tuple[object, ...]]()
+    for name in [name for name in metrics if name != "windows"]:
+        rows.append((name, "outlook", metrics[name], None, None, None))
+        for method, baseline in result["baselines"].items():
+            paired = baseline["paired"].get(name, {"difference": None, "interval": [None, None]})
+            rows.append(
+                (name * (form == "csv"), method, baseline["metrics"][name], paired["difference"], *paired["interval"])
+            )
+    if form == "table":
+        say(f"outlook for {protocol['pattern']}, by {protocol['by']}, with {result['model'] or 'no model'}")
+        period = f"{protocol['from']} to {protocol['to']}"
+        say(f"{metrics['windows']} windows of {protocol['within']}, {period}; 95% intervals")
+    say_rows(form, ("metric", "method", "value", "outlook_minus_it", "low", "high"), rows)
+    if form == "table":
+        say("Lower is better for brier, log_score, interval_score and calibration_error.")

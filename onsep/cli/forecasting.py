@@ -1,20 +1,21 @@
 """The options that set up a forecaster and a backtest, and the objects built from them."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 import click
 
 from ..settings import Settings
 from .backend import backend_options, load_scorer
-from .options import COUNT, FILE, Options, flag, group
+from .options import COUNT, FILE, Options, flag, group, hidden
 from .output import note, progress_bar
 
 if TYPE_CHECKING:
-    from ..data.events import Events
     from ..forecaster import Forecaster
-    from ..rules import Rule
+    from ..reading.rows import Events
+    from ..results.rules import Rule
 
 _SETTINGS = attrs.fields_dict(Settings)
 _IN_THE_PAPER = ("prompt", "history_length", "lambda_", "k", "alpha", "theta", "beta", "conf_min")
@@ -25,15 +26,16 @@ def _setting(field: "attrs.Attribute[Any]") -> Callable[[Any], Any]:
     return click.option(flag(field.name), field.name, type=kind, default=field.default, help=field.metadata["help"])
 
 
-_running_a_model = group(
+_no_cache = click.option("--no-cache", is_flag=True, help="Use no cached scores or fits, and keep none.")
+_model_options = group(
     backend_options,
-    click.option("--no-cache", is_flag=True, help="Neither read nor write cached scores and fits."),
     click.option("--dry-run", is_flag=True, help="Call no model; estimate the requests and tokens instead."),
     click.option("--templates", type=click.Path(file_okay=False), help="A folder of replacement prompt templates."),
 )
-model_options = group(_running_a_model, _setting(_SETTINGS["mining_budget"]))
+# The outlook consults no model, but a script may give every command the same options.
+outlook_options = group(_no_cache, hidden(group(_model_options, _setting(_SETTINGS["mining_budget"]))))
 experiment_options = group(
-    _running_a_model, *(_setting(field) for name, field in _SETTINGS.items() if name in _IN_THE_PAPER)
+    _model_options, _no_cache, *(_setting(field) for name, field in _SETTINGS.items() if name in _IN_THE_PAPER)
 )
 forecaster_options = group(
     experiment_options,
@@ -61,10 +63,17 @@ def load_protocol(options: Options) -> Options:
     return given | {"mine": not options.get("no_mining"), "progress": True}
 
 
+def load_outlook_forecaster(options: Options) -> "Forecaster":
+    from ..forecaster import Forecaster
+
+    if options["backend"] != "none":
+        note("The outlook consults no language model, so --backend has no effect here.")
+    return Forecaster(fits=_fits(options), on_progress=progress_bar("Fitting"))
+
+
 def load_forecaster(options: Options, events: "Events | None" = None) -> "Forecaster":
     from ..forecaster import Forecaster
-    from ..paths import cache_folder
-    from ..rules import read_rules
+    from ..results.rules import read_rules
     from ..scoring.cache import CachedScorer
     from ..scoring.check import require_scores
     from ..scoring.estimate import Estimator
@@ -74,9 +83,13 @@ def load_forecaster(options: Options, events: "Events | None" = None) -> "Foreca
     scorer = Estimator() if options["dry_run"] else load_scorer(options)
     if scorer and not options["no_cache"] and not options["dry_run"]:
         scorer = CachedScorer(scorer)
-    fits = None if options["no_cache"] else cache_folder() / "fits"
     forecaster = Forecaster(
-        scorer, settings, rules=rules, templates=options["templates"], fits=fits, on_progress=progress_bar("Fitting")
+        scorer,
+        settings,
+        rules=rules,
+        templates=options["templates"],
+        fits=_fits(options),
+        on_progress=progress_bar("Fitting"),
     )
     if rules and events:
         _note_matches(rules, events)
@@ -87,6 +100,12 @@ def load_forecaster(options: Options, events: "Events | None" = None) -> "Foreca
             require_scores(forecaster.scorer.inner)
         forecaster.scorer.on_progress = progress_bar("Prompts")
     return forecaster
+
+
+def _fits(options: Options) -> Path | Literal[False]:
+    from ..base.paths import cache_folder
+
+    return False if options["no_cache"] else cache_folder() / "fits"
 
 
 def _note_matches(rules: Sequence["Rule"], events: "Events") -> None:

@@ -8,15 +8,11 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 import click
 
-from ..spreadsheets import FORMULA
-from ..words import decimal
-
-if TYPE_CHECKING:
-    from ..forecaster import Forecaster
+from ..base.words import FORMULA, decimal
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _REMEMBERED = 2**17  # cells, since a log repeats its names
@@ -93,27 +89,3 @@ def progress_bar(title: str) -> Callable[[int, int], None]:
             bars.pop().close()
 
     return advance
-
-
-def report_usage(forecaster: "Forecaster", form: str) -> None:
-    """Say what the model was asked. A dry run has nothing else to show, so it ends here."""
-    from .backend import show_estimate
-
-    usage, scorer = forecaster.usage, forecaster.scorer and forecaster.scorer.inner
-    if click.get_current_context().params["dry_run"]:
-        show_estimate(scorer, form)
-        raise click.exceptions.Exit
-    if usage.prompts:
-        requests = f", {usage.http_requests:,} HTTP requests" if usage.http_requests else ""
-        note(
-            f"Model: {usage.prompts:,} prompts of {usage.prompt_tokens:,} tokens; "
-            f"{usage.computed_tokens:,} tokens computed{requests}."
-        )
-    if usage.unseen_mass:
-        note(f"The server never showed {usage.unseen_mass:.1%} of the labels' probability; that part is estimated.")
-    if usage.shortened_prompts:
-        note(f"{usage.shortened_prompts:,} prompts were too long for the model and lost their oldest events.")
-    if usage.declined_prompts:
-        note(usage.refusals())
-    if (record := forecaster.extras.model_record()) and record["trials"]:
-        note(record["summary"])

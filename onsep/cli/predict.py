@@ -1,20 +1,25 @@
-"""`onsep predict`."""
+"""`onsep predict`, and `onsep rules`, which lists what its method has learned."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..data.fields import FIELDS
+from .backend import report_usage
 from .forecasting import forecaster_options, load_forecaster
 from .options import FILE, format_option
-from .output import note, report_usage, say, say_json, say_rows
+from .output import note, say, say_json, say_rows
 from .reading import load_events, load_example, reading_options
 from .score import keep, record_option, store_of
 from .watchlist import Question, Skipped, load_narrowing, narrowing_options, read_watchlist, spelled
 
 if TYPE_CHECKING:
     from ..data.clock import Clock
-    from ..records import Forecast, RelationForecast
+    from ..results.forecasts import Forecast, RelationForecast
+    from ..results.rules import Rule
+
+_SENTENCES = 20
 
 
 @click.command()
@@ -47,7 +52,7 @@ def predict(
     **options: Any,
 ) -> None:
     """Forecast the missing part of an event: give two of --subject, --relation and --object."""
-    from ..records import PairQuery, Query
+    from ..results.forecasts import PairQuery, Query
 
     if not sources and not (subject or object_ or relation or queries):
         subject, relation = "Avaria", "Consult"
@@ -84,11 +89,11 @@ def _show(
     form: str,
     clock: "Clock",
 ) -> None:
-    from ..records import MEANING
+    from ..results.forecasts import RANKING_MEANING
 
     if form == "json":
         documents = [forecast.to_dict(top) for forecast in forecasts] + [what.to_dict(top) for what in whats]
-        say_json({"forecasts": documents, "skipped": [row._asdict() for row in skipped], "meaning": MEANING})
+        say_json({"forecasts": documents, "skipped": [row._asdict() for row in skipped], "meaning": RANKING_MEANING})
     elif form == "csv":
         rows: list[tuple[object, ...]] = []
         for forecast in forecasts:
@@ -100,7 +105,7 @@ def _show(
             for rank, (name, p) in enumerate(what.ranking[:top], start=1):
                 why = ". ".join(map(str, what.evidence)) if rank == 1 else ""
                 rows.append((what.time, "relation", rank, what.subject, name, what.object, p, why))
-        say_rows(form, ("time", "direction", "rank", "subject", "relation", "object", "probability", "evidence"), rows)
+        say_rows(form, ("time", "direction", "rank", *FIELDS, "probability", "evidence"), rows)
     else:
         for forecast in forecasts:
             say(clock.label(forecast.query))
@@ -115,7 +120,7 @@ def _show(
             for line in ("", "Their latest events:", *(f"  {item}" for item in what.evidence)) if what.evidence else ():
                 say(line)
             say()
-        say(MEANING)
+        say(RANKING_MEANING)
 
 
 def _show_table(forecast: "Forecast", top: int) -> None:
@@ -134,3 +139,73 @@ def _show_table(forecast: "Forecast", top: int) -> None:
         for line in list(map(str, explanation.evidence)) or ["No one group of events decides it."]:
             say(f"  {line}")
     say()
+
+
+@click.command()
+@click.argument("sources", metavar="EVENTS...", nargs=-1, required=True)
+@click.option("--relation", help="Only the rules that forecast this relation.")
+@click.option(
+    "--within",
+    metavar="SPAN",
+    help="Count how often each effect followed within this time.  [default in a table: one that suits the log]",
+)
+@click.option(
+    "--top",
+    type=click.IntRange(min=1),
+    help=f"The most rules in a table [default: {_SENTENCES}], or else for each effect and direction.",
+)
+@format_option
+@reading_options
+@forecaster_options
+def rules(
+    sources: tuple[str, ...], relation: str | None, within: str | None, top: int | None, form: str, **options: Any
+) -> None:
+    """List the rules learned from the events. The JSON form has them all, and can be preloaded with --rules."""
+    from itertools import groupby, islice
+
+    from ..data.names import Speller
+    from ..data.spans import Span
+    from ..results.rules import export_rules
+
+    span = Span.parse(within) if within else None
+    events = load_events(sources, options)
+    effect = relation and Speller(events.relations, "relation")(relation)
+    forecaster = load_forecaster(options, events)
+    if not forecaster.extras.has_rules:
+        raise click.UsageError(f"The method {options['method']} has no rules. Use --method plus or onsep.")
+    forecaster.observe(events, mine=False if options["no_mining"] else None)
+    span = span or (Span.suiting(forecaster.history) if form == "table" else None)
+    found = [rule for rule in forecaster.rules(span) if effect in (None, rule.effect)]
+    report_usage(forecaster, form)
+    note(
+        "Rules are associations, not proof of cause."
+        if found
+        else "No rules were found. They need pairs that meet again."
+    )
+    if form == "table":
+        _show_sentences(found, top or _SENTENCES)
+        return
+    groups = groupby(found, key=lambda rule: (rule.effect, rule.direction))
+    found = [rule for _, group in groups for rule in islice(group, top)]
+    if form == "json":
+        say_json(export_rules(found))
+    else:
+        rows = [rule.to_dict() for rule in found]
+        header = list(max(rows, key=len, default=()))
+        say_rows(form, header, ([row.get(name) for name in header] for row in rows))
+
+
+def _show_sentences(found: list["Rule"], top: int) -> None:
+    from ..results.rules import most_telling
+
+    telling = most_telling(found)
+    for number, rule in enumerate(telling[:top], start=1):
+        say(f"{number}. {rule}")
+        if rule.confidence is not None:
+            say(f"   The model's confidence in it is {rule.confidence:.2f}.")
+        say(f"   Latest: {rule.example}.")
+    if found:
+        say(
+            f"{len(telling):,} rules clearly raise a chance, and those that raise it most come first. "
+            f"--format csv lists all {len(found):,}."
+        )

@@ -1,4 +1,4 @@
-"""The options for reading events, and the account of what was read."""
+"""The options for reading events, the account of what was read, and `onsep fetch`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .files import Output, new_file
 from .options import FILE, Options, flag, group
-from .output import note
+from .output import note, say
+from .output_files import Output, new_file
 
 if TYPE_CHECKING:
     from ..data.clock import Clock
-    from ..data.events import Events
     from ..data.intake import Intake
+    from ..reading.rows import Events
 
 _LINES_SHOWN = 5
 _READING: dict[str, Options] = {
@@ -44,7 +44,7 @@ reading_options = group(
 
 def load_events(sources: Sequence[str], options: Options, like: "Clock | None" = None) -> "Events":
     """Read the events, and say what became of their rows. `like` is the clock of a store that they will join."""
-    from ..io.read import read_events
+    from ..store.sources import read_events
     from .output import write_csv
 
     events = read_events(*sources, like=like, **{name: options[name] for name in _READING})
@@ -63,7 +63,7 @@ def load_events(sources: Sequence[str], options: Options, like: "Clock | None" =
 
 
 def load_example(own_command: str) -> "Events":
-    from ..io.read import example_events
+    from ..store.sources import example_events
 
     note(f"Using the bundled example: invented events with planted rules. For your own file, run: onsep {own_command}")
     events = example_events()
@@ -102,3 +102,15 @@ def _note_intake(intake: "Intake") -> None:
         note(f"  {count:,} with {reason}: line {', '.join(lines)}{more}")
     for text in intake.notes:
         note(f"  {text}")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--mirror", metavar="URL", help="Download from URL/NAME/FILE instead. The checksums still apply.")
+def fetch(name: str, mirror: str | None) -> None:
+    """Download a benchmark: ICEWS14, ICEWS18, ICEWS05-15 or YAGO. Its name then works as EVENTS."""
+    from ..reading import download
+
+    name = download.benchmark_name(name)
+    note(download.terms(name))
+    say(str(download.fetch(name, mirror or download.SOURCE)))

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..base.words import percent
+from ..data.fields import FIELDS
 from ..errors import InputError
-from ..words import percent
 from .options import FILE, format_option
 from .output import note, say, say_json, say_rows
 
 if TYPE_CHECKING:
-    from ..data.events import Events
-    from ..evaluation.record import Record
+    from ..briefing.track_record import Record
     from ..forecaster import Forecaster
+    from ..reading.rows import Events
 
 record_option = click.option("--record", is_flag=True, help="Keep what is said in the store, for `onsep score`.")
 
@@ -25,7 +26,7 @@ record_option = click.option("--record", is_flag=True, help="Keep what is said i
 @format_option
 def score(path: Path, number: int | None, form: str) -> None:
     """Say how the recorded forecasts fared, beside the counter that was recorded with each."""
-    from ..evaluation import record as recording
+    from ..briefing import track_record as recording
 
     records = [record for record in recording.score(path).records if number in (None, record.number)]
     if number is not None and not records:
@@ -59,12 +60,12 @@ def _show_rows(record: "Record", form: str) -> None:
         (row.subject, row.relation, row.object, shown(row.probability), shown(row.baseline), outcomes[row.happened])
         for row in record.rows
     ]
-    say_rows(form, ("subject", "relation", "object", "said", "counter", "happened"), rows)
+    say_rows(form, (*FIELDS, "said", "counter", "happened"), rows)
 
 
 def store_of(events: "Events", record: bool) -> Path | None:
     """The store to record in, if asked to. It is checked before the work."""
-    from ..io.store import StoredEvents
+    from ..store.contents import StoredEvents
 
     if not record:
         return None
@@ -75,7 +76,7 @@ def store_of(events: "Events", record: bool) -> Path | None:
 
 def keep(store: Path | None, forecaster: "Forecaster", said: Any, top: int) -> None:
     if store:
-        from ..evaluation.record import record
+        from ..briefing.track_record import record
 
         numbers = record(store, forecaster, said, top)
         note(f"Kept as record {', '.join(map(str, numbers))}. `onsep score` settles it once its time has passed.")

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
+from ..data.fields import FIELDS
 from ..errors import InputError
 from .options import FILE, Options, group
 from .output import note
 
 if TYPE_CHECKING:
-    from ..data.events import Events
-    from ..records import PairQuery, Query
+    from ..reading.rows import Events
+    from ..results.forecasts import PairQuery, Query
 
-_PARTS = ("subject", "relation", "object")
 narrowing_options = group(
     click.option("--candidates", type=FILE, help="Only these may be the answer: a file with a name on each line."),
     click.option(
@@ -32,7 +32,7 @@ class Question(NamedTuple):
     line: int | None = None  # of the watchlist
 
     def query(self, time: str | None = None) -> "Query | PairQuery":
-        from ..records import PairQuery, Query
+        from ..results.forecasts import PairQuery, Query
 
         if not self.relation:
             return PairQuery(self.subject, self.object, time)
@@ -78,14 +78,14 @@ def _completed(question: Question, relations: Sequence[str]) -> Question:
 
 def read_watchlist(path: Path, encoding: str | None) -> list[Question]:
     """A CSV file with columns subject, relation and object. The part to forecast is empty or "?"."""
-    from ..io.lists import read_list
+    from ..reading.lists import read_list
 
-    header, rows = read_list(path, _PARTS, encoding)
+    header, rows = read_list(path, FIELDS, encoding)
     if not rows or {"time", "date"} & set(header):
         raise InputError(f"{path} needs the header subject,relation,object and a row a query. --at sets their time.")
     questions = []
     for line, cells in rows:
-        subject, relation, object_ = (None if cells.get(part, "") in ("", "?") else cells[part] for part in _PARTS)
+        subject, relation, object_ = (None if cells.get(part, "") in ("", "?") else cells[part] for part in FIELDS)
         questions.append(Question(subject, relation, object_, line))
     return questions
 
@@ -93,7 +93,7 @@ def read_watchlist(path: Path, encoding: str | None) -> list[Question]:
 def load_narrowing(events: "Events", options: Options) -> Options:
     """The keywords of `Forecaster.predict` that narrow a question."""
     from ..data.names import Speller
-    from ..io.lists import read_names
+    from ..reading.lists import read_names
 
     known = None
     if path := options["candidates"]:

@@ -9,9 +9,22 @@ from attrs import field, frozen
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from .dates import SECONDS_A_DAY, DateStyle, Moment, Precision, find_style, find_zone, read_date, read_digits
+from .dates import (
+    LARGEST,
+    NUMBER,
+    SECONDS_A_DAY,
+    DateStyle,
+    Moment,
+    Precision,
+    find_style,
+    find_zone,
+    on_the_wall,
+    read_date,
+    read_digits,
+    starts_with_year,
+    ticks_a_second,
+)
 from .names import text_of
-from .numerals import LARGEST, NUMBER, on_the_wall, starts_with_year, ticks_a_second
 
 Time = int | float | str | date | np.integer | np.datetime64
 Seconds = TypeVar("Seconds", int, NDArray[np.int64])
@@ -30,7 +43,13 @@ class Unit(StrEnum):
 
 
 WITHIN_A_DAY = (Unit.SECOND, Unit.MINUTE, Unit.HOUR)
-_SECONDS = {Unit.SECOND: 1, Unit.MINUTE: 60, Unit.HOUR: 3600, Unit.DAY: SECONDS_A_DAY, Unit.WEEK: 7 * SECONDS_A_DAY}
+SECONDS_IN: dict[str, int] = {
+    Unit.SECOND: 1,
+    Unit.MINUTE: 60,
+    Unit.HOUR: 3600,
+    Unit.DAY: SECONDS_A_DAY,
+    Unit.WEEK: 7 * SECONDS_A_DAY,
+}
 _MONDAY_TO_1970 = 3 * SECONDS_A_DAY  # 1970 began on a Thursday
 _PLAIN = DateStyle()
 
@@ -55,13 +74,13 @@ class Clock:
         if self.unit is Unit.MONTH:
             months = np.asarray(seconds).astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
             return int(months) if isinstance(seconds, int) else months
-        return (seconds + (_MONDAY_TO_1970 if self.unit is Unit.WEEK else 0)) // _SECONDS[self.unit]
+        return (seconds + (_MONDAY_TO_1970 if self.unit is Unit.WEEK else 0)) // SECONDS_IN[self.unit]
 
     def first_second(self, time: int) -> int:
         """The wall-clock second since 1970 at which a snapshot starts."""
         if self.unit is Unit.MONTH:
             return int(np.datetime64(int(time), "M").astype("datetime64[s]").astype(np.int64))
-        return int(time) * _SECONDS[self.unit] - (_MONDAY_TO_1970 if self.unit is Unit.WEEK else 0)
+        return int(time) * SECONDS_IN[self.unit] - (_MONDAY_TO_1970 if self.unit is Unit.WEEK else 0)
 
     def parse(self, time: Time, date_order: str | None = None) -> int:
         """The snapshot in which a time starts. It may be written in any way that a file may write it."""

@@ -1,4 +1,4 @@
-"""One date or time as people write it."""
+"""One time as people write it: a date, or a number such as a year or Unix time."""
 
 import re
 from calendar import monthrange
@@ -9,6 +9,9 @@ from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import InputError
 
@@ -33,6 +36,12 @@ _YEAR_ONLY = re.compile(rf"(\d{{4}})|(\d{{3,4}})-{_UNKNOWN_PART}(?:-{_UNKNOWN_PA
 _MONTH_ONLY = re.compile(rf"(\d{{4}})[-/M](\d\d?)(?:-{_UNKNOWN_PART}(?:T.*)?)?")
 _MONTH_THEN_YEAR = re.compile(r"(\d\d?)[-/](\d{4})")
 _OFFSET = re.compile(r"([+-])([01]\d):?([0-5]\d)")
+NUMBER = re.compile(r"(-?\d{1,19})(?:\.0*|(\.\d+))?")  # the whole part, and a fraction other than zero
+LARGEST = 2**62  # so that the gap between two times fits 64 bits
+YEARS = range(1000, 2201)
+_DATE_YEARS = range(1500, 2201)
+_UNIX_SECONDS = range(10**8, 10**10)  # 1973 to 2286
+_QUARTER_HOUR = 900  # zones change their offset only at multiples of this
 
 
 class Precision(IntEnum):
@@ -212,3 +221,26 @@ def _only_order(dates: list[str]) -> str:
     raise InputError(
         f"Day and month are ambiguous in dates such as {example!r}. Add --date-order {' or '.join(fitting)}."
     )
+
+
+def ticks_a_second(number: int) -> int | None:
+    """1 if the number has the size of Unix seconds, 1,000 for milliseconds, and so on. None for any other size."""
+    return next((ticks for ticks in (1, 10**3, 10**6, 10**9) if abs(number) // ticks in _UNIX_SECONDS), None)
+
+
+def starts_with_year(number: int) -> bool:
+    return number > 0 and int(str(number)[:4]) in _DATE_YEARS
+
+
+def on_the_wall(seconds: NDArray[np.int64], zone: tzinfo | None) -> NDArray[np.int64]:
+    """Unix seconds as the clocks of `zone` show them."""
+    if zone is None or zone is UTC:
+        return seconds
+    quarters, quarter_of = np.unique(seconds.clip(FIRST_SECOND, LAST_SECOND - 1) // _QUARTER_HOUR, return_inverse=True)
+    starts = (quarters * _QUARTER_HOUR).astype("datetime64[s]").tolist()
+    return seconds + np.array([_offset(start, zone) for start in starts], dtype=np.int64)[quarter_of]
+
+
+def _offset(utc: datetime, zone: tzinfo) -> int:
+    local = utc.replace(tzinfo=UTC).astimezone(zone)
+    return int((local.replace(tzinfo=None) - utc).total_seconds())

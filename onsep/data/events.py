@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from .citations import Page
 from .clock import Clock, Time
+from .fields import COLUMNS
 from .intake import Intake
 from .names import MergedVocabulary
 
@@ -24,8 +25,11 @@ ONLY_RELATION = "links"  # the relation of a log that has no relation column
 
 
 @frozen(eq=False, repr=False)
-class Events:
-    """Distinct (subject, relation, object, time) facts in time order. Ids index the name tables."""
+class EventTable:
+    """Distinct (subject, relation, object, time) facts in time order. Ids index the name tables.
+
+    Users hold these as `Events`, which can also be made from tuples.
+    """
 
     subject: Ids
     relation: Ids
@@ -48,7 +52,7 @@ class Events:
                 f"There are {len(relations):,} distinct relations, and the limit is {MAX_RELATIONS:,}. A relation "
                 "is a kind of event, not free text: choose another column with --columns, or group them."
             )
-        if len(columns) != 4 or len({len(column) for column in columns}) != 1:
+        if len(columns) != len(COLUMNS) or len({len(column) for column in columns}) != 1:
             raise InputError("Events need four equally long columns: subject, relation, object and time.")
         triple = np.zeros(len(columns[0]), dtype=np.int64)
         for column, names in zip(columns, (entities, relations, entities), strict=False):
@@ -63,27 +67,9 @@ class Events:
         return cls(subject, relation, object_, time, entities, relations, clock)
 
     @classmethod
-    def from_rows(
-        cls,
-        rows: Iterable[Sequence[Any]],
-        *,
-        date_order: str | None = None,
-        snapshot: str | None = None,
-        timezone: str | None = None,
-    ) -> "Events":
-        """From (subject, relation, object, time) tuples, whose names and times are read as a file's are.
-
-        Integer times stay as they are, unless `snapshot` is given. A row with a missing part, such as None or NaN,
-        is dropped and listed in `intake`.
-        """
-        from .tuples import read_tuples  # which builds on this module
-
-        return read_tuples(rows, date_order, snapshot, timezone)
-
-    @classmethod
-    def merge(cls, parts: Sequence["Events"]) -> Self:
+    def merge(cls, parts: Sequence["EventTable"]) -> Self:
         """The union of several logs, matched by name. A name with `_` for a space takes the earlier log's spelling."""
-        if not isinstance(parts, Sequence) or not parts or not all(isinstance(part, Events) for part in parts):
+        if not isinstance(parts, Sequence) or not parts or not all(isinstance(part, EventTable) for part in parts):
             raise InputError("Events.merge takes a list of one or more Events. Read files with `read_events`.")
         filled = [part for part in parts if len(part)] or [parts[0]]
         if len(units := {part.clock.unit for part in filled}) > 1:
@@ -106,6 +92,11 @@ class Events:
         intake = tuple(intake for part in parts for intake in part.intake)
         return evolve(merged, intake=intake, citations=tuple(page for part in parts for page in part.citations))
 
+    @property
+    def arrays(self) -> tuple[NDArray[Any], ...]:
+        """In the order of COLUMNS."""
+        return self.subject, self.relation, self.object, self.time
+
     def __len__(self) -> int:
         return len(self.time)
 
@@ -123,11 +114,11 @@ class Events:
                 "Events stay in time order, so they take only a forward slice of row numbers, such as events[:100]. "
                 "Use `before` and `since` for times, or list(events) for the rows."
             )
-        ids = {name: getattr(self, name)[rows] for name in ("subject", "relation", "object", "time")}
+        ids = {name: getattr(self, name)[rows] for name in COLUMNS}
         return evolve(self, **ids, splits=None)
 
     def __iter__(self) -> Iterator[tuple[str, str, str, int | str]]:
-        for s, r, o, t in zip(self.subject, self.relation, self.object, self.time, strict=True):
+        for s, r, o, t in zip(*self.arrays, strict=True):
             yield self.entities[s], self.relations[r], self.entities[o], self.clock.show(t)
 
     def before(self, time: Time) -> Self:
@@ -162,8 +153,8 @@ class Events:
             rank = np.zeros(len(names), dtype=np.int32)
             rank[used] = np.arange(len(used))
             columns.append(rank[ids])
-        ranked = Events.from_arrays([*columns, self.time], self.entities, self.relations, self.clock)
-        for column in (ranked.subject, ranked.relation, ranked.object, ranked.time):
+        ranked = EventTable.from_arrays([*columns, self.time], self.entities, self.relations, self.clock)
+        for column in ranked.arrays:
             digest.update(column.tobytes())
         return digest.hexdigest()
 

@@ -8,18 +8,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..base.arrays import with_room
 from ..errors import InputError
+from .cadence import RECENT_SNAPSHOTS, Cadence
 from .clock import Clock
-from .events import Events, Ids, Times
-from .index import Groups, with_room
+from .events import EventTable, Ids, Times
+from .index import Groups
 from .links import SIDES, link_of, role_of, side_of
 from .names import Vocabulary
 
 ENTITY, LINK, OTHER, STEP = range(4)  # the columns of a fact
 Chain = NDArray[np.int32]  # rows of `History.facts`, oldest first
-_SIDES = np.array(SIDES, np.int32)
-_FEW = 16  # names that are quicker to look up one by one than as arrays
-_GAPS = 256  # how many of the latest gaps between snapshots say what is usual
+_SIDE_ARRAY = np.array(SIDES, np.int32)
+_FEW_NAMES = 16  # names that are quicker to look up one by one than as arrays
 
 
 class Key(NamedTuple):
@@ -75,7 +76,7 @@ class History:
         """Each step's first row of `facts`, then their total."""
         return self._starts[: self.steps + 1]
 
-    def append(self, events: Events) -> range:
+    def append(self, events: EventTable) -> range:
         """Add whole snapshots that are later than all before, and return their steps."""
         first, size = self.steps, len(self.facts)
         if not len(events):
@@ -97,13 +98,13 @@ class History:
         new = self._facts[size : self._starts[stop]]
         views, ends = new.reshape(len(events), len(SIDES), -1), ends[order]
         views[:, :, ENTITY], views[:, :, OTHER] = ends, ends[:, ::-1]
-        views[:, :, LINK], views[:, :, STEP] = link_of(relation[order, None], _SIDES), first + step[:, None]
+        views[:, :, LINK], views[:, :, STEP] = link_of(relation[order, None], _SIDE_ARRAY), first + step[:, None]
         # Nothing above shows until these lines, so an interrupted call can be made again.
         self.by_role.extend(role_of(new[:, ENTITY], side_of(new[:, LINK])), np.arange(size, size + len(new)))
         self.clock, self.steps = self.clock if first else events.clock, stop
         return range(first, stop)
 
-    def _check(self, events: Events) -> None:
+    def _check(self, events: EventTable) -> None:
         if (events.time[1:] < events.time[:-1]).any():  # compiled code relies on this
             raise InputError("These events are not in time order. Make them with `Events.from_rows`, which sorts.")
         if not self.steps:
@@ -141,11 +142,11 @@ class History:
         ages: Times = time - self._times[facts[:, STEP]]
         return ages
 
-    def gap(self, steps: int | None = None) -> int:
-        """The usual time between the latest of the first `steps` snapshots."""
-        times = self.times[:steps][-_GAPS - 1 :]
-        gaps = np.sort(times[1:] - times[:-1])
-        return int(gaps[(len(gaps) - 1) // 2]) if len(gaps) else 1
+    def cadence(self, steps: int | None = None) -> Cadence:
+        """Of the first `steps` snapshots, or of all."""
+        times = self.times[:steps]
+        starts = self._starts[max(0, len(times) - RECENT_SNAPSHOTS) : len(times) + 1]
+        return Cadence.of(times, (starts[1:] - starts[:-1]) // len(SIDES))
 
     def digest(self, steps: int) -> str:
         """A hash of the first `steps` snapshots, which later ones do not change."""
@@ -170,7 +171,7 @@ def mirrored(rows: Ids) -> Ids:
 
 def _number(vocabulary: Vocabulary, names: Sequence[str], ids: Ids, step: Times) -> Ids:
     """Translate the input's ids, a row an event, into the vocabulary's."""
-    if ids.size <= _FEW:
+    if ids.size <= _FEW_NAMES:
         known = [vocabulary.ids.get(names[i]) for i in ids.ravel().tolist()]
         if None not in known:
             return np.array(known, np.int32).reshape(ids.shape)
@@ -181,3 +182,19 @@ def _number(vocabulary: Vocabulary, names: Sequence[str], ids: Ids, step: Times)
     arrivals = sorted(zip(first_step[used].tolist(), [names[i] for i in used], used, strict=True))
     own[[i for _, _, i in arrivals]] = vocabulary.add(name for _, name, _ in arrivals)
     return own[ids]
+
+
+class Among(NamedTuple):
+    """Who may be an answer."""
+
+    listed: NDArray[np.bool_] | None = None  # by entity id; one that is past its end is not listed
+    only_new: bool = False  # none that has had an event with the query's entity, by any relation or direction
+
+    def allowed(self, history: History, key: Key) -> NDArray[np.bool_]:
+        """By entity id."""
+        allowed = np.full(len(history.entities), self.listed is None)
+        if self.listed is not None:
+            allowed[: len(self.listed)] = self.listed[: len(allowed)]
+        for side in SIDES if self.only_new else ():
+            allowed[history.facts[history.rows(Key(key.entity, side, key.time)), OTHER]] = False
+        return allowed

@@ -5,24 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..base.arrays import ranges_of, with_room
+
 START, LENGTH, ROOM = range(3)  # the columns of `Groups.spans`
-_FEW = 16  # values that are quicker to append one by one than as arrays
-
-
-def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:
-    """`array`, or a longer zero-padded copy of it, with at least `length` rows."""
-    if length <= len(array):
-        return array
-    grown = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), dtype=array.dtype)
-    grown[: len(array)] = array
-    return grown
-
-
-def ranges_of(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.int64]:
-    """`arange(start, start + length)` for each pair, end to end."""
-    ranges: NDArray[np.int64] = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
-    ranges += np.arange(len(ranges))
-    return ranges
+_FEW_VALUES = 16  # values that are quicker to append one by one than as arrays
 
 
 class Groups:
@@ -55,7 +41,7 @@ class Groups:
 
     def extend(self, keys: NDArray[Any], values: NDArray[Any]) -> None:
         """Append values that are larger than any already held for their keys."""
-        if len(keys) <= _FEW:
+        if len(keys) <= _FEW_VALUES:
             self._append_each(keys.tolist(), values.tolist())
             return
         pairs = np.sort(keys.astype(np.int64) << 32 | values)

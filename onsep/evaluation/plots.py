@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..probability import Floats
+from ..base.probability import Floats
 
 _PERIODS = 40
 

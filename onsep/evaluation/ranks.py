@@ -1,16 +1,23 @@
-"""The result of a backtest that ranks: who, or what."""
+"""Filtered ranks, and the result of a backtest that ranks: who, or what."""
 
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Mapping, Sequence
+from operator import neg
 from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import asdict, frozen
 from numpy.typing import NDArray
 
+from ..base.probability import Floats
 from ..errors import InputError
-from ..probability import Floats
-from ..records import PairQuery, Query
-from .metrics import calibration_bins, intervals, means, per_answer
-from .novelty import KINDS
+from ..reading.rows import Events
+from ..results.forecasts import PairQuery, Query
+
+_RESAMPLES = 1000
+# "New" entity means that its subject or its object is. A pair is known by any relation, in either direction.
+KINDS = ("repeated event", "known pair", "new pair", "new entity")
 
 
 class GroupScore(NamedTuple):
@@ -78,3 +85,75 @@ class Evaluation:
         gaps = {name: values - theirs[name] for name, values in per_answer(self.ranks).items()}
         bounds = intervals(gaps, self.query_of)
         return {name: {"difference": float(gaps[name].mean()), "interval": bounds[name]} for name in gaps}
+
+
+def ranks_of(
+    names: Sequence[str], probabilities: Sequence[float], answers: Collection[str], field: int | None = None
+) -> list[tuple[float, float]]:
+    """Each answer's rank once the other answers are removed, and its raw rank. Ties take the average rank.
+
+    `probabilities` fall. An answer that was not ranked has rank infinity, a miss, unless `field` says how many
+    could have been ranked: it then ties with the rest of those.
+    """
+    found = {answer: probabilities[names.index(answer)] for answer in answers if answer in names}
+
+    def rank(score: float) -> tuple[float, float]:
+        above, level = (bisect(probabilities, -score, key=neg) for bisect in (bisect_left, bisect_right))
+        raw = (above + level + 1) / 2
+        answers_ahead = sum((other > score) + (other == score) / 2 for other in found.values()) - 0.5
+        return raw - answers_ahead, raw
+
+    if field is None:
+        unranked = (math.inf, math.inf)
+    else:
+        raw = (len(names) + 1 + max(field, len(names) + 1)) / 2
+        unranked = (raw - len(found) - (len(answers) - len(found) - 1) / 2, raw)
+    return [rank(found[answer]) if answer in found else unranked for answer in answers]
+
+
+def means(ranks: Floats) -> dict[str, float]:
+    return {name: float(values.mean()) for name, values in per_answer(ranks).items()}
+
+
+def per_answer(ranks: Floats) -> dict[str, Floats]:
+    """The values whose means are the metrics."""
+    hits = {f"hits@{k}": (ranks <= k).astype(np.float64) for k in (1, 3, 10)}
+    return {"mrr": 1 / ranks, **hits, "candidate_recall": np.isfinite(ranks).astype(np.float64)}
+
+
+def intervals(values: Mapping[str, Floats], query_of: NDArray[np.intp]) -> dict[str, list[float]]:
+    """95% bootstrap intervals of the means. Whole queries are resampled, as their answers go together."""
+    sums = np.stack([np.bincount(query_of), *(np.bincount(query_of, weights=v) for v in values.values())], axis=1)
+    rng, n = np.random.default_rng(0), len(sums)
+    draws = np.array(
+        [np.bincount(rng.integers(n, size=n), minlength=n).astype(np.float64) @ sums for _ in range(_RESAMPLES)]
+    )
+    bounds = np.quantile(draws[:, 1:] / draws[:, :1], [0.025, 0.975], axis=0)
+    return dict(zip(values, bounds.T.tolist(), strict=True))
+
+
+def calibration_bins(confidence: Floats, correct: Floats) -> Floats:
+    """Rows of (mean probability, share right, share of cases) for each tenth of probability in use."""
+    bins = np.minimum((confidence * 10).astype(np.int64), 9)
+    used = [bins == b for b in np.unique(bins)]
+    return np.array([(confidence[b].mean(), correct[b].mean(), b.mean()) for b in used])
+
+
+def kinds_of_events(past: Events, period: Events, multi_step: bool) -> NDArray[np.intp]:
+    """An index of KINDS for each event of the period, by what had been observed when it was forecast."""
+    subject, relation, object_, time = (
+        np.concatenate(both).astype(np.int64) for both in zip(past.arrays, period.arrays, strict=True)
+    )
+    asked_at = np.minimum(period.time, period.time[0]) if multi_step else period.time
+    entities = len(period.entities)
+
+    def seen_before(keys: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """`keys` has a row for each event."""
+        _, first, key_of = np.unique(keys, return_index=True, return_inverse=True)
+        first_time = time[first // keys.shape[1]][key_of.reshape(keys.shape)[len(past) :]]
+        return np.asarray((first_time < asked_at[:, None]).all(axis=1))
+
+    event = (subject * entities + object_) * len(period.relations) + relation
+    pair = np.minimum(subject, object_) * entities + np.maximum(subject, object_)
+    known = [seen_before(event[:, None]), seen_before(pair[:, None]), seen_before(np.stack([subject, object_], axis=1))]
+    return np.select(known, range(len(known)), len(known))

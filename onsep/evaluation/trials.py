@@ -1,24 +1,30 @@
 """Backtests that differ in a few settings, each paired with a baseline on the same queries."""
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from attrs import asdict, frozen
+from attrs import asdict, evolve, frozen
 
-from ..data.events import Events
+from ..data.spans import SpanLike
 from ..errors import InputError
 from ..forecaster import Forecaster
+from ..reading.rows import Events
 from ..settings import MINING
 from .backtest import evaluate
 from .ranks import Evaluation
+from .window_scores import OutlookEvaluation
+from .windows import evaluate_outlook
+
+Run = TypeVar("Run", Evaluation, OutlookEvaluation)
 
 
 @frozen(eq=False)
-class Trial:
+class Trial(Generic[Run]):
     labels: dict[str, Any]  # what sets it apart from the other trials
-    run: Evaluation
-    baseline: Evaluation
+    run: Run
+    baseline: Run
     published: tuple[Mapping[str, float], Mapping[str, float]] | None = None  # the paper's figures for those two
 
     def to_dict(self) -> dict[str, Any]:
@@ -29,19 +35,40 @@ class Trial:
         return document
 
 
-def sweep(forecaster: Forecaster, events: Events, grid: Mapping[str, Sequence[Any]], **protocol: Any) -> list[Trial]:
+def sweep(
+    forecaster: Forecaster, events: Events, grid: Mapping[str, Sequence[Any]], **protocol: Any
+) -> list[Trial[Evaluation]]:
     """Backtest every combination of the grid's settings on the validation split.
 
     The baseline is the combination that `forecaster` has itself, or else the first. `protocol` goes to `evaluate`.
     """
     own = asdict(forecaster.settings) | {"method": forecaster.method_name}
-    if not grid or set(grid) - set(own) or not all(map(len, grid.values())):
-        raise InputError(f"A grid gives one or more values for each of some settings: {', '.join(own)}.")
-    points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+    points = _points(grid, own)
     # Each is made once before the work, so that a bad value fails early.
     used = frozenset().union(*(forecaster.variant(**point).method.uses for point in points))
     _refuse_idle(set(grid) - {"method"}, used, protocol)
     runs = [evaluate(forecaster.variant(**point), events, split="valid", **protocol) for point in points]
+    return _paired(points, runs, own)
+
+
+def sweep_outlook(
+    forecaster: Forecaster, events: Events, within: SpanLike, grid: Mapping[str, Sequence[Any]], **protocol: Any
+) -> list[Trial[OutlookEvaluation]]:
+    """`sweep` for the fields of `OutlookConfig`. `protocol` goes to `evaluate_outlook`."""
+    config = forecaster.projector.config
+    points = _points(grid, asdict(config))
+    variants = deque(forecaster.variant(outlook_config=evolve(config, **point)) for point in points)
+    runs = [evaluate_outlook(variants.popleft(), events, within, split="valid", **protocol) for _ in points]
+    return _paired(points, runs, asdict(config))
+
+
+def _points(grid: Mapping[str, Sequence[Any]], own: Mapping[str, Any]) -> list[dict[str, Any]]:
+    if not grid or set(grid) - set(own) or not all(map(len, grid.values())):
+        raise InputError(f"A grid gives one or more values for each of some settings: {', '.join(own)}.")
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+
+
+def _paired(points: list[dict[str, Any]], runs: list[Run], own: Mapping[str, Any]) -> list[Trial[Run]]:
     baseline = next((run for run in runs if run.details["settings"] == own), runs[0])
     return [Trial(point, run, baseline) for point, run in zip(points, runs, strict=True)]
 

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import frozen
 
-from ..outlook.counters import COUNTERS, LAST_WINDOW
-from ..outlook.log import Array, largest
-from ..outlook.ranges import HIGH, LOW, Estimates
-from .metrics import calibration_bins
+from ..base.arrays import Array, largest
+from ..errors import InputError
+from ..outlook import COUNTERS, HIGH, LAST_WINDOW, LOW, Estimates
+from .ranks import calibration_bins
 
 OUTLOOK = "outlook"
 LISTED, LEADERS = 10_000, 100  # forecasts that average precision and precision look at
 LIKELY = 0.1  # calibration is judged above this chance
 CLUSTERS = 64  # of rows in a window, which the bootstrap draws
-_RESAMPLES = 400
+_WINDOW_RESAMPLES = 400
 _LEAST_CHANCE = 1e-6
 _MEANS = ("brier", "log_score", "coverage", "interval_score")
 PAIRED = ("average_precision", "precision@100", *_MEANS)
@@ -81,10 +81,13 @@ class OutlookEvaluation:
         chance, happened, _ = np.concatenate([window.likely for window in self.scores[method]]).T
         return calibration_bins(chance, happened)
 
-    def minus(self, method: str) -> dict[str, dict[str, Any]]:
-        """The outlook's paired difference from a baseline in each metric, with a 95% interval."""
-        gaps = self._figures(OUTLOOK, None)[0] - self._figures(method, None)[0]
-        bounds = np.quantile(self._resampled - self._figures(method, self._weights), [0.025, 0.975], axis=0).T
+    def minus(self, other: "str | OutlookEvaluation") -> dict[str, dict[str, Any]]:
+        """The paired difference in each metric from a named baseline or from another run, with a 95% interval."""
+        run, method = (self, other) if isinstance(other, str) else (other, OUTLOOK)
+        if run.windows != self.windows:
+            raise InputError("The two runs scored different windows. Use the same events, span and period.")
+        gaps = self._figures(OUTLOOK, None)[0] - run._figures(method, None)[0]
+        bounds = np.quantile(self._resampled - run._figures(method, self._weights), [0.025, 0.975], axis=0).T
         return {
             name: {"difference": gap, "interval": interval}
             for name, gap, interval in zip(PAIRED, gaps.tolist(), bounds.tolist(), strict=True)
@@ -128,7 +131,7 @@ class OutlookEvaluation:
 
     @cached_property
     def _weights(self) -> Array:
-        return np.random.default_rng(0).exponential(size=(len(self.windows), _RESAMPLES, CLUSTERS))
+        return np.random.default_rng(0).exponential(size=(len(self.windows), _WINDOW_RESAMPLES, CLUSTERS))
 
     @cached_property
     def _resampled(self) -> Array:

@@ -4,24 +4,22 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from attrs import asdict
 
+from ..base.arrays import NONE, Array, distinct, places
+from ..base.cores import one_blas_thread
+from ..data.cadence import Cadence
 from ..data.clock import Time
-from ..data.events import Events
 from ..data.history import History
 from ..data.names import Vocabulary
+from ..data.spans import Span, SpanLike, Window
 from ..errors import InputError
 from ..forecaster import Forecaster
-from ..io.lists import focus_of
-from ..outlook.answer import cells_to_list
-from ..outlook.counters import COUNTERS, Cells, Rate, calibrated
-from ..outlook.focus import Focus
-from ..outlook.grain import Grain
-from ..outlook.log import NONE, Array, Triples, distinct, places
-from ..outlook.window import Span, SpanLike, Window
-from ..threads import one_blas_thread
-from .backtest import Learning, backtest
-from .kinds import Round
-from .splits import Period, Split
+from ..outlook import COUNTERS, EventsByCell, Partition, Rate, Triples, calibrated, cells_to_list, focus_of, rows_of
+from ..reading.rows import Events
+from ..results.outlooks import Focus
+from .backtest import Learning, Period, Split, backtest
+from .questions import Round
 from .window_scores import CLUSTERS, LISTED, OUTLOOK, OutlookEvaluation, Truth, WindowScores, score_window
 
 
@@ -56,12 +54,12 @@ class Whether:
             raise InputError("windows must be 1 or more.")
         self._span, self._focus, self._most, self._rates = span, focus, windows, {**COUNTERS, **rivals}
         self._scores: dict[str, list[WindowScores]] = {name: [] for name in (OUTLOOK, *self._rates)}
+        self._settings: dict[str, Any] = {}  # the outlook's, in place of a method's
         self._windows: list[tuple[int | str, int | str]] = []
 
     def draw(self, past: Events, period: Events) -> list[Round]:
-        history, rounds = History(), list[Round]()
-        history.append(period)
-        end, window = int(period.time[-1]) + history.gap(), self._span.window(period.clock, int(period.time[0]))
+        end = Cadence.of_events(np.concatenate([past.time, period.time])).after(period.time[-1])
+        rounds, window = list[Round](), self._span.window(period.clock, int(period.time[0]))
         while window.stop <= end and len(rounds) < self._most:
             rounds.append(Round({window: None}, period[period.row_of(window.start) : period.row_of(window.stop)]))
             window = self._span.window(period.clock, window.stop)
@@ -74,25 +72,27 @@ class Whether:
         return rounds
 
     def ask(self, forecaster: Forecaster, round_: Round) -> None:
+        self._settings = asdict(forecaster.projector.config)
         history, window = forecaster.history, Window._make(*round_.answers)
-        grain = self._focus.rows(history.entities.names, history.relations.names).grain
-        sight = forecaster.outlooker.look(history, window)
-        cells = Cells.of(sight.log, grain)
-        keys = distinct(np.concatenate([cells.keys, cells_to_list(sight.view, grain, LISTED)]))
+        partition = rows_of(self._focus, history.entities.names, history.relations.names).partition
+        projection = forecaster.projector.project(history, window)
+        cells = EventsByCell.of(projection.log, partition)
+        keys = distinct(np.concatenate([cells.keys, cells_to_list(projection, partition, LISTED)]))
         known = keys.searchsorted(cells.keys)
-        truth = self._truth(history, grain, keys, round_.events)
+        truth = self._truth(history, partition, keys, round_.events)
 
-        estimates = sight.view.estimate(grain, keys, sight.length)
+        estimates = projection.estimate(partition, keys)
         self._scores[OUTLOOK].append(score_window(truth, np.arange(len(keys)), known, estimates.chance, estimates))
         for name, rate in self._rates.items():
-            scores = rate(cells, sight.origin, sight.length)
-            estimates = calibrated(rate, cells, sight.origin, sight.length, scores)
+            scores = rate(cells, projection.origin, projection.length)
+            estimates = calibrated(rate, cells, projection.origin, projection.length, scores)
             self._scores[name].append(score_window(truth, known, np.arange(len(known)), scores, estimates))
         self._windows.append((history.clock.show(window.start), history.clock.show_end(window.stop - 1)))
 
     def result(self, details: dict[str, Any]) -> OutlookEvaluation:
         protocol = {"question": "whether", "within": str(self._span), "pattern": str(self._focus)}
         protocol |= {"by": ",".join(self._focus.by), "groups": ",".join(self._focus.built_in_groups)}
+        details["settings"] = self._settings
         details["protocol"] = {
             "split": details["protocol"]["split"],
             "from": self._windows[0][0],
@@ -100,7 +100,7 @@ class Whether:
         } | protocol
         return OutlookEvaluation(self._windows, self._scores, details)
 
-    def _truth(self, history: History, grain: Grain, keys: Array, events: Events) -> Truth:
+    def _truth(self, history: History, partition: Partition, keys: Array, events: Events) -> Truth:
         """What happened, new names included: they may fall into a known group, and are otherwise missed."""
         entities, relations = Vocabulary(), Vocabulary()
         entities.add(history.entities.names)
@@ -109,16 +109,16 @@ class Whether:
             entities.add(events.entities[i] for i in ids.tolist()) for ids in (events.subject, events.object)
         )
         happened = Triples(subject, relations.add(events.relations[i] for i in events.relation.tolist()), object_)
-        wider = self._focus.rows(entities.names, relations.names).grain
+        wider = rows_of(self._focus, entities.names, relations.names).partition
         true_keys, counts = np.unique(wider.keys(happened), return_counts=True)
         true_keys, counts = true_keys[true_keys != NONE], counts[true_keys != NONE]
-        own_keys = wider.key_of(grain.groups_of(keys))  # groups keep their numbers when names are added
+        own_keys = wider.key_of(partition.groups_of(keys))  # groups keep their numbers when names are added
         row = places(true_keys, own_keys)
         by_cluster = np.bincount(_clusters(wider, true_keys), minlength=CLUSTERS)
         return Truth(np.append(counts, 0)[row], _clusters(wider, own_keys), by_cluster)
 
 
-def _clusters(grain: Grain, keys: Array) -> Array:
+def _clusters(partition: Partition, keys: Array) -> Array:
     """A subject's events go together, so they are resampled together."""
-    clusters: Array = (grain.groups_of(keys).subject if grain.subject.groups > 1 else keys) % CLUSTERS
+    clusters: Array = (partition.groups_of(keys).subject if partition.subject.groups > 1 else keys) % CLUSTERS
     return clusters

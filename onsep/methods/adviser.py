@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import evolve
 
+from ..base.probability import Distribution, Parts
 from ..data.history import ENTITY, LINK, OTHER, STEP, Chain, History, Key
 from ..paper.mining import candidate_filter, mine_rules
 from ..paper.rule_base import RuleBase
 from ..paper.templates import NameTemplates
-from ..probability import Distribution, Parts
+from ..ranker.explaining import reliable_causes
 from ..ranker.ranker import Ranker
-from ..ranker.rules import reliable_causes
 from ..settings import MINING
 from .fusion import Case, Fusion, LogLinear, Mixture
 from .model_record import ModelRecord, gain
-from .names import NameReader
+from .name_reader import NameReader
 from .onsep import Onsep
 from .protocol import Setup
 

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..data.among import Among
-from ..data.history import LINK, OTHER, Chain, History, Key, PairKey
+from ..base.probability import Distribution, Floats, Parts
+from ..data.history import LINK, OTHER, Among, Chain, History, Key, PairKey
 from ..paper.chains import frequency, in_chains, recency
 from ..paper.lsbbr import short_term
-from ..probability import Distribution, Floats, Parts
-from ..rules import Influence, reached
+from ..results.rules import Influence, reached
 from .protocol import Extras, Setup
 from .relations import common_relations
 

@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from attrs import evolve, frozen
 
-from ..probability import Distribution, Floats, Parts, softmax
+from ..base.probability import Distribution, Floats, Parts, softmax
 
-_MEMORY = 2000  # cases
+_LATEST_CASES = 2000  # cases
 
 
 class Case(NamedTuple):
@@ -43,7 +43,7 @@ class Mixture:
     def after(self, cases: Sequence[Case]) -> Self:
         new = (tuple(branch.get(case.answer, 0.0) for branch in _comparable(*case[:2])) for case in cases)
         # A case that all score alike says nothing.
-        record = (*self._record, *(likelihoods for likelihoods in new if len(set(likelihoods)) > 1))[-_MEMORY:]
+        record = (*self._record, *(likelihoods for likelihoods in new if len(set(likelihoods)) > 1))[-_LATEST_CASES:]
         likelihoods, weights = np.array(record).reshape(-1, len(self.BRANCHES)), self.weights
         for _ in range(self._ROUNDS):
             credit = likelihoods * weights
@@ -84,7 +84,7 @@ class LogLinear:
             for ranked, opinions, answer in cases
             if answer in opinions[0]
         ]
-        record, weights = (*self._record, *new)[-_MEMORY:], self.weights
+        record, weights = (*self._record, *new)[-_LATEST_CASES:], self.weights
         for _ in range(self._ROUNDS if new else 0):
             slope, curvature = (weights - self._GUESS) / self._SPREAD**2, np.diag(self._SPREAD**-2)
             for logs, answer in record:

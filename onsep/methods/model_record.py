@@ -7,11 +7,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from attrs import frozen
 
-from ..probability import added
+from ..base.probability import added
 from .fusion import Case, Fusion
 
 Verdict = Literal["helped", "hurt", "too early", "no difference"]
-_MEMORY = 500  # trials
+_LATEST_TRIALS = 500  # trials
 _LEAST_TRIALS = 30  # for a verdict
 _STANDARD_ERRORS = 1.96  # a 95% interval
 _CREDIT = 1.0  # in log likelihood: the benefit of the doubt that a model starts with
@@ -45,7 +45,7 @@ class ModelRecord:
     gains: tuple[Gain, ...] = ()
 
     def after(self, gains: Sequence[Gain]) -> "ModelRecord":
-        return ModelRecord((*self.gains, *gains)[-_MEMORY:])
+        return ModelRecord((*self.gains, *gains)[-_LATEST_TRIALS:])
 
     @property
     def mean(self) -> Gain:
@@ -59,7 +59,7 @@ class ModelRecord:
         standard_error = np.std([each.log_likelihood for each in self.gains], ddof=1) / math.sqrt(trials)
         if abs(mean) > _STANDARD_ERRORS * standard_error:
             return "helped" if mean > 0 else "hurt"
-        return "too early" if trials < _MEMORY else "no difference"
+        return "too early" if trials < _LATEST_TRIALS else "no difference"
 
     @property
     def pays(self) -> bool:

@@ -6,8 +6,8 @@ rank:   LSBBR -> the model reads both chains -> HMI         (DHAG)
 
 from collections.abc import Sequence
 
-from ..data.among import Among
-from ..data.history import Chain, History, Key
+from ..base.probability import Distribution, Parts
+from ..data.history import Among, Chain, History, Key
 from ..data.links import DIRECTIONS, relation_of, side_of
 from ..errors import InputError
 from ..paper.chains import forecast_choice, in_chains, recency
@@ -16,8 +16,7 @@ from ..paper.lsbbr import long_term, short_term
 from ..paper.mining import latest_cases, mine_rules
 from ..paper.rule_base import RuleBase
 from ..paper.templates import Templates
-from ..probability import Distribution, Parts
-from ..rules import Influence, Rule
+from ..results.rules import Influence, Rule
 from ..scoring.choose import choose
 from ..settings import MINING
 from .protocol import Extras, Setup

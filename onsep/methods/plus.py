@@ -3,17 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..data.among import Among
-from ..data.history import History, Key, PairKey
+from ..base.probability import Distribution, Floats, Parts
+from ..data.history import Among, History, Key, PairKey
 from ..data.links import link_count, relation_of
-from ..probability import Distribution, Floats, Parts
 from ..ranker.config import Config
-from ..ranker.evidence import influences
+from ..ranker.explaining import followed_counts, influences, measured_rules
 from ..ranker.ranker import Ranker
-from ..ranker.rules import followed_counts, measured_rules
-from ..ranker.saved import dump, kind_of, restore
-from ..ranker.training import train
-from ..rules import Influence, Rule, combined
+from ..ranker.training import first_fit, train
+from ..results.rules import Influence, Rule, combined
 from .adviser import Adviser
 from .protocol import Extras, Method, Setup
 from .relations import rank_relations
@@ -81,17 +78,9 @@ class Plus(Extras):
         # The ranker is put back only when it is whole. After an interruption, it starts from a saved fit again.
         ranker, self._ranker = self._ranker, None
         unfrozen = until if self._frozen_from is None else min(until, self._frozen_from)
-        ranker = ranker or self._first_fit(history, unfrozen)
+        if ranker is None:
+            ranker = Ranker(history, self._config, self._setup.rules)
+            first_fit(ranker, unfrozen, self._setup.fits, self._setup.on_progress)
         train(ranker, until, self._setup.on_progress, frozen=until > unfrozen)
         self._ranker = ranker
-        return ranker
-
-    def _first_fit(self, history: History, until: int) -> Ranker:
-        ranker, fits = Ranker(history, self._config, self._setup.rules), self._setup.fits
-        if state := fits.find(kind_of(ranker), history, until):
-            restore(ranker, state)
-        saved_steps = ranker.steps
-        train(ranker, until, self._setup.on_progress)
-        if ranker.steps > saved_steps:
-            fits.keep(kind_of(ranker), history, ranker.steps, dump(ranker))
         return ranker

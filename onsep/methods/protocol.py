@@ -1,16 +1,15 @@
 """What the forecaster asks of a method."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from attrs import frozen
 
-from ..data.among import Among
-from ..data.history import History, Key, PairKey
-from ..fits import Fits
-from ..probability import Floats, Parts, added
-from ..rules import Influence, Rule
+from ..base.probability import Floats, Parts, added
+from ..data.history import Among, History, Key, PairKey
+from ..learning.fits import Fits, Progress
+from ..results.rules import Influence, Rule
 from ..scoring.usage import CountingScorer
 from ..settings import Settings
 from .relations import rank_relations
@@ -39,7 +38,7 @@ class Setup:
     rules: Sequence[Rule]  # preloaded
     templates: str | Path | None
     fits: Fits
-    on_progress: Callable[[int, int], None] | None
+    on_progress: Progress | None
 
 
 class Extras:

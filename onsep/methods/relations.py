@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..base.probability import Floats, shares
 from ..data.history import LINK, OTHER, Chain, History, Key, PairKey
 from ..data.links import OBJECT_SIDE, SUBJECT_SIDE, relation_of
-from ..probability import Floats, shares
 
-_RECENT = 20_000  # facts that say which relations are common
-_OWN = 1500  # of each entity, on each side
+_RECENT_FACTS = 20_000  # facts that say which relations are common
+_LATEST_OWN = 1500  # of each entity, on each side
 _UNSEEN = 0.01  # the count of a relation that is not among the recent facts
 _SMOOTHING = 1.5  # events' worth of the broader estimate
 _SUBJECT_POWER, _OBJECT_POWER = 0.7, 0.5  # how far each entity's habits are believed
@@ -19,7 +19,7 @@ _SATURATION = 0.8  # many causes say little more than a few
 
 
 def common_relations(history: History, time: int) -> Floats:
-    return shares(_counts(history, history.facts[-_RECENT:], time, history.gap()) + _UNSEEN)
+    return shares(_counts(history, history.facts[-_RECENT_FACTS:], time, history.cadence().usual_gap) + _UNSEEN)
 
 
 def rank_relations(history: History, keys: Sequence[PairKey], followed: Floats | None = None) -> list[Floats]:
@@ -28,7 +28,7 @@ def rank_relations(history: History, keys: Sequence[PairKey], followed: Floats |
     `followed[0, link, relation]` is how often a pair's link was soon followed by a relation, and `followed[1]` the
     same over a longer time. With it, the pair's events in both directions also raise their usual effects.
     """
-    gap, ranked = history.gap(), []
+    gap, ranked = history.cadence().usual_gap, []
     commons = {time: common_relations(history, time) for time in {key.time for key in keys}}
     for key in keys:
         common, does = commons[key.time], _latest(history, key.subject, SUBJECT_SIDE, key.time)
@@ -56,7 +56,7 @@ def _foretold(followed: Floats, ages: Floats, common: Floats) -> Floats:
 
 
 def _latest(history: History, entity: int, side: int, time: int) -> Chain:
-    return history.facts[history.rows(Key(entity, side, time))[-_OWN:]]
+    return history.facts[history.rows(Key(entity, side, time))[-_LATEST_OWN:]]
 
 
 def _counts(history: History, facts: Chain, time: int, gap: int) -> Floats:

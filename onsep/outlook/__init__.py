@@ -1,1 +1,39 @@
-"""Whether and how often: the chance and the count of events in a coming window. docs/outlook.md has the method."""
+"""Whether and how often events will happen in a window. Other packages import from this file alone.
+
+`Projector.project` turns a history and a window into a `Projection`, and `make_outlook` lists its rows. The rest is for
+setting a projection beside what happened.
+"""
+
+from .baselines import COUNTERS, INVERSE_AGE, LAST_WINDOW, EventsByCell, Rate, calibrated
+from .causes import with_records
+from .config import OutlookConfig
+from .listing import cells_to_list, make_outlook
+from .partition import Log, Partition, Triples
+from .patterns import Rows, focus_of, read_groups, rows_of
+from .projection import Projection, Projector
+from .ranges import HIGH, LOW, Estimates
+
+__all__ = [
+    "COUNTERS",
+    "HIGH",
+    "INVERSE_AGE",
+    "LAST_WINDOW",
+    "LOW",
+    "Estimates",
+    "EventsByCell",
+    "Log",
+    "OutlookConfig",
+    "Partition",
+    "Projection",
+    "Projector",
+    "Rate",
+    "Rows",
+    "Triples",
+    "calibrated",
+    "cells_to_list",
+    "focus_of",
+    "make_outlook",
+    "read_groups",
+    "rows_of",
+    "with_records",
+]

@@ -1,40 +1,83 @@
-"""The evidence for a row: recent events of its pairs that its relation tends to follow."""
+"""How often one event of a pair was followed by another: the evidence for a row, and the records of rules."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from attrs import evolve
 
-from ..data.links import SIDES, SUBJECT_SIDE, link_of
-from ..data.mentions import Mention, Namer
-from ..probability import sure_share
-from ..words import in_how_many
-from .following import count_follows
-from .grain import Field, Grain
-from .log import Array, Log, distinct, places
-from .records import Cause
-from .window import Span, Window
+from ..base.arrays import Array, distinct, places, starts_of_runs
+from ..base.probability import sure_share
+from ..base.words import in_how_many
+from ..data.links import SIDES, SUBJECT_SIDE, link_count, link_of
+from ..data.spans import Span, Window
+from ..results.forecasts import Mention
+from ..results.naming import Namer
+from ..results.outlooks import Cause
+from ..results.rules import Rule
+from .partition import Grouping, Log, Partition
+from .transitions import first_effects
 
 _CAUSES = 2  # for a row
 _LEAST_RISE = 0.05  # a rule that adds less than this to the usual chance explains nothing
 _RECENT_WINDOWS = 2
+_SIDE_OF = {"direct": 0, "inverse": 1}
+
+
+class Follows(NamedTuple):
+    """A cause is a link: side 0 has the effect's subject and object, and side 1 has them swapped."""
+
+    cases: Array  # (links,): cause events whose window has passed
+    followed: Array  # (links, effects): those after which the pair had the effect within it
+    latest: Array  # (links, effects): the last such cause and its effect, as cause row * events + effect row
+    usual: Array  # (sides, effects): the share to set it against
+
+
+def count_follows(log: Log, effects: Grouping, length: int) -> Follows:
+    """The window after a cause at time t is the `length` of time after t."""
+    last_cause = log.time[-1] - length
+    followed = np.zeros(link_count(log.relations) * effects.groups, np.int64)
+    latest = np.zeros_like(followed)
+    for found in first_effects(log, effects, length):
+        passed = log.time[found[0]] <= last_cause
+        cause, effect, link = (column[passed] for column in found)
+        cells = link * effects.groups + effects.group_of[log.triples.relation[effect]]
+        np.add.at(followed, cells, 1)
+        np.maximum.at(latest, cells, cause * len(log.time) + effect)
+    cases = np.bincount(log.triples.relation[log.time <= last_cause], minlength=log.relations)
+    # The usual share is that of all events, whatever their relation. With only one, that would be the rule itself.
+    usual = followed.reshape(-1, len(SIDES), effects.groups).sum(axis=0) / max(1, cases.sum())
+    if log.relations == 1:
+        usual[:] = _share_of_windows(log, length)
+    return Follows(
+        cases.repeat(len(SIDES)), followed.reshape(-1, effects.groups), latest.reshape(-1, effects.groups), usual
+    )
+
+
+def _share_of_windows(log: Log, length: int) -> float:
+    """How often a pair has an event in any window after the one in which it first did."""
+    pair, window = log.triples.subject * log.entities + log.triples.object, (log.time - log.time[0]) // length
+    order = np.argsort(pair, kind="stable")
+    firsts, busy = starts_of_runs(pair[order]), starts_of_runs(pair[order], window[order])
+    return float((busy.sum() - firsts.sum()) / max(1, (window[-1] - window[order][firsts]).sum()))
 
 
 def find_causes(
-    namer: Namer, log: Log, grain: Grain, keys: Array, effects: Sequence[str], span: Span, window: Window
+    namer: Namer, log: Log, partition: Partition, keys: Array, effects: Sequence[str], span: Span, window: Window
 ) -> list[list[Cause]]:
     """`effects` names each cell's relations."""
-    groups = grain.groups_of(keys).relation
+    groups = partition.groups_of(keys).relation
     wanted = distinct(groups)
-    follows = count_follows(log, Field(places(wanted, grain.relation.group_of), len(wanted)), window.length)
+    follows = count_follows(log, Grouping(places(wanted, partition.relation.group_of), len(wanted)), window.length)
     usual = np.tile(follows.usual, (log.relations, 1))
     rise = sure_share(follows.followed, follows.cases[:, None]) - usual
     rise *= rise >= _LEAST_RISE
 
     recent = log.between(int(log.time[-1]) - _RECENT_WINDOWS * window.length, None)
     freshness = window.length / (window.length + window.start - recent.time)
-    pair_keys = [grain.pair_keys(triples) for triples in (recent.triples, recent.triples.reversed())]
+    pair_keys = [partition.pair_keys(triples) for triples in (recent.triples, recent.triples.reversed())]
     found = []
-    for pair, column, effect in zip(grain.pair_of(keys), wanted.searchsorted(groups), effects, strict=True):
+    for pair, column, effect in zip(partition.pair_of(keys), wanted.searchsorted(groups), effects, strict=True):
         of_pair = [np.flatnonzero(pair_keys[side] == pair) for side in SIDES]
         rows = np.concatenate(of_pair)
         sides = np.repeat(SIDES, [len(part) for part in of_pair])
@@ -73,3 +116,25 @@ def _cause(event: Mention, effect: str, direct: bool, span: Span, followed: int,
         cases,
         usual,
     )
+
+
+def with_records(rules: Sequence[Rule], namer: Namer, span: Span) -> list[Rule]:
+    """Each direct or inverse rule gets its cases, how many of them the effect followed, and the latest that it did."""
+    history = namer.history
+    log, ids = Log.of(history, history.steps), history.relations.ids
+    length = span.window(history.clock, int(log.time[-1])).length
+    follows = count_follows(log, Grouping.each(log.relations), length)
+    recorded = []
+    for rule in rules:
+        if rule.pattern in _SIDE_OF and rule.cause in ids and rule.effect in ids:
+            cell = link_of(ids[rule.cause], _SIDE_OF[rule.pattern]), ids[rule.effect]
+            cases, followed = int(follows.cases[cell[0]]), int(follows.followed[cell])
+            example = _example(namer, log, *divmod(int(follows.latest[cell]), len(log.time))) if followed else None
+            share = round(float(follows.usual[_SIDE_OF[rule.pattern], ids[rule.effect]]), 4)
+            rule = evolve(rule, within=str(span), cases=cases, followed=followed, usual=share, example=example)
+        recorded.append(rule)
+    return recorded
+
+
+def _example(namer: Namer, log: Log, cause: int, effect: int) -> str:
+    return f"{namer(*log.event(cause))}, followed {namer.history.clock.phrase(log.time[effect])}"

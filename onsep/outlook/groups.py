@@ -7,10 +7,11 @@ from functools import cache
 import numpy as np
 
 from ..data.cameo import ROOT_DIGITS, cameo_words
+from ..data.history import History
 from ..data.names import in_words, loosely
-from .grain import Field
+from .partition import Grouping, Log
 
-Grouping = Callable[[str], str | None]  # from a name to its group, if it has one
+GroupOf = Callable[[str], str | None]  # from a name to its group, if it has one
 _QUAD_CLASSES = {5: "Verbal cooperation", 8: "Material cooperation", 14: "Verbal conflict", 20: "Material conflict"}
 _LAST_BRACKETS = re.compile(r"\(([^()]+)\)$")
 
@@ -30,17 +31,17 @@ def cameo_quad(name: str) -> str | None:
     return root and next(quad for last_root, quad in _QUAD_CLASSES.items() if int(root) <= last_root)
 
 
-FOR_ENTITIES: Mapping[str, Grouping] = {"country": country}
-FOR_RELATIONS: Mapping[str, Grouping] = {"root": cameo_root, "quad": cameo_quad}
+FOR_ENTITIES: Mapping[str, GroupOf] = {"country": country}
+FOR_RELATIONS: Mapping[str, GroupOf] = {"root": cameo_root, "quad": cameo_quad}
 
 
-def grouped(names: Sequence[str], groupings: Sequence[Grouping]) -> tuple[Field, list[str]]:
+def grouped(names: Sequence[str], groupings: Sequence[GroupOf]) -> tuple[Grouping, list[str]]:
     """Each name's group by the first grouping that has one, and the groups' names.
 
     Any other name stays by itself, unless a group is called the same: `Nigeria` joins `Police (Nigeria)`.
     """
     if not groupings:
-        return Field.each(len(names)), list(names)
+        return Grouping.each(len(names)), list(names)
     groups = [next(filter(None, (grouping(name) for grouping in groupings)), None) for name in names]
     called = {group for group in groups if group}
     labels = [
@@ -48,7 +49,17 @@ def grouped(names: Sequence[str], groupings: Sequence[Grouping]) -> tuple[Field,
         for name, group in zip(names, groups, strict=True)
     ]
     number_of = {label: number for number, label in enumerate(dict.fromkeys(labels))}
-    return Field(np.array([number_of[label] for label in labels], np.int64), len(number_of)), list(number_of)
+    return Grouping(np.array([number_of[label] for label in labels], np.int64), len(number_of)), list(number_of)
+
+
+class BuiltInGroups:
+    """Those of a log's entities and relations."""
+
+    def __init__(self, history: History, log: Log) -> None:
+        entities, relations = history.entities.names[: log.entities], history.relations.names[: log.relations]
+        self.countries, _ = grouped(entities, [country])
+        self.roots, _ = grouped(relations, [cameo_root])
+        self.quads, _ = grouped(relations, [cameo_quad])
 
 
 @cache

@@ -1,69 +1,130 @@
-"""The learned outlook: from what is known at an origin to each cell's chance and count in a window."""
+"""The learned model: networks from a cell's signals to its hazard and its count in each horizon."""
 
-from functools import cached_property
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from attrs import frozen
 
-from ..fits import State
-from .candidates import Candidates, find_candidates
-from .cell_signals import cell_signals
-from .event_signals import event_signals
-from .grain import Grain
-from .log import NONE, Array, Log, Triples, places
-from .network import Network, squashed
-from .past import Past, Replay
-from .ranges import Estimates
-from .scales import MIDDLE, SLOW, SLOWER, Scales
-from .steady import steadied
+from ..base.arrays import Array
+from ..learning.fits import State, part_of, under
+from ..learning.layers import Trace, backward, depth, f32, forward, two_sided_relu
+from ..learning.optimizers import Adam, Muon
+from .config import OutlookConfig
+from .past import Scale, Scales
+from .signals import Cells, measure, network_inputs
 from .transitions import Transitions
 
-SUREST = 0.999
-HAZARD_POWER = 0.2  # events come in bursts, so the hazard of a first one starts out growing slower than their count
+LossGradient = Callable[[Array, Array], Array]  # with respect to some outputs, given them and their cases' rows
 _LARGEST_LOG_RATE = 25
-_RATE_FLOOR = 0.3  # events, added to a cell's counts
+_LEAST_SPREAD = f32(0.3)
+_ROWS_AT_ONCE = 4096  # which stay in the processor's cache
+_LATELY = [Scale.MIDDLE, Scale.SLOW, Scale.SLOWER]
 
 
-class View(Protocol):
-    """The future as seen from one origin."""
+class Inputs(NamedTuple):
+    """By cell."""
 
-    @property
-    def likely_events(self) -> Triples:
-        """The single events that are worth listing."""
+    signals: Array
+    recent: Array  # (cells, horizons): the log count in each if the cell went on as lately
 
-    @property
-    def known_events(self) -> Triples:
-        """Those that have happened."""
+    @classmethod
+    def of(cls, cells: Cells) -> "Inputs":
+        past, signals = cells.past, measure(cells)
+        half_lives, age = past.scales.half_lives[_LATELY], past.origin - int(past.log.time[0])
+        exposure = half_lives / np.log(2) * (1 - np.exp2(-age / half_lives))
+        rate = (signals["own_counts"][_LATELY] / exposure[:, None]).mean(axis=0) + past.config.rate_floor / exposure[-1]
+        recent = np.log(np.outer(rate, np.diff(past.scales.edges))).astype(f32)
+        return cls(network_inputs(cells, signals, past.config.without), recent)
 
-    def estimate(self, grain: Grain, keys: Array, length: int) -> Estimates:
-        """For the sorted and distinct `keys`, in a window of that `length`."""
+
+class Network:
+    """A `monotone` one has positive weights, so its outputs cannot fall when an input rises."""
+
+    def __init__(self, arrays: State) -> None:
+        self.arrays = arrays  # the layers' parameters, and the inputs' "mean" and "spread"
+
+    @classmethod
+    def untrained(cls, inputs: Array, widths: tuple[int, ...], start: Array, monotone: bool, seed: int) -> "Network":
+        """It returns about `start` for any input."""
+        rng, sizes = np.random.default_rng(seed), (inputs.shape[1], *widths, len(start))
+        arrays = {"mean": inputs.mean(axis=0), "spread": np.maximum(inputs.std(axis=0), _LEAST_SPREAD)}
+        for layer, shape in enumerate(pairwise(sizes)):
+            weights = rng.exponential(1 / shape[0], shape) if monotone else rng.normal(0, shape[0] ** -0.5, shape)
+            arrays[f"weights{layer}"] = weights.astype(f32)
+            arrays[f"bias{layer}"] = rng.normal(0, 0.5 if monotone else 0, shape[1]).astype(f32)
+        if not monotone:
+            arrays[f"weights{len(widths)}"][:] = 0
+        arrays[f"bias{len(widths)}"] = start.astype(f32)
+        return cls(arrays)
+
+    def __call__(self, inputs: Array) -> Array:
+        starts = range(0, max(1, len(inputs)), _ROWS_AT_ONCE)
+        return np.concatenate([self._forward(inputs[start : start + _ROWS_AT_ONCE]).outputs for start in starts])
+
+    def fit(
+        self, inputs: Array, loss: LossGradient, epochs: float, monotone: bool, noise: float, config: OutlookConfig
+    ) -> None:
+        """`noise` blurs each input by that share of its spread, so that a few cells cannot be learned by heart."""
+        rng, arrays = np.random.default_rng(config.seed), self.arrays
+        optimizers = self._optimizers(monotone, config)
+        full_rates = {name: optimizer.rate for name, optimizer in optimizers.items()}
+        batch = int(np.clip(epochs * len(inputs) / config.enough_updates, config.least_batch, config.most_batch))
+        updates = int(epochs * len(inputs) / batch) + 1
+        order = np.concatenate([rng.permutation(len(inputs)) for _ in range(int(epochs) + 2)])
+        # Drawing from a stock of noise is as good as making it afresh, and far quicker.
+        blur = rng.standard_normal((_ROWS_AT_ONCE, inputs.shape[1]), f32) * (f32(noise) * arrays["spread"])
+        for update in range(1, updates + 1):
+            rows = order[(update - 1) * batch : update * batch]
+            trace = self._forward(inputs[rows] + blur[rng.integers(len(blur), size=len(rows))])
+            gradients = backward(arrays, trace, loss(trace.outputs, rows).astype(f32) / batch)
+            for name, gradient in gradients.parameters.items():
+                optimizers[name].rate = full_rates[name] * (1 - update / (updates + 1))
+                optimizers[name].step(arrays[name], gradient, update)
+                if monotone and name.startswith("weights"):
+                    np.maximum(arrays[name], 0, out=arrays[name])
+
+    def _optimizers(self, monotone: bool, config: OutlookConfig) -> dict[str, Muon | Adam]:
+        learned = {name: array for name, array in self.arrays.items() if name.startswith(("weights", "bias"))}
+        optimizers: dict[str, Muon | Adam] = {name: Adam(array, config.outer_rate) for name, array in learned.items()}
+        for name in (f"weights{layer}" for layer in range(depth(learned) - 1)):
+            matrix = learned[name]
+            optimizers[name] = Adam(matrix, config.monotone_rate) if monotone else Muon(matrix, config.matrix_rate)
+        return optimizers
+
+    def _forward(self, inputs: Array) -> Trace:
+        return forward(self.arrays, (inputs - self.arrays["mean"]) / self.arrays["spread"], two_sided_relu)
 
 
 class Rates(NamedTuple):
-    """(cells, stretches)."""
+    """(cells, horizons)."""
 
     hazards: Array  # of the first event
     counts: Array
 
 
 class Networks(NamedTuple):
-    """Each corrects `log_recent_counts`."""
+    """Each corrects the recent counts."""
 
     events: Network  # for single events: the hazards, then the counts
-    cell_hazards: Network  # for any cell; it rises with every signal
+    cell_hazards: Network  # for any cell, and monotone
     cell_counts: Network
 
-    def of_events(self, inputs: Array, recent: Array) -> Rates:
-        hazards, counts = np.hsplit(self.events(inputs), 2)
-        return _corrected(recent, hazards, counts)
+    def of_events(self, inputs: Inputs, config: OutlookConfig) -> Rates:
+        hazards, counts = np.hsplit(self.events(inputs.signals), 2)
+        return _corrected(inputs.recent, hazards, counts, config)
 
-    def of_cells(self, inputs: Array, recent: Array) -> Rates:
-        return _corrected(recent, self.cell_hazards(inputs), self.cell_counts(inputs))
+    def of_cells(self, inputs: Inputs, config: OutlookConfig) -> Rates:
+        return _corrected(inputs.recent, self.cell_hazards(inputs.signals), self.cell_counts(inputs.signals), config)
 
 
-def _corrected(recent: Array, hazards: Array, counts: Array) -> Rates:
-    return Rates(rates(HAZARD_POWER * recent + hazards), rates(recent + counts))
+def _corrected(recent: Array, hazards: Array, counts: Array, config: OutlookConfig) -> Rates:
+    return Rates(rates(config.hazard_power * recent + hazards), rates(recent + counts))
+
+
+def rates(log_rates: Array) -> Array:
+    return np.exp(np.minimum(log_rates, _LARGEST_LOG_RATE))
 
 
 @frozen(eq=False)
@@ -72,84 +133,18 @@ class Model:
     scales: Scales
     transitions: Transitions
     networks: Networks
-    shapes: Array  # (stretches, classes of size), for a window that ends with that stretch
+    shapes: Array  # (horizons, classes of size), for a window that ends with that horizon
 
     def to_state(self) -> State:
         state = {"start": np.array(self.start), "shapes": self.shapes}
         state |= self.scales._asdict() | self.transitions._asdict()
         for name, network in self.networks._asdict().items():
-            state |= {f"{name}.{key}": array for key, array in network.arrays.items()}
+            state |= under(name, network.arrays)
         return state
 
     @classmethod
     def from_state(cls, state: State) -> "Model":
-        def network(name: str) -> Network:
-            return Network({key.partition(".")[2]: array for key, array in state.items() if key.startswith(name + ".")})
-
         scales = Scales._make(state[name] for name in Scales._fields)
         transitions = Transitions._make(state[name] for name in Transitions._fields)
-        networks = Networks._make(map(network, Networks._fields))
+        networks = Networks._make(Network(part_of(state, name)) for name in Networks._fields)
         return cls(int(state["start"]), scales, transitions, networks, state["shapes"])
-
-
-def rates(log_rates: Array) -> Array:
-    return np.exp(np.minimum(log_rates, _LARGEST_LOG_RATE))
-
-
-def chance_of(hazard: Array) -> Array:
-    return np.minimum(-np.expm1(-hazard), SUREST)
-
-
-def log_recent_counts(signals: Array, scales: Scales, age: int) -> Array:
-    """(cells, stretches): the log count in each stretch if a cell went on as lately. `age` is the log's."""
-    rows = [MIDDLE, SLOW, SLOWER]
-    half_lives = scales.half_lives[rows]
-    exposure = half_lives / np.log(2) * (1 - np.exp2(-age / half_lives))
-    rate = (signals[rows] / exposure[:, None]).mean(axis=0) + _RATE_FLOOR / exposure[-1]
-    return np.asarray(np.log(np.outer(rate, np.diff(scales.edges))), np.float32)
-
-
-class LearnedView:
-    def __init__(self, model: Model, log: Log, origin: int, country_of: Array) -> None:
-        self._model, self._country_of = model, country_of
-        self._past: Past = Replay(log.between(model.start, None), model.scales).before(origin)
-
-    @cached_property
-    def _candidates(self) -> Candidates:
-        return find_candidates(self._past, self._model.transitions)
-
-    @cached_property
-    def likely_events(self) -> Triples:
-        return self._past.finest.groups_of(self._candidates.keys)
-
-    @property
-    def known_events(self) -> Triples:
-        return self._past.triples
-
-    def estimate(self, grain: Grain, keys: Array, length: int) -> Estimates:
-        model, past, shares = self._model, self._past, self._model.scales.shares(length)
-        # The likely events set a floor under every cell that holds them.
-        cell_of = places(keys, grain.keys(self.likely_events))
-        inside = np.flatnonzero(cell_of != NONE)
-        own_hazard, own_count = (part[inside] @ shares for part in self._event_rates)
-        hazard, expected = np.zeros(len(keys)), np.zeros(len(keys))
-        np.maximum.at(hazard, cell_of[inside], own_hazard)
-        np.add.at(expected, cell_of[inside], np.maximum(own_count, chance_of(own_hazard)))
-
-        others = np.flatnonzero((hazard == 0) | ~grain.is_one_event(keys))
-        if len(others):
-            found = model.networks.of_cells(*self._inputs(cell_signals(past, grain, keys[others], model.transitions)))
-            hazard[others] = np.maximum(hazard[others], found.hazards @ shares)
-            expected[others] = np.maximum(expected[others], found.counts @ shares)
-        chance = chance_of(hazard)
-        estimates = Estimates.of(chance, np.maximum(expected, chance), model.shapes[np.flatnonzero(shares)[-1]])
-        return steadied(estimates, past.log, past.origin, grain, keys, length)
-
-    @cached_property
-    def _event_rates(self) -> Rates:
-        """Of all the likely events at once, so that no question can change their rounding."""
-        signals = event_signals(self._past, self._candidates, self._model.transitions, self._country_of)
-        return self._model.networks.of_events(*self._inputs(signals))
-
-    def _inputs(self, signals: Array) -> tuple[Array, Array]:
-        return squashed(signals), log_recent_counts(signals, self._model.scales, self._past.origin - self._model.start)

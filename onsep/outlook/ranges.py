@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .log import Array
+from ..base.arrays import Array
 
 LOW, HIGH = 0.1, 0.9
+SUREST = 0.999
 _SIZES = np.array([0.5, 2, 8, 32, 128, 512])  # the bounds of the classes of mean that each get their own shape
 _SHAPES = np.geomspace(0.25, 40, 12)  # the larger, the nearer to a Poisson distribution
 USUAL_SHAPES = np.array([1.0, 1.5, 2, 3, 5, 8, 12])
@@ -30,6 +31,10 @@ class Estimates(NamedTuple):
         """The LOW and HIGH quantiles."""
         chance, expected, shapes = (column[cells] for column in self)
         return _quantile(chance, expected, shapes, LOW), _quantile(chance, expected, shapes, HIGH)
+
+
+def chance_of(hazard: Array) -> Array:
+    return np.minimum(-np.expm1(-hazard), SUREST)
 
 
 def fit_shapes(chance: Array, expected: Array, counts: Array) -> Array:

@@ -5,8 +5,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ..base.words import decimal, percent
 from ..data.citations import in_brackets
-from ..words import decimal, percent
 
 
 def render(template: str, **values: Any) -> str:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ..base.probability import Distribution, shares
 from ..data.clock import Unit
 from ..data.history import LINK, OTHER, STEP, Chain, History, Key
 from ..data.links import SUBJECT_SIDE, relation_of, side_of
-from ..probability import Distribution, shares
-from ..rules import Influence
+from ..results.rules import Influence
 from ..scoring.choose import Choice
 from .templates import Templates, shown
 

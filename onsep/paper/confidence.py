@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..probability import Floats, shares
+from ..base.probability import Floats, shares
 
 
 def coverage(support: Sequence[int]) -> Floats:

@@ -1,6 +1,6 @@
 """Hybrid model inference (section 3.2.2)."""
 
-from ..probability import Distribution, Parts
+from ..base.probability import Distribution, Parts
 
 
 def hmi(short: Distribution, long: Distribution, lambda_: float) -> Parts:

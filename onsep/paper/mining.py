@@ -7,9 +7,9 @@ from collections.abc import Iterable
 import numpy as np
 from attrs import frozen
 
+from ..base.probability import Distribution
 from ..data.history import LINK, OTHER, Chain, History, Key, subject_views
 from ..data.links import DIRECTIONS, relation_of
-from ..probability import Distribution
 from ..scoring.choose import Choice, choose
 from ..scoring.usage import CountingScorer
 from .confidence import confidence, coverage

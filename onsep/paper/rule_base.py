@@ -5,7 +5,7 @@ from copy import copy
 
 from ..data.links import Direction
 from ..data.names import loosely
-from ..rules import Rule
+from ..results.rules import Rule
 from ..settings import Settings
 from .confidence import update
 

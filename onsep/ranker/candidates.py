@@ -5,15 +5,17 @@ from contextlib import suppress
 
 import numpy as np
 
+from ..base.arrays import Array, with_room
 from ..data.history import ENTITY, LINK, OTHER, History, subject_views
-from ..data.index import Groups, with_room
+from ..data.index import Groups
 from ..data.links import SIDES
 from ..data.names import Vocabulary, loosely
-from . import records, signals
-from .couples import Couples
-from .records import BAG, NOBODY, QUERY_BAG, SLOTS, WORDS, Array, Batch, Graph, Index, Lists, Measures, Scratch
+from . import signals
+from .kernels import structures as records
+from .kernels.pair_index import PairIndex
+from .kernels.scans import gather
+from .kernels.structures import BAG, NOBODY, QUERY_BAG, SLOTS, WORDS, Graph, Index, Lists, Measures, Scanned, Scratch
 from .roles import Pools
-from .scans import gather
 
 _WORD = re.compile(r"\w+")
 _CHUNK = 2**21  # facts indexed at a time, to bound temporary arrays
@@ -30,7 +32,7 @@ class Candidates:
         self.words: Array = np.zeros((1, WORDS), dtype=np.int32)
         self.pools = Pools()
         self._by_link, self._by_word = Groups(), Groups()
-        self._by_habit, self._by_pair = Couples(), Couples()
+        self._by_habit, self._by_pair = PairIndex(), PairIndex()
         self._is_new_pair: Array = np.zeros(0, np.bool_)
         self._entities = self._facts = 0
         self._idle: list[Scratch] = []  # each thread takes its own
@@ -83,9 +85,9 @@ class Candidates:
         """Those of questions that anyone may answer."""
         return Lists(answers, self.pools.entities.ravel(), _EVERYONE)
 
-    def gather(self, questions: Array, measures: Measures, lists: Lists, rows: int) -> Batch:
+    def gather(self, questions: Array, measures: Measures, lists: Lists, rows: int) -> Scanned:
         """A question with more candidates than `rows` can hold gets a sample of them."""
-        history, batch = self.history, _empty_batch(len(questions), rows)
+        history, scanned = self.history, _nothing_scanned(len(questions), rows)
         indexes = (Index(groups.values, groups.spans) for groups in (history.by_role, self._by_link, self._by_word))
         graph = Graph._make(
             [
@@ -99,9 +101,9 @@ class Candidates:
             ]
         )
         scratch = self._take_scratch()
-        gather(graph, scratch, measures, questions, lists, batch)
+        gather(graph, scratch, measures, questions, lists, scanned)
         self._idle.append(scratch)
-        return batch
+        return scanned
 
     def _take_scratch(self) -> Scratch:
         with suppress(IndexError):
@@ -126,9 +128,9 @@ class Candidates:
         )
 
 
-def _empty_batch(queries: int, rows: int) -> Batch:
-    columns = np.zeros((queries, rows, signals.COLUMNS), np.float32)
-    return Batch(
+def _nothing_scanned(queries: int, rows: int) -> Scanned:
+    columns = np.zeros((queries, rows, signals.SIGNAL_COLUMNS), np.float32)
+    return Scanned(
         candidates=np.full((queries, rows), NOBODY, np.int32),
         signals=columns.view(signals.RECORD).reshape(queries, rows),
         columns=columns,

@@ -1,35 +1,46 @@
-"""A small network that corrects the prior's ranking, trained one lesson at a time.
+"""A small network that corrects the prior's ranking, trained one minibatch at a time.
 
-    candidate: [signals, its bag's vector * the query's] -+
-                                                          +-> first -> second -> + prior -> softmax
-    query:     [summary, its bag's vector] ---------------+
-
-It is written in numpy so that the default method needs no deep-learning framework.
+candidate: [signals, its bag's vector * the query's] -+
+                                                      +-> first -> second -> + prior -> softmax
+query:     [summary, its bag's vector] ---------------+
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..optimizers import Adam, Muon
-from .adagrad import Adagrad
+from ..base.arrays import Array
+from ..learning.layers import Parameters, Product, Trace, at_once, backward, f32, flat, forward, smooth_relu
+from ..learning.optimizers import Adam, Muon
 from .config import Config
-from .lessons import SUMMARY_COLUMNS, Lesson, loss_gradient
-from .records import Array
-from .signals import COLUMNS
-from .vectors import VECTORS, embed
+from .kernels.choice import LEAST_PRIOR, SOMEONE_ELSE
+from .kernels.structures import NOBODY, SOMEONE_ELSE_PLACE, Scanned
+from .kernels.vectors import VECTORS, Adagrad, embed
+from .signals import GAINS, PRIOR_COLUMN, SIGNAL_COLUMNS, SUMMED_COLUMNS
 
-f32 = np.float32
-Layers = dict[str, Array]
-Product = Callable[[Array, Array], Array]
 _SIGNAL_SPREAD, _SUMMARY_SPREAD = 0.7, 0.2
-_SCALED_QUERIES = 16  # of a lesson, which are enough to follow the signals' means
+_SCALED_QUERIES = 16  # of a minibatch, which are enough to follow the signals' means
 _QUERY_OFFSET = f32(0.3)  # two vectors that start at zero would give each other no gradient
 _AVERAGING, _EARLY_UPDATES = 0.005, 8  # the latest weights' share of the average, which is more at first
 _FIRST_SIZE = 0.3  # of the random weights: the smaller they are, the less of the seed remains
-_CORNER = f32(1.25)  # how far to each side of zero `_bend` is curved
 _DENORMAL = 1e-12  # gradients under this are dropped, since denormal numbers are slow
+SUMMARY_COLUMNS = 2 * SUMMED_COLUMNS
+_IMPOSSIBLE = np.float32(-1e4)  # a log weight
+
+
+class Minibatch(NamedTuple):
+    """What the scans found, as the network reads it, by query and then by candidate."""
+
+    signals: Array
+    summary: Array  # of all of a query's candidates: each summed signal's sum and maximum
+    prior: Array  # log weights
+    bags: Array
+    weights: Array
+    query_bags: Array
+    query_weights: Array
+    hits: Array
+    chances: Array
 
 
 class Scaler:
@@ -59,17 +70,13 @@ class Forward(NamedTuple):
 
     candidate_vectors: Array
     query_vectors: Array
-    candidate_inputs: Array
     query_inputs: Array
-    first: Array
-    first_slopes: Array
-    second: Array
-    second_slopes: Array
+    trace: Trace
     weights: Array  # in proportion to the probabilities
 
 
 class Gradients(NamedTuple):
-    layers: Layers
+    layers: Parameters
     candidate_vectors: Array
     query_vectors: Array
 
@@ -78,21 +85,26 @@ class Network:
     def __init__(self, config: Config, member: int = 0) -> None:
         rng = np.random.default_rng([config.seed, 0, member])
         shapes = {
-            "candidate": (COLUMNS + config.factors, config.first_width),
+            "weights0": (SIGNAL_COLUMNS + config.factors, config.first_width),
             "query": (SUMMARY_COLUMNS + config.factors, config.first_width),
-            "hidden": (config.first_width, config.second_width),
+            "weights1": (config.first_width, config.second_width),
         }
         matrices = {
             name: (rng.uniform(-_FIRST_SIZE, _FIRST_SIZE, shape) / shape[0] ** 0.5).astype(f32)
             for name, shape in shapes.items()
         }
         # With a zero output layer, an untrained network returns the prior.
-        sizes = {"bias": config.first_width, "hidden_bias": config.second_width, "out": config.second_width}
-        flat = {name: np.zeros(size, f32) for name, size in sizes.items()}
-        self.live: Layers = matrices | flat
-        self.average: Layers = {name: value.copy() for name, value in self.live.items()}  # steadier, so it forecasts
+        sizes = {"bias0": config.first_width, "bias1": config.second_width, "weights2": (config.second_width, 1)}
+        others = {name: np.zeros(size, f32) for name, size in sizes.items()}
+        self.live: Parameters = matrices | others
+        self.average: Parameters = {
+            name: value.copy() for name, value in self.live.items()
+        }  # steadier, so it forecasts
         self.vectors: Array = np.zeros((VECTORS, config.factors), f32)
-        self.scalers = {"signals": Scaler(COLUMNS, _SIGNAL_SPREAD), "summary": Scaler(SUMMARY_COLUMNS, _SUMMARY_SPREAD)}
+        self.scalers = {
+            "signals": Scaler(SIGNAL_COLUMNS, _SIGNAL_SPREAD),
+            "summary": Scaler(SUMMARY_COLUMNS, _SUMMARY_SPREAD),
+        }
 
         self.optimizers: dict[str, Muon | Adam] = {
             name: Muon(value, config.matrix_rate, config.muon_rounds)
@@ -103,94 +115,81 @@ class Network:
         self.vector_optimizer = Adagrad(self.vectors, config.vector_rate)
         self.updates = 0
 
-    def probabilities(self, lesson: Lesson) -> Array:
+    def probabilities(self, minibatch: Minibatch) -> Array:
         # Products are taken query by query, so that no query's rounding depends on its batch.
-        weights = self.forward(lesson, self.average, np.matmul).weights
+        weights = self.forward(minibatch, self.average, np.matmul).weights
         shares: Array = weights / weights.sum(axis=1, keepdims=True)
         return shares
 
-    def learn(self, lesson: Lesson) -> None:
+    def learn(self, minibatch: Minibatch) -> None:
         self.updates += 1
-        self.scalers["signals"].follow(_flat(lesson.signals[:_SCALED_QUERIES]), self.updates)
-        self.scalers["summary"].follow(_flat(lesson.summary), self.updates)
-        gradients = self.gradients(lesson)
+        self.scalers["signals"].follow(flat(minibatch.signals[:_SCALED_QUERIES]), self.updates)
+        self.scalers["summary"].follow(flat(minibatch.summary), self.updates)
+        gradients = self.gradients(minibatch)
         share = f32(max(_AVERAGING, _EARLY_UPDATES / (self.updates + _EARLY_UPDATES - 1)))
         for name, value in self.live.items():
             self.optimizers[name].step(value, gradients.layers[name], self.updates)
             self.average[name] += share * (value - self.average[name])
-        self.vector_optimizer.step(self.vectors, lesson.bags, lesson.weights, gradients.candidate_vectors)
-        self.vector_optimizer.step(self.vectors, lesson.query_bags, lesson.query_weights, gradients.query_vectors)
+        self.vector_optimizer.step(self.vectors, minibatch.bags, minibatch.weights, gradients.candidate_vectors)
+        self.vector_optimizer.step(self.vectors, minibatch.query_bags, minibatch.query_weights, gradients.query_vectors)
 
-    def forward(self, lesson: Lesson, layers: Layers, times: Product) -> Forward:
-        candidate_vectors = embed(self.vectors, lesson.bags, lesson.weights)
-        query_vectors = embed(self.vectors, lesson.query_bags, lesson.query_weights) + _QUERY_OFFSET
-        signals, summary = self.scalers["signals"](lesson.signals), self.scalers["summary"](lesson.summary)
+    def forward(self, minibatch: Minibatch, layers: Parameters, product: Product) -> Forward:
+        candidate_vectors = embed(self.vectors, minibatch.bags, minibatch.weights)
+        query_vectors = embed(self.vectors, minibatch.query_bags, minibatch.query_weights) + _QUERY_OFFSET
+        signals, summary = self.scalers["signals"](minibatch.signals), self.scalers["summary"](minibatch.summary)
         candidate_inputs = np.concatenate([signals, candidate_vectors * query_vectors], axis=2)
         query_inputs = np.concatenate([summary, query_vectors], axis=2)
 
-        first = times(candidate_inputs, layers["candidate"])
-        first += times(query_inputs, layers["query"]) + layers["bias"]
-        first, first_slopes = _bend(first)
-        second = times(first, layers["hidden"])
-        second += layers["hidden_bias"]
-        second, second_slopes = _bend(second)
-
-        logits = times(second, layers["out"]) + lesson.prior
+        trace = forward(layers, candidate_inputs, smooth_relu, product(query_inputs, layers["query"]), product)
+        logits = trace.outputs[..., 0] + minibatch.prior
         weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return Forward(
-            candidate_vectors,
-            query_vectors,
-            candidate_inputs,
-            query_inputs,
-            first,
-            first_slopes,
-            second,
-            second_slopes,
-            weights,
-        )
+        return Forward(candidate_vectors, query_vectors, query_inputs, trace, weights)
 
-    def gradients(self, lesson: Lesson) -> Gradients:
+    def gradients(self, minibatch: Minibatch) -> Gradients:
         """Of the answers' mean log loss. `d_x` is the gradient with respect to x."""
-        layers, hits = self.live, lesson.hits
-        seen = self.forward(lesson, layers, at_once)
-        d_logits = loss_gradient(lesson, seen.weights)
+        layers = self.live
+        seen = self.forward(minibatch, layers, at_once)
+        d_logits = loss_gradient(minibatch, seen.weights)
         d_logits *= np.abs(d_logits) > _DENORMAL
-        d_second = d_logits[..., None] * layers["out"]
-        d_second *= seen.second_slopes
-        d_first = at_once(d_second, layers["hidden"].T)
-        d_first *= seen.first_slopes
-        d_query = _flat(np.ones((1, hits.shape[1]), f32) @ d_first)  # summed over its candidates
-        d_products = at_once(d_first, layers["candidate"][COLUMNS:].T)
+        d_layers, d_first = backward(layers, seen.trace, d_logits[..., None])
+        d_query = flat(np.ones((1, d_first.shape[1]), f32) @ d_first)  # summed over its candidates
+        d_layers["query"] = flat(seen.query_inputs).T @ d_query
+        d_products = at_once(d_first, layers["weights0"][SIGNAL_COLUMNS:].T)
         d_query_vectors = np.einsum("qcf,qcf->qf", d_products, seen.candidate_vectors)
         d_query_vectors += d_query @ layers["query"][SUMMARY_COLUMNS:].T
-        d_layers = {
-            "candidate": _flat(seen.candidate_inputs).T @ _flat(d_first),
-            "query": _flat(seen.query_inputs).T @ d_query,
-            "hidden": _flat(seen.first).T @ _flat(d_second),
-            "bias": d_query.sum(axis=0),
-            "hidden_bias": np.ones(d_logits.size, f32) @ _flat(d_second),
-            "out": d_logits.ravel() @ _flat(seen.second),
-        }
         return Gradients(d_layers, d_products * seen.query_vectors, d_query_vectors[:, None])
 
 
-def _bend(values: Array) -> tuple[Array, Array]:
-    """A ramp with a rounded corner, and its slopes. Networks with sharp corners differ far more from seed to seed."""
-    slopes = values * (f32(0.5) / _CORNER)
-    slopes += f32(0.5)
-    slopes.clip(0, 1, out=slopes)
-    bent = slopes * slopes
-    bent *= _CORNER
-    np.maximum(bent, values, out=bent)
-    bent -= _CORNER / 4  # so that 0 gives 0
-    return bent, slopes
+def prepare(scanned: Scanned, left_out: Sequence[int] = ()) -> Minibatch:
+    """`left_out` lists columns to hide from the network. The prior has used them all the same."""
+    prior = np.log(scanned.columns[..., PRIOR_COLUMN] + np.float32(LEAST_PRIOR))
+    prior[scanned.candidates == NOBODY] = _IMPOSSIBLE
+    prior[:, SOMEONE_ELSE_PLACE] = np.log(SOMEONE_ELSE)
+    if left_out:
+        scanned.columns[..., left_out] = 0
+        scanned.summary[..., [column for column in left_out if column < SUMMED_COLUMNS]] = 0
+    summary = _squash(scanned.summary).reshape(-1, 1, SUMMARY_COLUMNS)
+    bags = scanned.bags, scanned.weights, scanned.query_bags, scanned.query_weights
+    return Minibatch(_squash(scanned.columns), summary, prior, *bags, scanned.hits, scanned.chances)
 
 
-def _flat(array: Array) -> Array:
-    return array.reshape(-1, array.shape[-1])
+def loss_gradient(minibatch: Minibatch, weights: Array) -> Array:
+    """Of the answers' mean log loss, with respect to the logarithms of the candidates' `weights`.
+
+    A sampled rival stands for 1 / its chance of them. In its own softmax an answer is weighted in the same way,
+    as if it had been sampled too. That leaves no bias in the probabilities, however small the sample is.
+    """
+    hits = minibatch.hits
+    stands_for = np.where(hits > 0, hits, 1 / minibatch.chances)
+    stands_for[:, SOMEONE_ELSE_PLACE] = 1
+    as_rival, own_extra = stands_for * weights, (1 / minibatch.chances - 1) * weights
+    pulls = hits / (as_rival.sum(axis=1, keepdims=True) + own_extra)
+    gradient: Array = (as_rival * pulls.sum(axis=1, keepdims=True) + own_extra * pulls - hits) / hits.sum()
+    return gradient
 
 
-def at_once(inputs: Array, matrix: Array) -> Array:
-    """`inputs @ matrix` as one large product, which is quicker than one for each query."""
-    product: Array = _flat(inputs) @ matrix
-    return product.reshape(*inputs.shape[:-1], *matrix.shape[1:])
+def _squash(values: Array) -> Array:
+    values = values * GAINS[: values.shape[-1]]
+    values += 1
+    np.log(values, out=values)
+    return values

@@ -1,25 +1,24 @@
-"""The learned ranker: its parts, and how they answer a query. `training.py` teaches it."""
+"""The learned ranker: its parts, and how they answer a query. `training.py` trains it."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ..data.among import Among
-from ..data.history import History, Key
+from ..base.arrays import Array
+from ..base.cores import one_blas_thread, spread
+from ..base.probability import Distribution
+from ..data.history import Among, History, Key
 from ..data.links import link_count
-from ..probability import Distribution
-from ..rules import Rule
-from ..threads import one_blas_thread, spread
+from ..results.rules import Rule
 from .candidates import Candidates
-from .carried import CarriedRules
 from .config import Config
-from .field import Field
-from .lessons import Lesson, prepare
-from .network import Network
-from .records import NOBODY, SOMEONE_ELSE_PLACE, Array, Batch, Lists, Measures
-from .signals import columns_of
-from .statistics import Statistics
+from .kernels.structures import NOBODY, SOMEONE_ELSE_PLACE, Lists, Measures, Scanned
+from .network import Minibatch, Network, prepare
+from .roles import AllowedAnswers
+from .signals import SIGNALS
+from .statistics import CarriedRules, Statistics
 
 _BATCH = 8  # queries that are ranked together: few enough for their signals to stay in the cache
 
@@ -40,7 +39,8 @@ class Ranker:
         self.networks = [Network(config, member) for member in range(config.networks)]
         self.carried = CarriedRules(rules)
         self.steps = 1  # snapshots learned from; the first has no past to be forecast from
-        self._left_out = columns_of(config.without)
+        SIGNALS.require(config.without)
+        self._left_out = SIGNALS.columns_of(config.without)
         self._last_read: tuple[object, Measures] | None = None
 
     def catch_up(self) -> None:
@@ -61,7 +61,8 @@ class Ranker:
         questions = self._questions(keys, hidden)
         with one_blas_thread():
             if among is not None:
-                return [self._rank_among(key, questions[[number]], among) for number, key in enumerate(keys)]
+                allowed = lru_cache(1)(lambda key: AllowedAnswers(self.history, key, among))  # evidence repeats a key
+                return [self._rank_among(questions[[number]], allowed(key)) for number, key in enumerate(keys)]
             batches = list(_batches(questions))
             ranked = spread(lambda numbers: self._rank_batch(questions[numbers]), batches)
         results: dict[int, Distribution] = {}
@@ -69,12 +70,12 @@ class Ranker:
             results.update(zip(numbers, distributions, strict=True))
         return [results[number] for number in range(len(keys))]
 
-    def lesson(self, batch: Batch) -> Lesson:
-        return prepare(batch, self._left_out)
+    def minibatch(self, scanned: Scanned) -> Minibatch:
+        return prepare(scanned, self._left_out)
 
     def _questions(self, keys: Sequence[Key], hidden: Sequence[Hidden]) -> Array:
         entities, links, times = np.array([(key.entity, key.link, key.time) for key in keys], np.int64).reshape(-1, 3).T
-        questions = self.candidates.questions(entities, links, times, self.history.gap())
+        questions = self.candidates.questions(entities, links, times, self.history.cadence().usual_gap)
         questions["role_needed"] = self.statistics.closed[links]
         for number, key in enumerate(keys):
             if key.entity == len(self.history.entities):
@@ -86,19 +87,19 @@ class Ranker:
         return questions
 
     def _rank_batch(self, questions: Array) -> list[Distribution]:
-        batch = self._gather(questions, self.candidates.lists())
-        return self._distributions(batch, self.lesson(batch))
+        scanned = self._gather(questions, self.candidates.lists())
+        return self._distributions(scanned, self.minibatch(scanned))
 
-    def _rank_among(self, key: Key, question: Array, among: Among) -> Distribution:
-        usual, field = self._gather(question, self.candidates.lists()), Field(self.history, key, among)
-        narrowed = self._gather(question, field.narrow(question))
+    def _rank_among(self, question: Array, allowed: AllowedAnswers) -> Distribution:
+        usual = self._gather(question, self.candidates.lists())
+        narrowed = self._gather(question, allowed.narrow(question))
         # With the usual summary, each candidate keeps the weight that it has when anyone may answer.
-        lesson = self.lesson(narrowed._replace(summary=usual.summary))
-        left = field.share_left(usual.candidates, narrowed.candidates, self.statistics.newcomers_among_misses())
-        lesson.prior[:, SOMEONE_ELSE_PLACE] += np.log(left)
-        return self._distributions(narrowed, lesson)[0]
+        minibatch = self.minibatch(narrowed._replace(summary=usual.summary))
+        left = allowed.share_left(usual.candidates, narrowed.candidates, self.statistics.newcomers_among_misses())
+        minibatch.prior[:, SOMEONE_ELSE_PLACE] += np.log(left)
+        return self._distributions(narrowed, minibatch)[0]
 
-    def _gather(self, questions: Array, lists: Lists) -> Batch:
+    def _gather(self, questions: Array, lists: Lists) -> Scanned:
         effects, statistics = number_effects(questions), self.statistics
         # A log with few relations asks for the same measures again and again, until the next block is learned.
         wanted, last = (effects.tolist(), self.steps, len(statistics.totals), len(statistics.affinity)), self._last_read
@@ -106,10 +107,10 @@ class Ranker:
             self._last_read = last = wanted, statistics.measures(effects, self.carried.causes)
         return self.candidates.gather(questions, last[1], lists, int(questions["room"][0]) + 1)
 
-    def _distributions(self, batch: Batch, lesson: Lesson) -> list[Distribution]:
-        first, *others = (network.probabilities(lesson) for network in self.networks)
+    def _distributions(self, scanned: Scanned, minibatch: Minibatch) -> list[Distribution]:
+        first, *others = (network.probabilities(minibatch) for network in self.networks)
         probabilities, distributions = sum(others, first) / len(self.networks), []
-        for entities, shares in zip(batch.candidates.tolist(), probabilities.tolist(), strict=True):
+        for entities, shares in zip(scanned.candidates.tolist(), probabilities.tolist(), strict=True):
             distributions.append(dict(zip(entities, shares, strict=True)))
             del distributions[-1][NOBODY]
         return distributions

@@ -1,18 +1,20 @@
 """Measured rules: how often each kind of earlier event pointed at the answer, with old counts fading."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
+from ..base.arrays import Array, with_room
 from ..data.history import ENTITY, OTHER, Chain, History
-from ..data.index import with_room
-from ..data.links import inverse_of
-from .ages import BUCKETS, INVERSE, WEIGHTS
-from .records import CHANNELS, HITS, TRIES, Array, Measures
+from ..data.links import DIRECTIONS, inverse_of, link_of
+from ..data.names import loosely
+from ..results.rules import Rule
+from .kernels.structures import BUCKETS, CHANNELS, DECAYS, HITS, INVERSE, TRIES, TWO_HOP, WEIGHTS, Measures
 from .roles import ARRIVALS, NEWCOMERS, closed_links, count_arrivals
-from .signals import KINDS
+from .signals import LINK_KINDS
 
 _HALF_LIFE = 365  # snapshots
 _FADED_AWAY = 1e-6
@@ -23,7 +25,7 @@ _LEAST_ROOM = 512 * 512
 _KEPT_SHARE = 0.75
 
 # A cause is the effect's own link, its inverse, or any other.
-_OWN, _INVERSE, _OTHER = range(3)
+_OWN_CAUSE, _INVERSE_CAUSE, _OTHER_CAUSE = range(3)
 # Every rate is drawn toward a guess, as if that guess had been seen in some number of tries.
 _KIND_GUESS = np.array([[0.3], [0.1], [0.05]]) * [1, 1, 1, 0.1, 0.1]  # by those three, and by channel
 _KIND_TRIES = 10
@@ -31,9 +33,11 @@ RULE_TRIES = np.array([10, 10, 10, 200, 400], dtype=np.float32)  # by channel
 _USUAL_GUESS, _USUAL_TRIES = 0.1, 1  # for all rules together
 _EASE_HITS = 3  # an effect starts as easy to foretell as any other
 _AGE_HITS, _AGE_TRIES = 3, 10  # at age 1; older events get fewer hits
-_YOUNG = 8  # buckets whose mean rate is the unit for all ages
+_YOUNG_BUCKETS = 8  # buckets whose mean rate is the unit for all ages
 _AFFINITY_HITS, _AFFINITY_TRIES = np.float32(0.3), 3
 _SUREST_GUESS = 0.95
+# A carried rule counts for at most this many times what the first guess does, so that the log can overrule it.
+_MOST_WEIGHT = 3
 
 
 class Causes(NamedTuple):
@@ -57,7 +61,7 @@ class Statistics:
         self.closed: Array = np.zeros(0, dtype=np.bool_)
         self.missed: Array = np.zeros(())  # how many answers were not candidates
         self.by_kind: Array = np.zeros((len(_KIND_GUESS), CHANNELS, 2))
-        self.by_age: Array = np.zeros((KINDS, BUCKETS, 2))
+        self.by_age: Array = np.zeros((LINK_KINDS, BUCKETS, 2))
         self.by_word: Array = np.zeros((1, 2), dtype=np.float32)
         self.affinity: Array = np.zeros(1, dtype=np.float32)
 
@@ -82,18 +86,20 @@ class Statistics:
         """Reliabilities, each drawn toward its guess. `carried` has further counts, from another log."""
         guess = self._guess(effects)
         # Most causes have no counts, so only the others are computed one by one.
-        reliability = np.repeat(_smoothed(np.zeros(2, np.float32), guess[_OTHER])[:, None], len(self.totals), axis=1)
+        reliability = np.repeat(
+            _smoothed(np.zeros(2, np.float32), guess[_OTHER_CAUSE])[:, None], len(self.totals), axis=1
+        )
         rows = np.arange(len(effects))
-        for kind, links in ((_OWN, effects), (_INVERSE, inverse_of(effects))):
+        for kind, links in ((_OWN_CAUSE, effects), (_INVERSE_CAUSE, inverse_of(effects))):
             reliability[rows, links] = _smoothed(np.zeros(2, np.float32), guess[kind])
         parts = [self._causes_of(effect, carried) for effect in effects.tolist()]
         row_of, links = rows.repeat([len(part.links) for part in parts]), np.concatenate([part.links for part in parts])
-        kinds = np.where(links == effects[row_of], _OWN, _OTHER)
-        kinds[links == inverse_of(effects)[row_of]] = _INVERSE
+        kinds = np.where(links == effects[row_of], _OWN_CAUSE, _OTHER_CAUSE)
+        kinds[links == inverse_of(effects)[row_of]] = _INVERSE_CAUSE
         guesses = guess.reshape(-1, CHANNELS).take(kinds * len(effects) + row_of, axis=0)
         reliability[row_of, links] = _smoothed(np.concatenate([part.counts for part in parts]), guesses)
         by_age = (self.by_age[..., HITS] + _AGE_HITS * WEIGHTS[:, INVERSE]) / (self.by_age[..., TRIES] + _AGE_TRIES)
-        by_age = (by_age / by_age[:, :_YOUNG].mean(axis=1, keepdims=True)).astype(np.float32)
+        by_age = (by_age / by_age[:, :_YOUNG_BUCKETS].mean(axis=1, keepdims=True)).astype(np.float32)
         counts = np.zeros((*reliability.shape, 2), np.float32)
         return Measures(reliability, counts, by_age, np.zeros_like(self.by_age), self.affinity)
 
@@ -179,10 +185,44 @@ def _smoothed(counts: Array, guess: Array) -> Array:
 
 def _evidence(counts: Array) -> Array:
     """Roughly how far each cause's counts can move its rules from their guesses."""
-    evidence: Array = (counts[..., HITS] / _KIND_GUESS[_OTHER] + counts[..., TRIES]) / RULE_TRIES
+    evidence: Array = (counts[..., HITS] / _KIND_GUESS[_OTHER_CAUSE] + counts[..., TRIES]) / RULE_TRIES
     return np.asarray(evidence.sum(axis=1))
 
 
 def _affinity(counts: Array) -> Array:
     share: Array = (counts[:, HITS] + _AFFINITY_HITS) / (counts[:, TRIES] + _AFFINITY_TRIES)
     return share
+
+
+class CarriedRules:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.rules = [rule for rule in rules if rule.reliability]
+        self.causes: dict[int, Causes] = {}  # by effect
+        self._relations = 0
+
+    def catch_up(self, relations: Sequence[str]) -> None:
+        """Match the rules to a log's relations by name, whatever their case and underscores."""
+        if not self.rules or len(relations) == self._relations:
+            return
+        ids = {loosely(name): number for number, name in reversed(list(enumerate(relations)))}
+        id_of = {name: ids.get(loosely(name)) for name in {n for rule in self.rules for n in (rule.effect, rule.cause)}}
+        tables: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
+        for rule in self.rules:
+            effect, cause, side = id_of[rule.effect], id_of[rule.cause], DIRECTIONS.index(rule.direction)
+            if effect is not None and cause is not None:
+                cause_link = link_of(cause, 1 - side if "inverse" in rule.pattern else side)
+                counts = tables[link_of(effect, side)].setdefault(cause_link, np.zeros((CHANNELS, 2), np.float32))
+                _fill_in(counts, rule)
+        self.causes = {
+            effect: Causes(np.array(sorted(table)), np.array([table[link] for link in sorted(table)]))
+            for effect, table in tables.items()
+        }
+        self._relations = len(relations)
+
+
+def _fill_in(counts: np.ndarray, rule: Rule) -> None:
+    assert rule.reliability
+    # An export has one figure for a direct rule, which serves for all of its decays.
+    channels = [TWO_HOP] if "two-hop" in rule.pattern else list(range(DECAYS))
+    tries = np.minimum((rule.support or 1) / rule.reliability, _MOST_WEIGHT * RULE_TRIES[channels])
+    counts[channels, HITS], counts[channels, TRIES] = rule.reliability * tries, tries

@@ -1,22 +1,32 @@
-"""Teaching the ranker: it forecasts each snapshot from the ones before, then learns from its errors.
+"""Training the ranker: it forecasts each snapshot from the ones before, then learns from its errors.
 
 Its state is a function of the events and its configuration alone. How the events were divided among calls
 cannot matter, because blocks are cut by the count of facts so far, never by the call.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
+from ..base.arrays import Array, ranges_of
+from ..base.cores import ahead, one_blas_thread
 from ..data.history import ENTITY, LINK, OTHER, STEP, Chain
-from ..data.index import ranges_of
-from ..threads import ahead, one_blas_thread
-from .lessons import Lesson
+from ..learning.fits import Fits, Progress, State, fit_kind, under
+from .kernels.jit import KERNEL_SOURCES
+from .kernels.structures import SOMEONE_ELSE_PLACE
+from .network import Minibatch, Network
 from .ranker import Ranker, number_effects
-from .records import SOMEONE_ELSE_PLACE, Array
+from .statistics import NO_CAUSES, Causes
 
-Progress = Callable[[int, int], None]  # done, total
+_RANKER_SOURCES = [
+    *KERNEL_SOURCES,
+    *(
+        Path(__file__).with_name(f"{name}.py")
+        for name in ("candidates", "network", "ranker", "roles", "statistics", "training")
+    ),
+]
 # A block holds at least this many facts. They start small, so that a short log is learned from at all.
 _FIRST_BLOCK, _FULL_BLOCK, _FACTS_PER_GROWTH = 16, 256, 40
 _LEAST_BATCH, _FACTS_PER_QUERY = 48, 1800  # the queries in an update grow in the same way
@@ -34,16 +44,16 @@ def train(ranker: Ranker, until: int, on_progress: Progress | None = None, froze
     if not blocks:
         return
 
-    def all_lessons() -> Iterator[tuple[int, Lesson]]:
+    def all_minibatches() -> Iterator[tuple[int, Minibatch]]:
         for done, block in enumerate(blocks, start=1):
-            yield from lessons_of(ranker, block)
+            yield from minibatches_of(ranker, block)
             if on_progress:
                 on_progress(done, len(blocks))
 
-    with one_blas_thread(), ahead(all_lessons()) as lessons:
-        for member, lesson in lessons:
+    with one_blas_thread(), ahead(all_minibatches()) as minibatches:
+        for member, minibatch in minibatches:
             if not frozen:
-                ranker.networks[member].learn(lesson)
+                ranker.networks[member].learn(minibatch)
     ranker.steps = blocks[-1].stop
 
 
@@ -60,8 +70,8 @@ def _blocks(ranker: Ranker, until: int) -> Iterator[range]:
         first = stop
 
 
-def lessons_of(ranker: Ranker, block: range) -> Iterator[tuple[int, Lesson]]:
-    """A block's lessons, each with the number of the network that it is for. The statistics count them on the way."""
+def minibatches_of(ranker: Ranker, block: range) -> Iterator[tuple[int, Minibatch]]:
+    """A block's minibatches, each with the number of its network. The statistics count them on the way."""
     history, statistics, candidates, config = ranker.history, ranker.statistics, ranker.candidates, ranker.config
     rng, known_after = np.random.default_rng([config.seed, block.start]), int(history.starts[block.stop])
     facts = history.between(block.start, block.stop)
@@ -81,9 +91,9 @@ def lessons_of(ranker: Ranker, block: range) -> Iterator[tuple[int, Lesson]]:
             for some in np.array_split(rng.permutation(len(part)), max(1, round(len(part) / batch_size))):
                 # Questions about the same entity read the same memory, so they go side by side.
                 in_order = some[part["answers_start"][some].argsort()]
-                batch = candidates.gather(part[in_order], measures, lists, config.sample_rows)
-                missed += float(batch.hits[:, SOMEONE_ELSE_PLACE].sum()) / config.networks
-                yield member, ranker.lesson(batch)
+                scanned = candidates.gather(part[in_order], measures, lists, config.sample_rows)
+                missed += float(scanned.hits[:, SOMEONE_ELSE_PLACE].sum()) / config.networks
+                yield member, ranker.minibatch(scanned)
         statistics.add_rules(effects, measures, block.stop, config.networks)
         del measures  # with thousands of relations, two of these are too many
         statistics.drop_weak_rules(known_after)
@@ -93,13 +103,76 @@ def lessons_of(ranker: Ranker, block: range) -> Iterator[tuple[int, Lesson]]:
 
 
 def _questions(ranker: Ranker, block: range, facts: Chain, rng: np.random.Generator) -> Array:
-    """The queries that teach. `facts` are the block's, sorted so that each query's answers lie side by side."""
+    """The queries to train on. `facts` are the block's, sorted so that each query's answers lie side by side."""
     history = ranker.history
     firsts = np.flatnonzero(np.diff(facts[:, [STEP, ENTITY, LINK]], axis=0, prepend=-1).any(axis=1))
     stops, share = np.append(firsts[1:], len(facts)), min(1, ranker.config.all_until / history.starts[block.stop])
     drawn = rng.permutation(len(firsts))[: math.ceil(len(firsts) * share)]
-    asked, gap = facts[firsts[drawn]], history.gap(block.start + 1)
+    asked, gap = facts[firsts[drawn]], history.cadence(block.start + 1).usual_gap
     questions = ranker.candidates.questions(asked[:, ENTITY], asked[:, LINK], history.times[asked[:, STEP]], gap)
     questions["answers_start"], questions["answers_stop"] = firsts[drawn], stops[drawn]
     questions["role_needed"] = ranker.statistics.closed[questions["link"]]
     return questions
+
+
+def first_fit(ranker: Ranker, until: int, fits: Fits, on_progress: Progress | None) -> None:
+    """Train a new ranker, going on from the furthest saved fit, and offer the new states to be saved."""
+    history, kind = ranker.history, fit_kind("ranker", _RANKER_SOURCES, [ranker.config, ranker.carried.rules])
+    if state := fits.find(kind, history, range(until + 1)):
+        restore(ranker, state)
+    for steps in fits.checkpoints(history, until):
+        saved_steps = ranker.steps
+        train(ranker, steps, on_progress)
+        if ranker.steps > saved_steps:
+            fits.keep(kind, history, ranker.steps, dump(ranker))
+
+
+def dump(ranker: Ranker) -> State:
+    statistics = ranker.statistics
+    causes = [NO_CAUSES, *statistics.causes.values()]
+    state = {
+        **{name: getattr(statistics, name) for name in statistics.SAVED},
+        "steps": np.array(ranker.steps),
+        "effects": np.array(list(statistics.causes), np.int64),
+        "cause_bounds": np.cumsum([len(part.links) for part in causes]),
+        "cause_links": np.concatenate([part.links for part in causes]).astype(np.int16),
+        "cause_counts": np.concatenate([part.counts for part in causes]),
+    }
+    for member, network in enumerate(ranker.networks):
+        used = np.flatnonzero(network.vector_optimizer.variance)  # most vectors never are
+        arrays = {
+            **_fixed_arrays(network),
+            "updates": np.array(network.updates),
+            "vector_rows": used,
+            "vectors": network.vectors[used],
+            "vector_variance": network.vector_optimizer.variance[used],
+        }
+        state |= under(str(member), arrays)
+    return state
+
+
+def restore(ranker: Ranker, state: State) -> None:
+    """`state` must be of this new ranker's kind, and fitted on the start of its history."""
+    statistics = ranker.statistics
+    for name in statistics.SAVED:
+        setattr(statistics, name, state[name])
+    bounds, links, counts = state["cause_bounds"], state["cause_links"].astype(np.int64), state["cause_counts"]
+    for effect, start, stop in zip(state["effects"].tolist(), bounds, bounds[1:], strict=False):
+        statistics.causes[effect] = Causes(links[start:stop], counts[start:stop])
+    for member, network in enumerate(ranker.networks):
+        for name, array in _fixed_arrays(network).items():
+            array[:] = state[f"{member}.{name}"]
+        used = state[f"{member}.vector_rows"]
+        network.vectors[used] = state[f"{member}.vectors"]
+        network.vector_optimizer.variance[used] = state[f"{member}.vector_variance"]
+        network.updates = int(state[f"{member}.updates"])
+    ranker.steps = int(state["steps"])
+
+
+def _fixed_arrays(network: Network) -> State:
+    """The arrays whose shape never changes, so that they can be filled in place."""
+    arrays = {f"live.{name}": value for name, value in network.live.items()}
+    arrays |= {f"average.{name}": value for name, value in network.average.items()}
+    for name, part in (*network.optimizers.items(), *network.scalers.items()):
+        arrays |= {f"{name}.{field}": getattr(part, field) for field in part.SAVED}
+    return arrays

@@ -13,8 +13,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ..base.paths import cache_folder
 from ..errors import InputError
-from ..paths import cache_folder
 from .scorer import LogitScorer, Request, Scored, Scores, Wrapper
 
 _SCHEMA = """

@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 from attrs import frozen
 
+from ..base.probability import Distribution, softmax
 from ..errors import BackendError
-from ..probability import Distribution, softmax
 from .scorer import Declined, Request, Scores, TooLong
 from .usage import CountingScorer
 

@@ -13,7 +13,7 @@ from .walk import Top, Walk
 CHAT_INSTRUCTION = "Continue the user's text with the number that comes next. Reply with that number only."
 ROUTES = ("chat", "completions", "completions_unbilled")
 _TEMPLATE_TOKENS = 14  # the marks that a chat template puts around two messages
-_LISTED = 20
+_TOP_LOGPROBS = 20
 # A token is a word, a pair of punctuation marks, a number or a digit of one, or any other character.
 _WORD_OR_MARKS = r" ?[^\W\d]{1,12}| ?[^\w\s]{1,2}"
 _TOKEN = {
@@ -87,7 +87,7 @@ def _requests(labels: tuple[str, ...], terminator: str, whole_numbers: bool) -> 
         asked.append(texts)
         return [{token: p / sum(following[text].values()) for token, p in following[text].items()} for text in texts]
 
-    Walk(labels, terminator, _LISTED, whole_numbers).sparingly(next_tokens)
+    Walk(labels, terminator, _TOP_LOGPROBS, whole_numbers).sparingly(next_tokens)
     billed = len(asked)
-    Walk(labels, terminator, _LISTED, whole_numbers).in_full(next_tokens, look_ahead=True)
+    Walk(labels, terminator, _TOP_LOGPROBS, whole_numbers).in_full(next_tokens, look_ahead=True)
     return billed, len(asked) - billed

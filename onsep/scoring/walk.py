@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 Top = dict[str, float]  # token text to probability
 NextTokens = Callable[[list[str]], Sequence[Top | None]]  # what follows each text; None where it cannot be asked
 MOST_BILLINGS = 3
-_NEGLIGIBLE = 0.02  # branches are left once together they hold this share of the mass found so far
-_LIKELY = 0.15
+_NEGLIGIBLE_SHARE = 0.02  # branches are left once together they hold this share of the mass found so far
+_WORTH_LOOKING_AHEAD = 0.15
 _MOST_AHEAD = 11  # "1", and "10" to "19"
-_TINY = 1e-30
+_LEAST_MASS = 1e-30
 # How servers show a token that ends within a character: with a replacement mark, in escapes, or as nothing.
 _PART_OF_A_CHARACTER = re.compile(r"(?:bytes:)?(.*?)(?:\ufffd|\\x[\da-f]{2}|^$)")
 
@@ -48,7 +48,7 @@ class Walk:
         With `look_ahead`, the labels under a likely text are asked about with it, which often saves a round.
         """
         known: dict[str, Top | None] = {}
-        while sum(self._open.values()) > _NEGLIGIBLE * self._read.sum():
+        while sum(self._open.values()) > _NEGLIGIBLE_SHARE * self._read.sum():
             texts = self._worth_asking()
             wanted = texts + self._labels_ahead(texts) if look_ahead else texts
             if new := [text for text in dict.fromkeys(wanted) if text not in known]:
@@ -70,13 +70,13 @@ class Walk:
 
     def _worth_asking(self) -> list[str]:
         """All open texts but the least likely. The margin spares a round for those that are left."""
-        spare = _NEGLIGIBLE / 2 * (self._read.sum() + sum(self._open.values()))
+        spare = _NEGLIGIBLE_SHARE / 2 * (self._read.sum() + sum(self._open.values()))
         texts = sorted(self._open, key=self._open.__getitem__)
         running_total = np.cumsum([self._open[text] for text in texts])
         return [text for text, total in zip(texts, running_total, strict=True) if total > spare]
 
     def _labels_ahead(self, texts: list[str]) -> list[str]:
-        likely = [text for text in texts if text.strip() and self._open[text] > _LIKELY]
+        likely = [text for text in texts if text.strip() and self._open[text] > _WORTH_LOOKING_AHEAD]
         return [self._labels[i] for text in likely for i in np.flatnonzero(self._under(text))[:_MOST_AHEAD]]
 
     def _ending_unless_continued(self, text: str, tokens: Top) -> Top:
@@ -85,7 +85,7 @@ class Walk:
             return tokens
         continued = {token: p for token, p in tokens.items() if token[:1].isalnum()}
         unlisted = max(0.0, min(1 - sum(tokens.values()), *tokens.values()))  # kept for labels that were not shown
-        return continued | {self._terminator: max(1 - sum(continued.values()) - unlisted, _TINY)}
+        return continued | {self._terminator: max(1 - sum(continued.values()) - unlisted, _LEAST_MASS)}
 
     def _follow(self, text: str, tokens: Top | None) -> None:
         """Share out the probability of `text` among the tokens that come after it."""
@@ -130,10 +130,10 @@ class Walk:
 
     def _estimate(self, labels: NDArray[np.bool_], mass: float, most: float = 1.0) -> None:
         shares = self._order[labels] / self._order[labels].sum()
-        self._estimated[labels] += shares * max(min(mass, most / shares[0]), _TINY)
+        self._estimated[labels] += shares * max(min(mass, most / shares[0]), _LEAST_MASS)
 
     def _reading(self) -> Reading:
         for text, mass in self._open.items():
             self._estimate(self._under(text), mass)
         total = self._read + self._estimated
-        return Reading(np.log(total + _TINY), float(self._estimated.sum() / max(total.sum(), _TINY)))
+        return Reading(np.log(total + _LEAST_MASS), float(self._estimated.sum() / max(total.sum(), _LEAST_MASS)))

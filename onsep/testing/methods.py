@@ -12,14 +12,14 @@ from typing import Any
 
 from attrs import evolve, fields_dict
 
-from ..data.events import Events
 from ..evaluation.backtest import evaluate
 from ..forecaster import Forecaster
-from ..io.read import example_events
-from ..records import Forecast, Query
+from ..reading.rows import Events
+from ..results.forecasts import Forecast, Query
 from ..settings import Settings
+from ..store.sources import example_events
 
-_VALID, _TEST, _CUT, _END = "2030-02-01", "2030-02-10", "2030-02-20", "2030-02-25"
+_VALID_START, _TEST_START, _CUT, _END = "2030-02-01", "2030-02-10", "2030-02-20", "2030-02-25"
 _QUERIES = (Query("Avaria", "Consult"), Query("Brelia", "Accuse", "subject"), Query("Nobody", "Nothing"))
 Row = tuple[str, str, str, Any]
 
@@ -30,7 +30,7 @@ def _rows() -> list[Row]:
 
 def _backtest(forecaster: Forecaster, rows: Iterable[Row], sample: int | None = None) -> dict[Query, Forecast]:
     events, seen = Events.from_rows(rows), []
-    events = evolve(events, splits=(events.clock.parse(_VALID), events.clock.parse(_TEST)))
+    events = evolve(events, splits=(events.clock.parse(_VALID_START), events.clock.parse(_TEST_START)))
     evaluate(forecaster.variant(), events, sample=sample, on_forecast=lambda forecast, _: seen.append(forecast))
     return {forecast.query: forecast for forecast in seen}
 

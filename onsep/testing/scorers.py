@@ -11,11 +11,11 @@ import math
 from attrs import evolve
 
 from ..forecaster import Forecaster
-from ..io.read import example_events
-from ..records import Query
+from ..results.forecasts import Query
 from ..scoring.check import LABELS, pattern, scores_of
 from ..scoring.scorer import LogitScorer, Request, Scores, TooLong
 from ..settings import Settings
+from ..store.sources import example_events
 
 _VERY_LONG = 2**18  # tokens
 

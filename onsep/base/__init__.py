@@ -1,0 +1,1 @@
+"""What everything else stands on: arrays, probabilities, cores, paths and wording."""

@@ -1,0 +1,78 @@
+"""The few array operations that the models are made of."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+NONE = -1  # in place of an index or a key
+
+
+def with_room(array: Array, length: int) -> Array:
+    """`array`, or a longer zero-padded copy of it, with at least `length` rows."""
+    if length <= len(array):
+        return array
+    grown = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), dtype=array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
+def ranges_of(starts: Array, lengths: Array) -> NDArray[np.int64]:
+    """`arange(start, start + length)` for each pair, end to end."""
+    ranges: NDArray[np.int64] = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
+    ranges += np.arange(len(ranges))
+    return ranges
+
+
+def distinct(values: Array) -> Array:
+    """Sorted. Several times faster than `np.unique` for integers."""
+    values = np.sort(values)
+    return values[starts_of_runs(values)]
+
+
+def starts_of_runs(*columns: Array) -> Array:
+    """True where any of the columns differs from the row before."""
+    starts = np.zeros(len(columns[0]), np.bool_)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts
+
+
+def places(sorted_keys: Array, wanted: Array) -> Array:
+    """The index of each wanted key, or NONE."""
+    if not len(sorted_keys):
+        return np.full(len(wanted), NONE)
+    found = np.minimum(sorted_keys.searchsorted(wanted), len(sorted_keys) - 1)
+    return np.where(sorted_keys[found] == wanted, found, NONE)
+
+
+def sums_by(rows: Array, values: Array, size: int) -> Array:
+    """(columns, size): `values`, which is (columns, len(rows)), added up by row. NONE is left out."""
+    shifted = rows + 1
+    return np.array([np.bincount(shifted, column, size + 1)[1:] for column in values], np.float32)
+
+
+def sums_at(keys: Array, values: Array, wanted: Array) -> Array:
+    """(columns, len(wanted)): the sum of the `values` whose key is each wanted one."""
+    targets, target_of = np.unique(wanted, return_inverse=True)
+    rows = places(targets, keys)
+    used = np.flatnonzero(rows != NONE)
+    return sums_by(rows[used], values[:, used], len(targets))[:, target_of]
+
+
+def largest(scores: Array, count: int) -> Array:
+    """The indices of the `count` largest positive scores, in rising order. Of equals, the first are taken."""
+    positive = np.flatnonzero(scores > 0)
+    if len(positive) <= count:
+        return positive
+    least = np.partition(scores[positive], -count)[-count]
+    above, level = np.flatnonzero(scores > least), np.flatnonzero(scores == least)
+    return np.sort(np.concatenate([above, level[: count - len(above)]]))
+
+
+def chunks(sizes: Array, most: int) -> list[Array]:
+    """The indices of `sizes`, in runs whose sizes add up to about `most`."""
+    cuts = np.cumsum(sizes).searchsorted(np.arange(most, sizes.sum(), most))
+    return np.split(np.arange(len(sizes)), cuts)

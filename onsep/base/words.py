@@ -1,0 +1,31 @@
+"""Figures and names as people and spreadsheets read them."""
+
+import math
+import re
+
+# Such a name is written with a leading apostrophe. So is one that has apostrophes there already, which lets a
+# reader always take one off.
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def percent(share: float, exact: bool = False) -> str:
+    """A chance is never shown as 0% or 100%, though a share that was counted may be."""
+    if exact and share in (0, 1):
+        return f"{share:.0%}"
+    if share > 0.99:
+        return ">99%"
+    if share < 0.001:
+        return "<0.1%"
+    return f"{share:.{0 if share >= 0.095 else 1}%}"
+
+
+def decimal(value: float) -> str:
+    """Three places, or more where that is needed to show two digits."""
+    if not 0 < abs(value) < 0.01:
+        return f"{value:.3f}"
+    return f"{value:.1e}" if abs(value) < 1e-6 else f"{value:.{1 - math.floor(math.log10(abs(value)))}f}"
+
+
+def in_how_many(followed: int, cases: int, usual: float) -> str:
+    share = percent(followed / cases, exact=True)
+    return f"in {followed:,} of {cases:,} such cases ({share}), against a usual {percent(usual, exact=True)}"

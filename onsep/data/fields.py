@@ -1,0 +1,4 @@
+"""The columns of an event, listed once. Nothing is imported here, so that `onsep --help` can use them."""
+
+FIELDS = ("subject", "relation", "object")  # what names an event
+COLUMNS = (*FIELDS, "time")

@@ -1,1 +1,0 @@
-"""Files in and out: readers, the store and the cache of fits."""

@@ -1,0 +1,1 @@
+"""The ranker's code that numba compiles."""

@@ -1,0 +1,210 @@
+"""Benchmark folders of train.txt, valid.txt and test.txt, with their tables of ids."""
+
+import json
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from attrs import evolve
+from numpy.typing import NDArray
+
+from ..data.clock import WITHIN_A_DAY, Clock, Unit
+from ..data.fields import COLUMNS
+from ..data.intake import Fault
+from ..errors import InputError
+from .cells import Cells, Column
+from .delimited import TextFile, open_delimited
+from .recognise import by_numbers
+from .rows import Dialect, Events, build_events
+from .table import ReadOptions, select_cells
+from .times import TimeColumn, TimeOptions, parse_times
+
+TRAIN, TEST = "train.txt", "test.txt"
+_VALID = ("valid.txt", "val.txt", "dev.txt")
+ENTITY_TABLES = ("entity2id.txt", "entity2id.json")
+RELATION_TABLES = ("relation2id.txt", "relation2id.json")
+TIME_TABLES = ("time2id.txt", "time2id.json", "ts2id.txt", "ts2id.json")
+FOLDER_FILES = (TRAIN, *_VALID, TEST, *ENTITY_TABLES, *RELATION_TABLES, *TIME_TABLES)
+
+
+class _Span(NamedTuple):
+    file: str
+    first: int
+    last: int
+
+
+def is_benchmark(files: Iterable[str]) -> bool:
+    return {TRAIN, TEST} <= set(files)
+
+
+def read_benchmark(folder: Path, name: str, options: ReadOptions) -> Events:
+    valid = _first_present(folder, _VALID)
+    files = [folder / TRAIN, *([valid] if valid else []), folder / TEST]
+    cells = Cells.stack({path.name: _read_split(path, options.encoding) for path in files})
+    of_ids = all(text.isdecimal() for text in (*cells.subject.texts, *cells.object.texts))
+    if of_ids:
+        cells = _with_names(cells, folder, options.encoding)
+    cells, times = _read_times(cells, folder, options)
+    splits, notes = _splits(cells, times, name)
+    events = build_events(cells, times, Dialect(verbatim=of_ids), name, COLUMNS, notes)
+    (intake,) = events.intake
+    if intake.duplicates:
+        note = "A backtest scores a repeated test row once. Other programs score every copy, so figures can differ."
+        intake = evolve(intake, notes=(*intake.notes, note))
+    whole = len(events) and events.time[-1] >= splits[-1]  # `until` may have cut off the test split
+    return evolve(events, splits=splits if whole else None, intake=(evolve(intake, latest=()),))
+
+
+def _first_present(folder: Path, names: Iterable[str]) -> Path | None:
+    return next((folder / name for name in names if (folder / name).is_file() and (folder / name).stat().st_size), None)
+
+
+def _read_split(path: Path, encoding: str | None) -> Cells:
+    file = TextFile(path, str(path), encoding)
+    file.check_size()
+    # numpy reads a file of nothing but integers several times faster. An empty file only warns.
+    with suppress(ValueError, UserWarning), warnings.catch_warnings(action="error"):
+        ids = np.loadtxt(path, dtype=np.int64, usecols=range(4), ndmin=2, encoding=encoding or "utf-8-sig")
+        subject, relation, object_, time = map(_id_column, ids.T)
+        lines = np.arange(1, len(ids) + 1, dtype=np.int32)
+        return Cells(subject, relation, object_, time, lines, np.zeros(len(ids), dtype=np.bool_))
+    sheet = open_delimited(file)
+    if not sheet.head or (layout := by_numbers(sheet.head, ["1", "2", "3", "4"])) is None:
+        raise InputError(
+            f"Cannot read {path}. Each line needs a subject, a relation, an object and a time, as four integers or "
+            "as names with tabs between them."
+        )
+    return select_cells(sheet, layout)
+
+
+def _id_column(ids: NDArray[np.int64]) -> Column:
+    if ids.min() >= 0 and ids.max() < 10 * len(ids):  # small ids need no sorting
+        used = np.bincount(ids) > 0
+        distinct, codes = np.flatnonzero(used), (np.cumsum(used, dtype=np.int32) - 1)[ids]
+    else:
+        distinct, inverse = np.unique(ids, return_inverse=True)
+        codes = inverse.astype(np.int32)
+    return Column(list(map(str, distinct.tolist())), codes)
+
+
+def _with_names(cells: Cells, folder: Path, encoding: str | None) -> Cells:
+    """Ids that have no table stay as they are."""
+    if path := _first_present(folder, ENTITY_TABLES):
+        names = read_id_table(path, encoding)
+        cells = evolve(cells, subject=_look_up(cells.subject, names, path), object=_look_up(cells.object, names, path))
+    if (path := _first_present(folder, RELATION_TABLES)) and all(map(str.isdecimal, cells.relation.texts)):
+        cells = evolve(cells, relation=_look_up(cells.relation, read_id_table(path, encoding), path))
+    return cells
+
+
+def _look_up(column: Column, names: dict[int, str], path: Path) -> Column:
+    try:
+        return Column([names[int(text)] for text in column.texts], column.codes)
+    except KeyError as error:
+        raise InputError(f"The events use the id {error}, which {path} does not list. Add it there.") from None
+
+
+def _read_times(cells: Cells, folder: Path, options: ReadOptions) -> tuple[Cells, TimeColumn]:
+    """A benchmark's own snapshots stay apart, unless the user asks for longer ones."""
+    asked = options.times
+    if all(text.lstrip("-").isdecimal() for text in cells.time.texts):
+        path = _first_present(folder, TIME_TABLES) if asked.unit is not Unit.NUMBER else None
+        dates = read_id_table(path, options.encoding) if path else {}
+        if path and all(int(text) in dates for text in cells.time.texts):
+            cells = evolve(cells, time=_look_up(cells.time, dates, path))
+        else:
+            times = parse_times(cells.time, asked if asked.unit else evolve(asked, snapshot=Unit.NUMBER))
+            unused = [f"{path.name} lacks some of the times, so they all stay numbers."] if path else []
+            return cells, evolve(times, notes=(*times.notes, *unused))
+    return cells, _in_longest_unit(cells.time, asked)
+
+
+def _in_longest_unit(column: Column, asked: TimeOptions) -> TimeColumn:
+    times = parse_times(column, asked)
+    if times.seconds is None:
+        return times
+    seconds = np.unique(times.seconds)
+    units = (Unit.DAY, *reversed(WITHIN_A_DAY))
+    unit = next(unit for unit in units if len(np.unique(Clock(unit).from_seconds(seconds))) == len(seconds))
+    return parse_times(column, evolve(asked, snapshot=unit))
+
+
+def _spans(cells: Cells, times: TimeColumn, name: str) -> list[_Span]:
+    read = np.isin(times.faults, (Fault.NONE, Fault.LATE))
+    spans = []
+    for part, codes in zip(
+        cells.parts, np.split(cells.time.codes, [p.first_row for p in cells.parts[1:]]), strict=True
+    ):
+        found = times.times[read & (np.bincount(codes, minlength=len(read)) > 0)]
+        if not len(found):
+            raise InputError(f"In {name}, {part.name} has no readable time. The time is each line's fourth cell.")
+        spans.append(_Span(part.name, int(found.min()), int(found.max())))
+    return spans
+
+
+def _splits(cells: Cells, times: TimeColumn, name: str) -> tuple[tuple[int, int], list[str]]:
+    """The first validation time and the first test time, and notes on how they were settled."""
+    spans, show, notes = _spans(cells, times, name), times.clock.show, []
+    for early, late in pairwise(spans):
+        if early.last > late.first or early.first == late.first:
+            raise InputError(
+                f"In {name}, {early.file} runs to time {show(early.last)} but {late.file} starts at "
+                f"{show(late.first)}. Splits that overlap in time leak the answers. Put all events in one file, "
+                "which is split by time."
+            )
+        if early.last == late.first:
+            notes.append(f"{early.file} and {late.file} share the time {show(late.first)}. It goes to {late.file}.")
+    test = spans[-1].first
+    if len(spans) == 3:
+        return (spans[1].first, test), notes
+    all_times = np.unique(times.times[np.isin(times.faults, (Fault.NONE, Fault.LATE))])
+    trained = int(np.searchsorted(all_times, test))
+    valid = int(all_times[max(trained - (len(all_times) - trained), (trained + 1) // 2)])
+    return (valid, test), [*notes, f"There is no valid.txt, so validation takes {TRAIN} from time {show(valid)} on."]
+
+
+def read_id_table(path: Path, encoding: str | None) -> dict[int, str]:
+    text = path.read_text(encoding=encoding or "utf-8-sig")
+    return _from_json(text, path) if path.suffix == ".json" else _from_lines(text, path)
+
+
+def _from_json(text: str, path: Path) -> dict[int, str]:
+    try:
+        ids = json.loads(text)
+        names = {int(id_): name for name, id_ in ids.items()}
+    except (ValueError, TypeError, AttributeError):
+        names, ids = {}, None
+    if ids is None or len(names) < len(ids):
+        raise InputError(f'{path} should give each name an id of its own, as in {{"Avaria": 0, "Brelia": 1}}.')
+    return names
+
+
+def _from_lines(text: str, path: Path) -> dict[int, str]:
+    """A name and an id a line, in either order. The first line may be a header or the number of names."""
+    rows = {number: _cells(line) for number, line in enumerate(text.split("\n"), start=1) if line.strip()}
+    if len(rows) > 1 and (not rows[min(rows)][1] or not any(cell.isdecimal() for cell in rows[min(rows)])):
+        del rows[min(rows)]
+    id_first = all(row[0].isdecimal() for row in rows.values()) and not all(row[1].isdecimal() for row in rows.values())
+    names: dict[int, str] = {}
+    for number, row in rows.items():
+        name, id_ = reversed(row) if id_first else row
+        if not id_.isdecimal() or names.setdefault(int(id_), name) != name:
+            raise InputError(f"Line {number} of {path} should be a name, a tab and an id of its own.")
+    return names
+
+
+def _cells(line: str) -> tuple[str, str]:
+    if "\t" in line:
+        first, second, *_ = line.split("\t")
+        return first, second.strip()
+    line = line.strip()
+    if line.partition(",")[0].isdecimal():
+        first, _, second = line.partition(",")
+    else:  # the name may itself have spaces and commas
+        cut = max(line.rfind(","), line.rfind(" "))
+        first, second = (line[:cut].rstrip(","), line[cut + 1 :]) if cut > 0 else (line, "")
+    return first.strip(), second.strip()

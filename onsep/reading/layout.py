@@ -1,0 +1,162 @@
+"""Where a table keeps the parts of its events. A time may be spread over several columns."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import reduce
+from statistics import median_high
+from typing import NamedTuple
+
+from attrs import frozen
+
+from ..data.cameo import ROOT_DIGITS, Codes, cameo_words
+from . import headers
+from .cells import Column, Row
+from .rows import Dialect
+
+_GDELT_DAILY = "20130401"  # everything earlier was added in one go, so its DATEADDED says nothing
+_DAYS_A_MONTH = 31
+_LISTED_COLUMNS = 200  # columns that a message lists
+
+
+class TimeSource(NamedTuple):
+    """The columns of a time, and how to join the text so far with the next column's."""
+
+    columns: tuple[int, ...]
+    join: Callable[[str, str], str] = "{} {}".format
+    note: str | None = None
+
+    def read(self, columns: dict[int, Column]) -> Column:
+        return reduce(lambda text, part: text.combine(part, self.join), (columns[i] for i in self.columns))
+
+
+def gdelt_time(date: int, added: int) -> TimeSource:
+    note = "Times are from DATEADDED, when an event was reported, so that no forecast sees a back-dated row early."
+    return TimeSource((date, added), _when_reported, note)
+
+
+def named_time(header: Row, body: Sequence[Row], time: int, chosen: bool, within_a_day: bool) -> TimeSource:
+    """The column `time`, with those that complete it. `chosen` says that the user named it."""
+    keys = [headers.key(cell) for cell in header]
+    if keys[time] in ("sqldate", "day") and "dateadded" in keys:
+        if not chosen:
+            return gdelt_time(time, keys.index("dateadded"))
+        note = f"{header[time]} can be a year before an event was reported. For a fair backtest, use DATEADDED."
+        return TimeSource((time,), note=note)
+    year, month, day = (headers.first_of(names, keys) for names in (headers.YEAR, headers.MONTH, headers.DAY))
+    if year is not None and month is not None and _are_parts(body, month):
+        if time == month and chosen:
+            return TimeSource((year, month), _next_part)
+        if time in (month, day) or (time == year and not chosen):
+            if day is None:
+                return TimeSource((year, month), _next_part)
+            if _are_parts(body, day) and any(row[day].strip()[:1].isdecimal() for row in body):
+                return TimeSource((year, month, day), _next_part)
+    hour = headers.first_of(headers.TIME_OF_DAY, keys)
+    if within_a_day and hour is not None and hour != time and any(":" in row[hour][:3] for row in body):
+        return TimeSource((time, hour))
+    return TimeSource((time,))
+
+
+def _are_parts(body: Sequence[Row], column: int) -> bool:
+    """Whether a column holds small numbers or names of months, and not whole dates."""
+    cells = [_part(row[column]) for row in body]
+    parts = sum(cell.isalpha() or not cell or (cell.isdecimal() and int(cell) <= _DAYS_A_MONTH) for cell in cells)
+    return 2 * parts >= len(cells)
+
+
+def _part(text: str) -> str:
+    """A year, month or day without the decimals or the exponent that a program gave it."""
+    with suppress(ValueError):
+        if float(text).is_integer():
+            return str(int(float(text)))
+    return text.strip()
+
+
+def _next_part(date: str, part: str) -> str:
+    date, part = _part(date), _part(part)
+    if not date or not part:
+        return date and f"{date}-##"
+    return f"{date}-{part:0>2}"
+
+
+def _when_reported(date: str, added: str) -> str:
+    added = added.strip()
+    return date if not added or (added.isdecimal() and added < _GDELT_DAILY) else added
+
+
+class Roles(NamedTuple):
+    """Column indices."""
+
+    subject: int
+    relation: int | None
+    object: int
+    time: int
+
+    @property
+    def given(self) -> list[int]:
+        return [column for column in self if column is not None]
+
+
+@frozen
+class Layout:
+    roles: Roles
+    time: TimeSource
+    header: Row | None
+    first_row: int  # the rows above it are titles and the header
+    width: int
+    dialect: Dialect
+    guessed: bool = False  # the roles come from nothing but the order of the columns
+
+    def label(self, column: int | None) -> str:
+        """A column as the user would call it."""
+        if column is None:
+            return "no relation"
+        return (self.header[column].strip() if self.header else "") or f"column {column + 1}"
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (*map(self.label, self.roles[:3]), "+".join(map(self.label, self.time.columns)))
+
+
+def roles_of(columns: Sequence[int | None]) -> Roles | None:
+    subject, relation, object_, time = columns
+    return None if subject is None or object_ is None or time is None else Roles(subject, relation, object_, time)
+
+
+def width_of(row: Row) -> int:
+    return max((i + 1 for i, cell in enumerate(row) if cell.strip()), default=0)
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    return median_high(map(width_of, rows)) if rows else 0
+
+
+def first_full(head: Sequence[Row]) -> int:
+    """The first row that is about as wide as the table: its header, if it has one."""
+    usual = usual_width(head)
+    return next(
+        number for number, row in enumerate(head) if 2 * width_of(row) > usual or width_of(row) >= 5 or not usual
+    )
+
+
+def listed(header: Row) -> str:
+    names = [cell[:40] for cell in header[: width_of(header)]]
+    return f"{names[:_LISTED_COLUMNS]}" + (
+        f" and {len(names) - _LISTED_COLUMNS:,} more" if len(names) > _LISTED_COLUMNS else ""
+    )
+
+
+def codes_beside_roots(body: Sequence[Row], column: int | None) -> Codes:
+    """GDELT and Phoenix have no header, but put each CAMEO code's root in a column after it."""
+
+    def root_follows(code: int, root: int) -> bool:
+        if not body or code < 0 or root >= len(body[0]):
+            return False
+        return all(
+            len(row[code]) > ROOT_DIGITS and row[code][:ROOT_DIGITS] == row[root] and row[code] in cameo_words()
+            for row in body[:20]
+        )
+
+    if column is not None and (root_follows(column, column + 1) or root_follows(column, column + 2)):
+        return Codes.EVENTS
+    return Codes.ROOTS if column is not None and root_follows(column - 1, column) else Codes.UNKNOWN

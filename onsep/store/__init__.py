@@ -1,0 +1,1 @@
+"""One SQLite file of batches, records and fits. It imports no model."""
