@@ -2,9 +2,8 @@
 
 python benchmarks/accuracy.py DATA [--split valid|test] [--sets NAME ...] [--methods NAME ...] [--networks N]
 
-DATA holds logs/wikipedia_edits.csv, logs/college_messages.txt, logs/groceries.csv and
-user-files/football_results.csv. A benchmark is read from DATA/benchmarks/NAME if it is there, and fetched if not.
-The three logs are cut at 70% and 85% of their events, and only their objects are scored.
+DATA holds the files that TABLES lists. A benchmark is read from DATA/benchmarks/NAME if it is there, and fetched
+if not. The first three tables are cut at 70% and 85% of their events, and only their objects are scored.
 """
 
 import argparse
@@ -26,7 +25,7 @@ CUTS = (0.7, 0.85)
 class Table(NamedTuple):
     path: str
     columns: str
-    snapshot: str
+    snapshot: str | None
     objects_only: bool = True
     date_order: str | None = None
 
@@ -36,7 +35,11 @@ TABLES = {
     "college_messages": Table("logs/college_messages.txt", "1,,2,3", "second"),
     "groceries": Table("logs/groceries.csv", "Member_number,,itemDescription,Date", "day", date_order="dmy"),
     "football": Table("user-files/football_results.csv", "home_team,tournament,away_team,date", "day", False),
+    "helpdesk": Table("logs/helpdesk.csv.gz", "Resource,Activity,product,Complete Timestamp", None, False),
+    "flights": Table("logs/flights.parquet", "carrier,origin,dest,departure", None, False),
+    "retail": Table("logs/retail.parquet", "CustomerID,,StockCode,InvoiceDate", None, False),
 }
+LOGS = (*BENCHMARKS, *TABLES)
 
 
 def read(data: Path, name: str) -> Events:
@@ -71,7 +74,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", choices=("valid", "test"), default="valid")
-    parser.add_argument("--sets", nargs="+", choices=(*BENCHMARKS, *TABLES), default=(*BENCHMARKS, *TABLES))
+    parser.add_argument("--sets", nargs="+", choices=LOGS, default=LOGS)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--networks", type=int, default=Settings().networks)
     options = parser.parse_args()

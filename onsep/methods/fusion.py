@@ -6,9 +6,11 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from attrs import evolve, frozen
 
+from ..base.arrays import Array
 from ..base.probability import Distribution, Floats, Parts, softmax
 
-_LATEST_CASES = 2000  # cases
+_LATEST_CASES = 2000
+_NEWTON_ROUNDS = 8
 
 
 class Case(NamedTuple):
@@ -107,3 +109,21 @@ class LogLinear:
         """(1 + opinions, leaders)."""
         table = [[each[entity] for entity in opinions[0]] for each in (ranked, *opinions)]
         return np.log(np.maximum(table, self._LEAST_OPINION))
+
+
+def fit_log_linear(features: Floats, answers: Array, guess: Floats, spread: Floats) -> Floats:
+    """The weights of softmax(weights @ features), drawn toward a guess, by Newton's method.
+
+    `features` is (cases, features, options), and `answers` gives each case's option.
+    """
+    weights, of_answers = guess, features[np.arange(len(answers)), :, answers].sum(axis=0)
+    for _ in range(_NEWTON_ROUNDS):
+        logits = weights @ features
+        chances = np.exp(logits - logits.max(axis=1, keepdims=True))
+        weighted = features * (chances / chances.sum(axis=1, keepdims=True))[:, None]
+        means = weighted.sum(axis=2)
+        gradient = means.sum(axis=0) - of_answers + (weights - guess) / spread**2
+        curvature = (weighted @ features.mT).sum(axis=0) - means.T @ means + np.diag(spread**-2)
+        step = np.linalg.solve(curvature, gradient)
+        weights = weights - step / max(1, np.abs(step / spread).max())  # a whole step can overshoot
+    return weights

@@ -7,13 +7,13 @@ from ..base.probability import Distribution, Floats, Parts
 from ..data.history import Among, History, Key, PairKey
 from ..data.links import link_count, relation_of
 from ..ranker.config import Config
-from ..ranker.explaining import followed_counts, influences, measured_rules
+from ..ranker.explaining import influences, measured_rules
 from ..ranker.ranker import Ranker
 from ..ranker.training import first_fit, train
 from ..results.rules import Influence, Rule, combined
 from .adviser import Adviser
+from .learned_relations import LearnedRelations
 from .protocol import Extras, Method, Setup
-from .relations import rank_relations
 
 
 class Plus(Extras):
@@ -24,6 +24,7 @@ class Plus(Extras):
         self._config = config or Config(seed=setup.settings.ranker_seed, networks=setup.settings.networks)
         self._frozen_from: int | None = None  # the first snapshot that the networks do not learn from
         self._ranker: Ranker | None = None
+        self._relations = LearnedRelations(setup.fits)
         self.adviser = Adviser(setup) if setup.model else None
         self.uses = frozenset({"ranker_seed", "networks"})
         if self.adviser:
@@ -67,7 +68,7 @@ class Plus(Extras):
         return influences(self.ranker, key, candidate, among)
 
     def rank_relations(self, history: History, keys: Sequence[PairKey]) -> list[Floats]:
-        return rank_relations(history, keys, followed_counts(self.ranker)) if keys else []
+        return self._relations.rank(history, keys)
 
     def _advised(self, keys: Sequence[Key], ranked: Sequence[Distribution], narrowed: bool = False) -> list[Parts]:
         if self.adviser:

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array
 from ..data.history import ENTITY, LINK, OTHER, Among, Chain, History, Key, mirrored
-from ..data.links import DIRECTIONS, SIDES, SUBJECT_SIDE, link_count, link_of, relation_of, side_of
+from ..data.links import DIRECTIONS, SIDES, relation_of, side_of
 from ..results.rules import Influence, Pattern, Rule
-from .kernels.structures import ANYONE_ELSE, BRIDGES, FAST, HITS, MID, OWN_EVENTS, TWO_HOP
+from .kernels.structures import ANYONE_ELSE, BRIDGES, HITS, MID, OWN_EVENTS, TWO_HOP
 from .ranker import Hidden, Ranker
 from .statistics import NO_CAUSES, summed
 
@@ -53,16 +52,6 @@ def reliable_causes(ranker: Ranker, effect: int) -> list[str]:
     hits, tries = causes.counts[direct, MID].T
     better = (hits >= _LEAST_SUPPORT) & (hits * tries.sum(dtype=np.float64) >= tries * hits.sum(dtype=np.float64))
     return [ranker.history.relations.names[relation] for relation in relation_of(causes.links[direct][better])]
-
-
-def followed_counts(ranker: Ranker) -> Array:
-    """(2, links, relations): how often a pair's link came before a relation, within a short and a longer time."""
-    relations = len(ranker.history.relations)
-    counts = np.zeros((2, link_count(relations), relations), np.float32)
-    for relation in range(relations):
-        causes = ranker.statistics.causes.get(link_of(relation, SUBJECT_SIDE), NO_CAUSES)
-        counts[:, causes.links, relation] = causes.counts[:, [FAST, MID], HITS].T
-    return counts
 
 
 class _Suspect(NamedTuple):
