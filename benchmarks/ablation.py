@@ -16,13 +16,13 @@ from accuracy import LOGS, TABLES, read
 from onsep import History, Key
 from onsep.base.cores import one_blas_thread
 from onsep.data.links import SUBJECT_SIDE, side_of
-from onsep.evaluation.splits import Period, split_events
+from onsep.evaluation.backtest import Period, split_events
 from onsep.ranker.config import Config
 from onsep.ranker.kernels.structures import NOBODY
 from onsep.ranker.network import Minibatch, Network
 from onsep.ranker.ranker import Ranker, _batches
 from onsep.ranker.signals import SIGNALS, SUMMED_COLUMNS
-from onsep.ranker.training import _blocks, minibatches_of
+from onsep.ranker.training import _blocks, scans_of
 
 PARTS = ("seed", "vectors", *dict.fromkeys(signal.group for signal in SIGNALS))
 SCORED = 30_000  # about this many answers of each log
@@ -79,9 +79,10 @@ def row(data: Path, name: str, changes: list[str]) -> str:
                 if not objects_only or side_of(link) == SUBJECT_SIDE:
                     answers[Key(entity, link, int(history.times[step]))].append(other)
             score(ranker, {key: found for key, found in answers.items() if rng.random() < share}, block, variants)
-        for _, minibatch in minibatches_of(ranker, block):
+        for _, scanned, elapsed in scans_of(ranker, block):
+            minibatch = ranker.minibatch(scanned)
             for variant in variants:
-                variant.network.learn(variant.view(minibatch))
+                variant.network.learn(variant.view(minibatch), elapsed)
         ranker.steps = block.stop
     whole, *others = (np.mean(variant.reciprocal_ranks) for variant in variants)
     return f"| {name} | {whole:.4f} | {' | '.join(f'{mrr - whole:+.4f}' for mrr in others)} |"

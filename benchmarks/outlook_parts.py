@@ -1,35 +1,82 @@
-"""What the language model's causal confidence earns in the outlook, and how much of a change is noise.
+"""What each group of the outlook's signals earns on validation splits, and how much of a change is the seed's.
 
-python benchmarks/outlook_parts.py EVENTS SPAN
+python benchmarks/outlook_parts.py DATA [--sets NAME ...] [--without GROUP[+GROUP...] ...]
 
-Noise is measured by fitting twice, with different seeds, and comparing the chances for one window.
+DATA is as for accuracy.py. A cell has two changes: in the average precision of single events, and in the log score
+of each subject's events by relation, in percent, where a rise is a loss.
 """
 
-import sys
-from unittest.mock import patch
+import argparse
+import tempfile
+from pathlib import Path
 
 import numpy as np
-from onsep.backends.hf import HFScorer
+from accuracy import read
 
-from onsep import CachedScorer, Forecaster, evaluate_outlook, read_events
+from onsep import Events, Forecaster, OutlookConfig, evaluate_outlook
 from onsep.briefing.compose import is_a_change
+from onsep.outlook.signals import EVENT_SIGNALS
+
+SPANS = {
+    "ICEWS14": 168,
+    "ICEWS18": 168,
+    "ICEWS05-15": 30,
+    "WIKI": 1,
+    "YAGO": 1,
+    "wikipedia_edits": 86_400,
+    "college_messages": "2d",
+    "groceries": "4w",
+    "football": "52w",
+    "helpdesk": "4w",
+    "flights": "7d",
+    "retail": "7d",
+}
+GROUPS = tuple(dict.fromkeys(signal.group for signal in EVENT_SIGNALS))
+WINDOWS = 3
 
 
-def main(source: str, span: str) -> None:
-    events = read_events(source)
-    for name, scorer in (("no model", None), ("with the model", CachedScorer(HFScorer()))):
-        print(name, evaluate_outlook(Forecaster(scorer), events, span, split="valid").metrics, flush=True)
+def scores(events: Events, span: str | int, config: OutlookConfig) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as fits:
+        single, pooled = (
+            evaluate_outlook(
+                Forecaster(outlook_config=config, fits=fits), events, span, split="valid", windows=WINDOWS, **pattern
+            ).metrics
+            for pattern in ({}, {"by": ["subject", "relation"]})
+        )
+    return single["average_precision"], pooled["log_score"]
 
-    chances, generator = [], np.random.default_rng
+
+def row(data: Path, name: str, without: list[str]) -> str:
+    events = read(data, name)
+    configs = [OutlookConfig(), OutlookConfig(seed=1), *(OutlookConfig(without=groups) for groups in without)]
+    (precision, loss), *others = (scores(events, SPANS[name], config) for config in configs)
+    cells = [f"{other - precision:+.4f}, {other_loss / loss - 1:+.1%}" for other, other_loss in others]
+    return f"| {name} | {precision:.4f}, {loss:.4f} | {' | '.join(cells)} |"
+
+
+def seed_effect(events: Events, span: str | int) -> str:
+    chances = []
     for seed in (0, 1):
-        forecaster = Forecaster()
+        forecaster = Forecaster(outlook_config=OutlookConfig(seed=seed))
         forecaster.observe(events, defer=True)
-        with patch.object(np.random, "default_rng", lambda _, seed=seed: generator(seed)):
-            chances.append({str(row): row.probability for row in forecaster.outlook(span, top=3000, explain=0).events})
+        chances.append({str(row): row.probability for row in forecaster.outlook(span, top=3000, explain=0).events})
     first, second = np.array([(p, chances[1][row]) for row, p in chances[0].items() if p > 0.1 and row in chances[1]]).T
-    moved = np.abs(first - second).mean()
-    print(f"{len(first)} rows above .1 moved by {moved:.3f}; {is_a_change(first, second).sum()} would count as changes")
+    moved, changes = np.abs(first - second).mean(), is_a_change(first, second).sum()
+    return f"Another seed moves {len(first)} rows above .1 by {moved:.3f}, and {changes} would count as changes."
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--sets", nargs="+", choices=SPANS, default=list(SPANS))
+    parser.add_argument("--without", nargs="+", default=GROUPS)
+    options = parser.parse_args()
+    print(f"| Log | Everything | Seed | {' | '.join(options.without)} |\n{'|---' * (3 + len(options.without))}|")
+    for name in options.sets:
+        print(row(options.data, name, options.without), flush=True)
+    first = options.sets[0]
+    print(f"{first}: {seed_effect(read(options.data, first), SPANS[first])}")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

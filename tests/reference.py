@@ -8,7 +8,7 @@ from onsep.ranker.kernels import structures
 from onsep.ranker.signals import SIGNALS
 
 Weights = namedtuple("Weights", "fast mid slow inverse one soft age")
-Fact = namedtuple("Fact", ["entity", "link", "other", "step", "is_new", "bucket", *Weights._fields])
+Fact = namedtuple("Fact", ["entity", "link", "other", "step", "bucket", *Weights._fields])
 
 
 def bucket_of(age):
@@ -21,14 +21,13 @@ def by_turn(turn):
 
 def known_facts(history, time, gap, hidden):
     """Newest first. A hidden event keeps its place, with no weight."""
-    facts, first_event = [], {}
-    for row, (entity, link, other, step) in enumerate(history.facts.tolist()):
+    facts = []
+    for entity, link, other, step in history.facts.tolist():
         if history.times[step] < time:
             bucket = bucket_of(int((time - history.times[step]) / gap + 0.5))
             if hidden in ((entity, link, other), (other, link ^ 1, entity)):
                 bucket = structures.HIDDEN
-            is_new = first_event.setdefault(frozenset((entity, other)), row // 2) == row // 2
-            facts.append(Fact(entity, link, other, step, is_new, bucket, *structures.WEIGHTS[bucket].tolist()))
+            facts.append(Fact(entity, link, other, step, bucket, *structures.WEIGHTS[bucket].tolist()))
     return facts[::-1]
 
 
@@ -53,7 +52,7 @@ class Reference:
         for scan in (self.pair, self.turns, self.paths, self.peers, self.home, self.popularity, self.prior):
             scan()
         for candidate in list(self.signals):
-            for scan in (self.meetings, self.habit, self.activity, self.name):
+            for scan in (self.activity, self.name):
                 scan(candidate)
 
     def of(self, entity, side, most=None):
@@ -148,7 +147,7 @@ class Reference:
 
     def popularity(self):
         for f in [f for f in self.facts if f.link == self.link][: structures.LINK_EVENTS]:
-            self.add(f.other, popular=f.soft, popular_fast=f.fast, popular_new=f.soft * f.is_new)
+            self.add(f.other, popular=f.soft, popular_fast=f.fast)
             if f.entity != self.entity:
                 self.add(f.other, popular_peers=f.soft * self.value(f.entity, "hop"))
         for f in self.facts[: structures.RECENT_EVENTS]:
@@ -174,30 +173,6 @@ class Reference:
         chosen = every_answer | {candidate for candidate, s in self.signals.items() if s["prior"] > 0}
         self.signals = {candidate: self.signals[candidate] for candidate in chosen}
 
-    def meetings(self, candidate):
-        every = [f for f in self.facts if f.link % 2 == 0 and {f.entity, f.other} == {self.entity, candidate}]
-        latest, older = shown(every[: structures.PAIR_EVENTS]), every[structures.PAIR_EVENTS :]
-        meetings = list({f.step: f for f in latest}.values())
-        self.add(
-            candidate,
-            pair_count=len(latest) + len(older),
-            pair_age=max((f.age for f in latest + older[-1:]), default=0),
-            meetings=[sum(f.mid for f in meetings), sum(f.soft for f in meetings)],
-            last_meetings=([f.soft for f in meetings] + [0, 0, 0])[:3],
-        )
-
-    def habit(self, candidate):
-        every = [f for f in self.facts if (f.entity, f.link) == (candidate, self.link ^ 1)]
-        latest, older = shown(every[: structures.HABIT_EVENTS]), every[structures.HABIT_EVENTS :]
-        self.add(candidate, habit_count=len(latest) + len(older), habit_mid=sum(f.mid for f in latest))
-        if latest:
-            self.add(candidate, habit_latest=latest[0].soft, habit_span=latest[-1].soft)
-        for f in latest:
-            if f.other != self.entity:
-                self.add(candidate, habit_others=f.soft, habit_new=f.is_new, habit_home=self.at_home(f.other))
-                self.add(candidate, habit_partners=self.value(f.other, "near"), habit_peers=self.value(f.other, "hop"))
-                self.add(candidate, habit_kin=self.words[f.other][0] == self.words[self.entity][0])
-
     def activity(self, candidate):
         signals = self.signals[candidate]
         for turn, side in enumerate((self.link % 2, 1 - self.link % 2)):
@@ -215,7 +190,7 @@ class Reference:
             if latest:
                 signals["active_latest"][turn], signals["active_span"][turn] = latest[0].soft, latest[-1].soft
             for f in latest:
-                for name, amount in (("active_fast", f.fast), ("active_mid", f.mid), ("active_new", f.is_new)):
+                for name, amount in (("active_fast", f.fast), ("active_mid", f.mid)):
                     signals[name][turn] += amount
                 if f.other != self.entity:
                     rule, near = 30 * self.reliability[f.link, 4], self.value(f.other, "near")

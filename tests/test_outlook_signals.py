@@ -78,7 +78,7 @@ class Definitions:
                 for effect in self.relations
             )
             for half_life, window in ((FASTEST, FAST), (MIDDLE, FAST), (SLOWER, SLOW))
-        ] + [0]
+        ]
 
     def by_chance(self):
         doing, getting = (

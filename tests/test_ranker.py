@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from onsep.ranker.kernels.pair_index import PairIndex
 from reference import Reference, known_facts
 
 from onsep import Events, Forecaster, History, Query
@@ -15,12 +16,11 @@ from onsep.base import cores as threads
 from onsep.data.history import Among, Key
 from onsep.ranker import statistics
 from onsep.ranker.config import Config
-from onsep.ranker.kernels.pair_index import PairIndex
 from onsep.ranker.kernels.steps import keep_best
 from onsep.ranker.kernels.structures import ROWS
 from onsep.ranker.ranker import Hidden, Ranker, number_effects
 from onsep.ranker.signals import SIGNALS
-from onsep.ranker.training import dump, minibatches_of, restore, train
+from onsep.ranker.training import dump, restore, scans_of, train
 
 
 def ranker_of(events, **config):
@@ -72,7 +72,8 @@ def test_the_compiled_scans_equal_the_reference(seed):
 def test_every_gradient_matches_finite_differences_in_random_directions():
     ranker = ranker_of(shop(products=30), sample_rows=6)
     train(ranker, until=50)
-    (_, minibatch), (network,) = next(minibatches_of(ranker, range(50, 53))), ranker.networks
+    (_, scanned, _), (network,) = next(scans_of(ranker, range(50, 53))), ranker.networks
+    minibatch = ranker.minibatch(scanned)
     assert minibatch.chances.min() < 0.5 and minibatch.hits.sum(axis=1).max() > 1  # or part of the loss goes unchecked
     network.live = {name: value.astype(np.float64) for name, value in network.live.items()}
     network.vectors = network.vectors[: max(minibatch.bags.max(), minibatch.query_bags.max()) + 1].astype(np.float64)

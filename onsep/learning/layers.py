@@ -68,7 +68,7 @@ def backward(parameters: Parameters, trace: Trace, gradient: Array) -> Gradients
     for layer in reversed(range(len(trace.inputs))):
         gradients[f"weights{layer}"] = flat(trace.inputs[layer]).T @ flat(gradient)
         if f"bias{layer}" in parameters:
-            gradients[f"bias{layer}"] = flat(gradient).sum(axis=0)
+            gradients[f"bias{layer}"] = np.ones(len(flat(gradient)), f32) @ flat(gradient)  # quicker than a sum
         if layer:
             gradient = at_once(gradient, parameters[f"weights{layer}"].T)
             gradient *= trace.derivatives[layer - 1]

@@ -59,7 +59,7 @@ class Mixture:
 
 
 def _comparable(ranked: Distribution, opinions: Sequence[Distribution]) -> list[Distribution]:
-    """The model only knows its chain, so it divides anew what the ranker gave to the chain's entities."""
+    """The model only knows its chain, so it redistributes what the ranker gave to the chain's entities."""
     masses = [sum(ranked.get(entity, 0.0) for entity in branch) for branch in opinions]
     return [ranked] + [
         ranked | {entity: mass * p for entity, p in branch.items()} if mass else ranked
@@ -73,31 +73,31 @@ class LogLinear:
 
     # The weights that suited short stretches of two logs' training splits, and how far a log may be from them.
     _GUESS, _SPREAD = np.array([0.04, 0.3]), np.array([0.04, 0.25])
-    _ROUNDS = 8
     _LEAST_OPINION = 1e-12
 
     weights: Floats = _GUESS
     _record: tuple[tuple[Floats, int], ...] = ()  # each case's `_logs`, and the place of its answer
 
     def after(self, cases: Sequence[Case]) -> Self:
-        """By Newton's method. An answer that is no leader says nothing about the weights."""
+        """An answer that is no leader says nothing about the weights."""
         new = [
             (self._logs(ranked, opinions), list(opinions[0]).index(answer))
             for ranked, opinions, answer in cases
             if answer in opinions[0]
         ]
-        record, weights = (*self._record, *new)[-_LATEST_CASES:], self.weights
-        for _ in range(self._ROUNDS if new else 0):
-            slope, curvature = (weights - self._GUESS) / self._SPREAD**2, np.diag(self._SPREAD**-2)
-            for logs, answer in record:
-                chances = softmax(logs[0] + weights @ logs[1:])
-                centred = logs[1:] - (logs[1:] @ chances)[:, None]
-                slope, curvature = slope - centred[:, answer], curvature + (centred * chances) @ centred.T
-            weights = weights - np.clip(np.linalg.solve(curvature, slope), -self._SPREAD, self._SPREAD)
+        if not new:
+            return self
+        record = (*self._record, *new)[-_LATEST_CASES:]
+        logs = np.zeros((len(record), 1 + len(self._GUESS), max(table.shape[1] for table, _ in record)))
+        logs[:, 0] = -np.inf  # for the places that a case with fewer leaders leaves
+        for padded, (table, _) in zip(logs, record, strict=True):
+            padded[:, : table.shape[1]] = table
+        answers = np.array([answer for _, answer in record])
+        weights = fit_log_linear(logs[:, 1:], answers, self._GUESS, self._SPREAD, offsets=logs[:, 0])
         return evolve(self, weights=weights, record=record)
 
     def parts(self, ranked: Distribution, opinions: Sequence[Distribution]) -> Parts:
-        """The leaders share out their mass anew. What one gains is the names' part."""
+        """The leaders redistribute their mass. What one gains is the names' part."""
         if not (leaders := list(opinions[0])):
             return {"ranker": ranked}
         logs, mass = self._logs(ranked, opinions), sum(ranked[entity] for entity in leaders)
@@ -111,14 +111,16 @@ class LogLinear:
         return np.log(np.maximum(table, self._LEAST_OPINION))
 
 
-def fit_log_linear(features: Floats, answers: Array, guess: Floats, spread: Floats) -> Floats:
-    """The weights of softmax(weights @ features), drawn toward a guess, by Newton's method.
+def fit_log_linear(
+    features: Floats, answers: Array, guess: Floats, spread: Floats, offsets: Floats | float = 0
+) -> Floats:
+    """The weights of softmax(offsets + weights @ features), drawn toward a guess, by Newton's method.
 
     `features` is (cases, features, options), and `answers` gives each case's option.
     """
     weights, of_answers = guess, features[np.arange(len(answers)), :, answers].sum(axis=0)
     for _ in range(_NEWTON_ROUNDS):
-        logits = weights @ features
+        logits = offsets + weights @ features
         chances = np.exp(logits - logits.max(axis=1, keepdims=True))
         weighted = features * (chances / chances.sum(axis=1, keepdims=True))[:, None]
         means = weighted.sum(axis=2)

@@ -18,14 +18,14 @@ from .fusion import fit_log_linear
 from .relations import common_relations, count_relations, latest_facts
 
 _REFIT_GROWTH = 1.1  # of the log's size
-_TRIAL_EVENTS, _TRIAL_SHARE, _TRIAL_CELLS = 4000, 0.4, 10**6  # at most; cells are events times relations
+_TRIAL_EVENTS, _TRIAL_SHARE, _TRIAL_CELLS = 8000, 0.4, 2 * 10**6  # at most; cells are events times relations
 _RULE_EVENTS, _CAUSES_OF_AN_EVENT = 100_000, 24
 _RULE_HALF_LIVES = np.array([1, 7])  # in usual gaps: soon, and later
 # What the pair's events foretell by rules counts as this many events: for a fresh one, and divided by age for any.
 _FRESH_WEIGHT, _LASTING_WEIGHT = 300, 20
 _SATURATION = 0.8  # many causes say little more than a few
 _FIRST_WEIGHTS = np.array([1.0, 0, 0, 0, 0, 0, 0])  # which give the plain mix
-_WEIGHT_SPREAD = np.array([0.2, 1, 1, 0.2, 1, 1, 1])  # how far a log may be from them
+_WEIGHT_SPREAD = np.array([0.5, 6, 6, 0.3, 1, 1, 3])  # how far a log may be from them
 _RELATION_SOURCES = [Path(__file__), Path(relations.__file__), Path(__file__).with_name("fusion.py")]
 
 
@@ -76,7 +76,7 @@ def _fit(history: History, steps: int) -> _Fit:
         followed = _count_followed(history, first, count, gap)
         common = shares(common_relations(history, int(history.times[first]), steps)[:count])
         keys = map(PairKey, *(trials[:, column].tolist() for column in (ENTITY, OTHER)), history.times[trials[:, STEP]])
-        features = np.array([_features(history, key, common, gap, followed) for key in keys])
+        features = np.array([_features(history, key, common, gap, followed).astype(np.float32) for key in keys])
         weights = fit_log_linear(features, relation_of(trials[:, LINK]), _FIRST_WEIGHTS, _WEIGHT_SPREAD)
     return _Fit(_count_followed(history, steps, count, gap), weights)
 

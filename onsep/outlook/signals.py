@@ -19,7 +19,7 @@ from .past import COUNT_ROWS, HALF_LIVES, Past, Scale
 from .transitions import LATER, SOON, Transitions
 
 # Each rule signal reads the pair's events at a half-life, through one of the tables.
-_RULE_READINGS = ((Scale.FASTEST, SOON), (Scale.MIDDLE, SOON), (Scale.SLOWER, LATER), (Scale.MIDDLE, 2))
+_RULE_READINGS = ((Scale.FASTEST, SOON), (Scale.MIDDLE, SOON), (Scale.SLOWER, LATER))
 _ENTITY_ROWS = [Scale.FASTEST, Scale.FAST, Scale.MIDDLE, Scale.SLOWER, Scale.SLOWEST, Scale.DISTINCT]
 _HABIT_ROWS = [Scale.FAST, Scale.SLOW, Scale.SLOWEST, Scale.DISTINCT]
 _SHARE_ROWS = [Scale.FAST, Scale.SLOWEST]

@@ -47,7 +47,7 @@ def transitions_before(log: Log, scales: Scales, origins: Array, config: Outlook
         usual = np.stack([so_far[:, side :: len(SIDES)].sum(axis=1) for side in SIDES], axis=1) / max(1, cases.sum())
         smoothing = config.rule_smoothing
         rates = (so_far + smoothing * usual[:, side_of(links)]) / (cases[relation_of(links), None] + smoothing)
-        yield Transitions(relations, np.concatenate([rates, 0 * rates[:1]]).astype(np.float32))
+        yield Transitions(relations, rates.astype(np.float32))
 
 
 def first_effects(log: Log, effects: Grouping, length: int) -> Iterator[tuple[Array, Array, Array]]:

@@ -6,13 +6,11 @@ from contextlib import suppress
 import numpy as np
 
 from ..base.arrays import Array, with_room
-from ..data.history import ENTITY, LINK, OTHER, History, subject_views
+from ..data.history import ENTITY, LINK, History
 from ..data.index import Groups
-from ..data.links import SIDES
 from ..data.names import Vocabulary, loosely
 from . import signals
 from .kernels import structures as records
-from .kernels.pair_index import PairIndex
 from .kernels.scans import gather
 from .kernels.structures import BAG, NOBODY, QUERY_BAG, SLOTS, WORDS, Graph, Index, Lists, Measures, Scanned, Scratch
 from .roles import Pools
@@ -32,8 +30,6 @@ class Candidates:
         self.words: Array = np.zeros((1, WORDS), dtype=np.int32)
         self.pools = Pools()
         self._by_link, self._by_word = Groups(), Groups()
-        self._by_habit, self._by_pair = PairIndex(), PairIndex()
-        self._is_new_pair: Array = np.zeros(0, np.bool_)
         self._entities = self._facts = 0
         self._idle: list[Scratch] = []  # each thread takes its own
 
@@ -58,11 +54,6 @@ class Candidates:
         words = self.words.take(facts[:, ENTITY], axis=0).ravel()
         used = words.nonzero()[0]
         self._by_word.extend(words[used], start + used // WORDS)
-        self._by_habit.extend(facts[:, ENTITY], facts[:, LINK], rows)
-        subjects, objects = subject_views(facts)[:, ENTITY], subject_views(facts)[:, OTHER]
-        is_new = self._by_pair.extend(np.minimum(subjects, objects), np.maximum(subjects, objects), subject_views(rows))
-        self._is_new_pair = with_room(self._is_new_pair, stop)
-        self._is_new_pair[start:stop] = is_new.repeat(len(SIDES))
         self.pools.extend(self.history, start, stop)
 
     def questions(self, entities: Array, links: Array, times: Array, gap: int) -> Array:
@@ -88,18 +79,10 @@ class Candidates:
     def gather(self, questions: Array, measures: Measures, lists: Lists, rows: int) -> Scanned:
         """A question with more candidates than `rows` can hold gets a sample of them."""
         history, scanned = self.history, _nothing_scanned(len(questions), rows)
-        indexes = (Index(groups.values, groups.spans) for groups in (history.by_role, self._by_link, self._by_word))
-        graph = Graph._make(
-            [
-                history.facts,
-                history.times,
-                *indexes,
-                self.words,
-                self._by_habit.index,
-                self._by_pair.index,
-                self._is_new_pair,
-            ]
+        by_role, by_link, by_word = (
+            Index(groups.values, groups.spans) for groups in (history.by_role, self._by_link, self._by_word)
         )
+        graph = Graph(history.facts, history.times, by_role, by_link, by_word, self.words)
         scratch = self._take_scratch()
         gather(graph, scratch, measures, questions, lists, scanned)
         self._idle.append(scratch)

@@ -9,9 +9,8 @@ class Config:
     # Their forecasts are averaged, which is a little more accurate and steadier. Each adds about one fit's time.
     networks: int = field(default=1, validator=validators.ge(1))
     without: tuple[str, ...] = ()  # signals, or groups of them, that the network is not shown
-    all_until: int = (
-        400_000  # every fact is trained on until there are this many; later ones at this many / their count
-    )
+    # Every fact is trained on until there are this many, and later ones at this many / their count.
+    all_until: int = 400_000
     # How many of a query's candidates it learns from, with someone else and the answers among them.
     sample_rows: int = field(default=32, validator=validators.ge(4))
     batch: int = 128  # queries in an update, once the log is long
@@ -25,5 +24,5 @@ class Config:
     matrix_rate: float = 0.013
     bias_rate: float = 0.004
     early_bias_rate: float = 0.15  # added to it, divided by the number of updates
-    vector_rate: float = 0.06
+    vector_rate: float = 0.11
     muon_rounds: int = 4

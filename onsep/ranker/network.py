@@ -22,7 +22,10 @@ from .signals import GAINS, PRIOR_COLUMN, SIGNAL_COLUMNS, SUMMED_COLUMNS
 _SIGNAL_SPREAD, _SUMMARY_SPREAD = 0.7, 0.2
 _SCALED_QUERIES = 16  # of a minibatch, which are enough to follow the signals' means
 _QUERY_OFFSET = f32(0.3)  # two vectors that start at zero would give each other no gradient
-_AVERAGING, _EARLY_UPDATES = 0.005, 8  # the latest weights' share of the average, which is more at first
+# The averaged weights look back over the shortest of three spans: so many updates, one part in so many of all
+# updates, and the same part of the log's time. Without the last, they lag far behind a log that has slowed down.
+_AVERAGED_UPDATES, _PARTS = 200, 16
+_MOST_SHARE_BY_TIME = 0.1  # so that a long pause does not leave one update's weights as the average
 _FIRST_SIZE = 0.3  # of the random weights: the smaller they are, the less of the seed remains
 _DENORMAL = 1e-12  # gradients under this are dropped, since denormal numbers are slow
 SUMMARY_COLUMNS = 2 * SUMMED_COLUMNS
@@ -97,9 +100,8 @@ class Network:
         sizes = {"bias0": config.first_width, "bias1": config.second_width, "weights2": (config.second_width, 1)}
         others = {name: np.zeros(size, f32) for name, size in sizes.items()}
         self.live: Parameters = matrices | others
-        self.average: Parameters = {
-            name: value.copy() for name, value in self.live.items()
-        }  # steadier, so it forecasts
+        # It is steadier, so it makes the forecasts.
+        self.average: Parameters = {name: value.copy() for name, value in self.live.items()}
         self.vectors: Array = np.zeros((VECTORS, config.factors), f32)
         self.scalers = {
             "signals": Scaler(SIGNAL_COLUMNS, _SIGNAL_SPREAD),
@@ -121,12 +123,14 @@ class Network:
         shares: Array = weights / weights.sum(axis=1, keepdims=True)
         return shares
 
-    def learn(self, minibatch: Minibatch) -> None:
+    def learn(self, minibatch: Minibatch, elapsed: float) -> None:
+        """`elapsed` is the share of the log's span so far that the minibatch stands for."""
         self.updates += 1
         self.scalers["signals"].follow(flat(minibatch.signals[:_SCALED_QUERIES]), self.updates)
         self.scalers["summary"].follow(flat(minibatch.summary), self.updates)
         gradients = self.gradients(minibatch)
-        share = f32(max(_AVERAGING, _EARLY_UPDATES / (self.updates + _EARLY_UPDATES - 1)))
+        by_time = min(_PARTS * elapsed, _MOST_SHARE_BY_TIME)
+        share = f32(max(1 / _AVERAGED_UPDATES, _PARTS / (self.updates + _PARTS - 1), by_time))
         for name, value in self.live.items():
             self.optimizers[name].step(value, gradients.layers[name], self.updates)
             self.average[name] += share * (value - self.average[name])

@@ -16,7 +16,6 @@ from .kernels.structures import DECAYS, SCALES
 SAME_LINK, INVERSE_LINK, SAME_SIDE, OTHER_SIDE = range(4)
 LINK_KINDS = 4
 _BY_SIDE = (2,)  # the candidate on the entity's side of events, then on the answer's side
-MEETINGS = 3  # the latest snapshots in which a pair met, each with its own column
 
 
 class Unit(NamedTuple):
@@ -58,7 +57,6 @@ GATHERED = SignalTable(
     _row("peers_same", "paths", SHARE, "The same, where it was reached by the link."),
     _row("popular", "popularity", DECAYED, "How often anyone lately reached it by the link, by 1 / sqrt(age)."),
     _row("popular_fast", "popularity", DECAYED, "The same, in the last few snapshots."),
-    _row("popular_new", "novelty", DECAYED, "The same, where the two had never met."),
     _row("popular_peers", "paths", SHARE, "The same, among entities that share partners with the entity."),
     _row("recent", "popularity", DECAYED, "Its part in the latest events of any kind."),
     _row("home", "names", SHARE, "Its share of the events of names that hold one of the entity's home words."),
@@ -82,20 +80,6 @@ PAIR = SignalTable(
 # Read only for the candidates that were chosen.
 CHOSEN = SignalTable(
     _row("is_self", "pair", DECAYED, "1 if it is the entity itself."),
-    _row("pair_count", "meetings", TALLY, "The number of all its events with the entity."),
-    _row("pair_age", "meetings", HOW_OLD, "The first of them."),
-    _row("meetings", "meetings", DECAYED, "The latest snapshots in which the two met, at two time scales.", (2,)),
-    _row("last_meetings", "meetings", RECENCY, "Each of the last three of those.", (MEETINGS,)),
-    _row("habit_count", "habit", TALLY, "How often anyone ever reached it by the link."),
-    _row("habit_latest", "habit", RECENCY, "The latest of those events."),
-    _row("habit_span", "habit", RECENCY, "The oldest of the latest few."),
-    _row("habit_mid", "habit", DECAYED, "The latest few, halving every 7 snapshots."),
-    _row("habit_others", "habit", DECAYED, "Those of them that were with others, by 1 / sqrt(age)."),
-    _row("habit_new", "novelty", TALLY, "In how many of these the two had never met."),
-    _row("habit_partners", "habit", SHARE, "How close those others are to the entity."),
-    _row("habit_peers", "habit", SHARE, "How much they share partners with the entity."),
-    _row("habit_home", "names", SHARE, "How well their names fit the entity's home words."),
-    _row("habit_kin", "names", TALLY, "How many of their names start as the entity's does."),
     _row("degree", "activity", TALLY, "The number of its events on each side.", _BY_SIDE),
     _row("seniority", "activity", HOW_OLD, "Its first event."),
     _row("active_fast", "activity", DECAYED, "Its latest events with anyone, in the last few snapshots.", _BY_SIDE),
@@ -103,7 +87,6 @@ CHOSEN = SignalTable(
     _row("active_latest", "activity", RECENCY, "Its latest event.", _BY_SIDE),
     _row("active_span", "activity", RECENCY, "The oldest of its latest events.", _BY_SIDE),
     _row("active_long", "activity", RECENCY, "Its hundredth event from the end.", _BY_SIDE),
-    _row("active_new", "novelty", TALLY, "How many of its latest events were with a new partner.", _BY_SIDE),
     _row("mutual", "turns", DECAYED, "Those that were with the entity, by 1 / their place from the end.", _BY_SIDE),
     _row("active_rule", "rules", RULE, "Those with others, weighted by how often they foretold this link."),
     _row("active_rule_fast", "rules", RULE, "The same, in the last few snapshots."),

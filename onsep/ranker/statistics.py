@@ -50,6 +50,19 @@ class Causes(NamedTuple):
 NO_CAUSES = Causes(np.zeros(0, np.int64), np.zeros((0, CHANNELS, 2), np.float32))
 
 
+class _EffectsCauses(NamedTuple):
+    """The `Causes` of several effects, end to end."""
+
+    rows: Array  # each one's effect, by its place among them
+    links: Array
+    counts: Array
+
+    @classmethod
+    def of(cls, parts: Sequence[Causes]) -> "_EffectsCauses":
+        rows = np.arange(len(parts)).repeat([len(part.links) for part in parts])
+        return cls(rows, *map(np.concatenate, zip(*parts, strict=True)))
+
+
 class Statistics:
     SAVED = ("totals", "faded_at", "by_kind", "by_age", "by_word", "affinity", "arrivals", "closed", "missed")
 
@@ -92,12 +105,11 @@ class Statistics:
         rows = np.arange(len(effects))
         for kind, links in ((_OWN_CAUSE, effects), (_INVERSE_CAUSE, inverse_of(effects))):
             reliability[rows, links] = _smoothed(np.zeros(2, np.float32), guess[kind])
-        parts = [self._causes_of(effect, carried) for effect in effects.tolist()]
-        row_of, links = rows.repeat([len(part.links) for part in parts]), np.concatenate([part.links for part in parts])
-        kinds = np.where(links == effects[row_of], _OWN_CAUSE, _OTHER_CAUSE)
-        kinds[links == inverse_of(effects)[row_of]] = _INVERSE_CAUSE
-        guesses = guess.reshape(-1, CHANNELS).take(kinds * len(effects) + row_of, axis=0)
-        reliability[row_of, links] = _smoothed(np.concatenate([part.counts for part in parts]), guesses)
+        met = _EffectsCauses.of([self._causes_of(effect, carried) for effect in effects.tolist()])
+        kinds = np.where(met.links == effects[met.rows], _OWN_CAUSE, _OTHER_CAUSE)
+        kinds[met.links == inverse_of(effects)[met.rows]] = _INVERSE_CAUSE
+        guesses = guess.reshape(-1, CHANNELS).take(kinds * len(effects) + met.rows, axis=0)
+        reliability[met.rows, met.links] = _smoothed(met.counts, guesses)
         by_age = (self.by_age[..., HITS] + _AGE_HITS * WEIGHTS[:, INVERSE]) / (self.by_age[..., TRIES] + _AGE_TRIES)
         by_age = (by_age / by_age[:, :_YOUNG_BUCKETS].mean(axis=1, keepdims=True)).astype(np.float32)
         counts = np.zeros((*reliability.shape, 2), np.float32)
@@ -123,23 +135,23 @@ class Statistics:
             counts /= readings
         own, inverse = counts[rows, effects].sum(axis=0), counts[rows, inverse_of(effects)].sum(axis=0)
         fades = (0.5 ** ((step - self.faded_at[effects]) / _HALF_LIFE)).astype(np.float32)
-        added = np.array([self._merge(*each) for each in zip(effects.tolist(), counts, fades, strict=True)])
+        added = (np.ones(counts.shape[1], np.float32) @ counts.reshape(*counts.shape[:2], -1)).reshape(-1, CHANNELS, 2)
+        self._merge(effects, counts, fades)
         self.totals[effects], self.faded_at[effects] = self.totals[effects] * fades[:, None, None] + added, step
         self.by_kind += np.maximum([own, inverse, added.sum(axis=0) - own - inverse], 0)
         self.by_age += measures.age_counts / readings
 
-    def _merge(self, effect: int, counts: Array, fade: float) -> Array:
-        """Add one effect's new counts, by link, to its faded old ones. Returns the sum of the new."""
-        table, old = counts.reshape(len(counts), -1), self.causes.get(effect, NO_CAUSES)
-        met = table @ _EACH_COUNT > 0
-        new = table.compress(met, axis=0)
-        added: Array = np.ones(len(new), np.float32) @ new
-        faded = old.counts.reshape(-1, len(_EACH_COUNT)) * fade
+    def _merge(self, effects: Array, counts: Array, fades: Array) -> None:
+        """Add the faded old counts to the new ones, and keep those of every cause that has any."""
+        old = _EffectsCauses.of([self.causes.get(effect, NO_CAUSES) for effect in effects.tolist()])
+        table, places = counts.reshape(-1, len(_EACH_COUNT)), old.rows * counts.shape[1] + old.links
+        faded = old.counts.reshape(-1, len(_EACH_COUNT)) * fades[old.rows, None]
         faded *= faded > _FADED_AWAY
-        table[old.links] = faded + table.take(old.links, axis=0)
-        links = (table @ _EACH_COUNT).nonzero()[0]
-        self.causes[effect] = Causes(links, counts.take(links, axis=0))
-        return added.reshape(CHANNELS, 2)
+        table[places] = faded + table.take(places, axis=0)
+        met = (table @ _EACH_COUNT).reshape(len(effects), -1) > 0
+        for effect, by_link, is_met in zip(effects.tolist(), counts, met, strict=True):
+            (links,) = is_met.nonzero()
+            self.causes[effect] = Causes(links, by_link.take(links, axis=0))
 
     def drop_weak_rules(self, facts: int) -> None:
         """Keep the table in proportion to the log, however many relations it has."""

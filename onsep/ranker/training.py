@@ -7,6 +7,7 @@ cannot matter, because blocks are cut by the count of facts so far, never by the
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +16,8 @@ from ..base.cores import ahead, one_blas_thread
 from ..data.history import ENTITY, LINK, OTHER, STEP, Chain
 from ..learning.fits import Fits, Progress, State, fit_kind, under
 from .kernels.jit import KERNEL_SOURCES
-from .kernels.structures import SOMEONE_ELSE_PLACE
-from .network import Minibatch, Network
+from .kernels.structures import SOMEONE_ELSE_PLACE, Scanned
+from .network import Network
 from .ranker import Ranker, number_effects
 from .statistics import NO_CAUSES, Causes
 
@@ -34,6 +35,12 @@ _MOST_EFFECTS = 512  # whose rules are laid out in memory at once
 _SMALL_PART = 128  # questions that are taken at once from a block with more effects
 
 
+class TrainingScan(NamedTuple):
+    member: int  # the number of the network that learns from it
+    scanned: Scanned
+    elapsed: float  # the share of the log's span so far that it stands for
+
+
 def train(ranker: Ranker, until: int, on_progress: Progress | None = None, frozen: bool = False) -> None:
     """Learn from the snapshots before step `until`. A last few that do not fill a block wait for more.
 
@@ -44,16 +51,16 @@ def train(ranker: Ranker, until: int, on_progress: Progress | None = None, froze
     if not blocks:
         return
 
-    def all_minibatches() -> Iterator[tuple[int, Minibatch]]:
+    def all_scans() -> Iterator[TrainingScan]:
         for done, block in enumerate(blocks, start=1):
-            yield from minibatches_of(ranker, block)
+            yield from scans_of(ranker, block)
             if on_progress:
                 on_progress(done, len(blocks))
 
-    with one_blas_thread(), ahead(all_minibatches()) as minibatches:
-        for member, minibatch in minibatches:
+    with one_blas_thread(), ahead(all_scans()) as scans:
+        for member, scanned, elapsed in scans:
             if not frozen:
-                ranker.networks[member].learn(minibatch)
+                ranker.networks[member].learn(ranker.minibatch(scanned), elapsed)
     ranker.steps = blocks[-1].stop
 
 
@@ -70,14 +77,16 @@ def _blocks(ranker: Ranker, until: int) -> Iterator[range]:
         first = stop
 
 
-def minibatches_of(ranker: Ranker, block: range) -> Iterator[tuple[int, Minibatch]]:
-    """A block's minibatches, each with the number of its network. The statistics count them on the way."""
+def scans_of(ranker: Ranker, block: range) -> Iterator[TrainingScan]:
+    """A block's scans, one for each minibatch. The statistics count them on the way."""
     history, statistics, candidates, config = ranker.history, ranker.statistics, ranker.candidates, ranker.config
     rng, known_after = np.random.default_rng([config.seed, block.start]), int(history.starts[block.stop])
     facts = history.between(block.start, block.stop)
     facts = facts[np.lexsort((facts[:, LINK], facts[:, ENTITY], facts[:, STEP]))]
     questions, lists = _questions(ranker, block, facts, rng), candidates.lists(facts[:, OTHER].copy())
     batch_size = min(config.batch, _LEAST_BATCH + known_after // _FACTS_PER_QUERY)
+    first_time, time_before, last_time = history.times[[0, block.start - 1, block.stop - 1]].tolist()
+    elapsed = (last_time - time_before) / (last_time - first_time)
 
     # The whole block reads the same rules, so that no answer in it informs another.
     many_effects = len(set(questions["link"].tolist())) > _MOST_EFFECTS
@@ -93,7 +102,7 @@ def minibatches_of(ranker: Ranker, block: range) -> Iterator[tuple[int, Minibatc
                 in_order = some[part["answers_start"][some].argsort()]
                 scanned = candidates.gather(part[in_order], measures, lists, config.sample_rows)
                 missed += float(scanned.hits[:, SOMEONE_ELSE_PLACE].sum()) / config.networks
-                yield member, ranker.minibatch(scanned)
+                yield TrainingScan(member, scanned, elapsed * len(some) / len(questions))
         statistics.add_rules(effects, measures, block.stop, config.networks)
         del measures  # with thousands of relations, two of these are too many
         statistics.drop_weak_rules(known_after)

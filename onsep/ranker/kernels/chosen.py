@@ -1,10 +1,9 @@
 """The compiled scans that are made only for the candidates that were chosen."""
 
-from ...data.links import inverse_of, role_of, side_of
-from ..signals import GATHERED_COLUMNS, MEETINGS, PAIR_COLUMNS
+from ...data.links import role_of, side_of
+from ..signals import GATHERED_COLUMNS, PAIR_COLUMNS
 from . import structures as limits
 from .jit import UNSIGNED, step, wide_int
-from .pair_index import number_of
 from .steps import at_home, item_of, known, read
 from .structures import (
     AGE,
@@ -17,8 +16,6 @@ from .structures import (
     INDIRECT_GAIN,
     INVERSE,
     MID,
-    NOBODY,
-    ONE,
     OWN_LINK,
     PAIR_TOKENS,
     QUERY_LINK,
@@ -33,7 +30,6 @@ from .structures import (
     Question,
     Scanned,
     Scratch,
-    Signals,
 )
 
 
@@ -73,57 +69,6 @@ def copy_sums(scratch: Scratch, scanned: Scanned, row: int, place: int) -> None:
 
 
 @step
-def scan_pair_events(graph: Graph, question: Question, candidate: int, signals: Signals) -> None:
-    """A candidate's events with the entity, however long ago they were."""
-    lower = candidate if candidate < question.entity else question.entity
-    pair = number_of(graph.by_pair.table, lower, candidate + question.entity - lower)
-    rows = graph.by_pair.groups.rows
-    first, stop = known(graph.by_pair.groups, pair, question.known_facts)
-    start, meetings, last_step = max(first, stop - limits.PAIR_EVENTS), 0, NOBODY
-    signals.pair_count = start - first
-    for i in range(stop - 1, start - 1, -1):
-        fact = read(graph, rows[i & UNSIGNED], question)
-        weight = WEIGHTS[fact.age]
-        signals.pair_count += weight[ONE]
-        if fact.step != last_step and fact.age != HIDDEN:
-            signals.pair_age = weight[AGE]
-            signals.meetings[0] += weight[MID]
-            signals.meetings[1] += weight[SOFT]
-            if meetings < MEETINGS:
-                signals.last_meetings[meetings] = weight[SOFT]
-            meetings, last_step = meetings + 1, fact.step
-    if start > first:
-        signals.pair_age = max(signals.pair_age, WEIGHTS[read(graph, rows[first], question).age, AGE])
-
-
-@step
-def scan_habit(graph: Graph, scratch: Scratch, question: Question, candidate: int, signals: Signals) -> None:
-    """The events in which anyone reached a candidate by the link, and how like the entity those were."""
-    habit = number_of(graph.by_habit.table, candidate, inverse_of(question.link))
-    first, stop = known(graph.by_habit.groups, habit, question.known_facts)
-    start = max(first, stop - limits.HABIT_EVENTS)
-    signals.habit_count = start - first
-    for i in range(stop - 1, start - 1, -1):
-        row = graph.by_habit.groups.rows[i & UNSIGNED] & UNSIGNED
-        fact = read(graph, row, question)
-        if fact.age == HIDDEN:
-            continue
-        weight = WEIGHTS[fact.age]
-        signals.habit_count += 1
-        signals.habit_latest = max(signals.habit_latest, weight[SOFT])
-        signals.habit_span = weight[SOFT]
-        signals.habit_mid += weight[MID]
-        if fact.other != question.entity:
-            sums = scratch.sums[scratch.slot_of[fact.other] & UNSIGNED]
-            signals.habit_others += weight[SOFT]
-            signals.habit_new += graph.is_new_pair[row]
-            signals.habit_partners += sums.near
-            signals.habit_peers += sums.hop
-            signals.habit_home += at_home(graph.words, scratch.profile, fact.other)
-            signals.habit_kin += graph.words[fact.other, 0] == question.words[0]
-
-
-@step
 def scan_candidate_events(
     graph: Graph, scratch: Scratch, measures: Measures, question: Question, scanned: Scanned, row: int, place: int
 ) -> None:
@@ -154,7 +99,6 @@ def scan_candidate_events(
             signals.active_fast[turn] += weight[FAST]
             signals.active_mid[turn] += weight[MID]
             signals.active_span[turn] = weight[SOFT]
-            signals.active_new[turn] += graph.is_new_pair[rows[i & UNSIGNED] & UNSIGNED]
             if fact.other == question.entity:
                 signals.mutual[turn] += 1 / (stop - i)
                 continue

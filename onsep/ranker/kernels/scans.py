@@ -9,7 +9,7 @@ from ...data.links import inverse_of, relation_of, role_of, side_of
 from ..signals import SAME_LINK, SAME_SIDE
 from . import structures as limits
 from .choice import TINY, choose_candidates, take_sample, weigh
-from .chosen import copy_sums, scan_candidate_events, scan_candidate_name, scan_habit, scan_pair_events, summarise
+from .chosen import copy_sums, scan_candidate_events, scan_candidate_name, summarise
 from .jit import UNSIGNED, kernel, step, wide_float, wide_int
 from .steps import bucket_of, credit, entry_of, item_of, keep_best, known, read, slot, wipe
 from .structures import (
@@ -61,9 +61,6 @@ def gather(
         summarise(scratch, question, candidates, scanned, row)
         for place in range(1, take_sample(scratch, question, candidates, scanned, row) + 1):
             copy_sums(scratch, scanned, row, place)
-            candidate, signals = wide_int(scanned.candidates[row, place]), scanned.signals[row, place]
-            scan_pair_events(graph, question, candidate, signals)
-            scan_habit(graph, scratch, question, candidate, signals)
             scan_candidate_events(graph, scratch, measures, question, scanned, row, place)
             scan_candidate_name(graph, scratch, measures, question, scanned, row, place)
         for i in range(question.answers_start, question.answers_stop):
@@ -223,7 +220,6 @@ def _scan_popular(graph: Graph, scratch: Scratch, question: Question) -> None:
         sums, weight = scratch.sums[slot(scratch, fact.other)], WEIGHTS[fact.age, SOFT]
         sums.popular += weight
         sums.popular_fast += WEIGHTS[fact.age, FAST]
-        sums.popular_new += weight * graph.is_new_pair[graph.by_link.rows[i & UNSIGNED] & UNSIGNED]
         if fact.entity != question.entity:
             sums.popular_peers += weight * scratch.sums[scratch.slot_of[fact.entity] & UNSIGNED].hop
     for row in range(question.known_facts - 1, max(question.known_facts - limits.RECENT_EVENTS, 0) - 1, -1):

@@ -36,14 +36,12 @@ WEIGHTS[:HIDDEN] = np.stack(_WEIGHT_COLUMNS, axis=1)
 
 # How far back each scan reads. These bound a query's cost, however long the history is.
 OWN_EVENTS = 1000  # of the entity, on each side
-BRIDGES, BRIDGE_EVENTS = 12, 24  # its closest partners, and their events on each side
+BRIDGES, BRIDGE_EVENTS = 12, 16  # its closest partners, and their events on each side
 PEERS, PEER_EVENTS = 8, 16  # those that share most partners with it, and their events on its side
-HOME_WORDS, WORD_EVENTS = 2, 150
-LINK_EVENTS, RECENT_EVENTS = 500, 50
+HOME_WORDS, WORD_EVENTS = 2, 75
+LINK_EVENTS, RECENT_EVENTS = 250, 50
 CANDIDATE_EVENTS = 12  # on each side
-PAIR_EVENTS = 24  # between a candidate and the entity
 LONG_AGO = 100  # the age of this event from the end tells the pace of a busy candidate
-HABIT_EVENTS = 12  # in which a candidate was reached by the link
 ROWS = 192  # of a forecast: "someone else", then the candidates
 WIDE_ROWS = 256  # the same, where that holds every possible answer
 SOMEONE_ELSE_PLACE = 0
@@ -131,13 +129,6 @@ class Index(NamedTuple):
     spans: Array
 
 
-class PairArrays(NamedTuple):
-    """The arrays of a `PairIndex`."""
-
-    table: Array
-    groups: Index
-
-
 class Graph(NamedTuple):
     facts: Array
     times: Array
@@ -145,9 +136,6 @@ class Graph(NamedTuple):
     by_link: Index
     by_word: Index  # of the entity's name
     words: Array  # (entities, WORDS), where 0 is no word
-    by_habit: PairArrays  # of entity and link
-    by_pair: PairArrays  # of the lower and the higher entity, with each event once
-    is_new_pair: Array  # for each fact, whether its event is the first between the two
 
 
 class Lists(NamedTuple):
