@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 from onsep import OnsepError, Settings, read_rules
 from onsep.base.probability import added, softmax
 from onsep.paper.confidence import confidence, coverage, grow, update
-from onsep.paper.hmi import hmi
+from onsep.paper.dhag import hmi
 from onsep.paper.rule_base import RuleBase
 from onsep.results.rules import export_rules
 

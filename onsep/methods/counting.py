@@ -9,7 +9,7 @@ import numpy as np
 from ..base.probability import Distribution, Floats, Parts
 from ..data.history import LINK, OTHER, Among, Chain, History, Key, PairKey
 from ..paper.chains import frequency, in_chains, recency
-from ..paper.lsbbr import short_term
+from ..paper.dhag import short_term
 from ..results.rules import Influence, reached
 from .protocol import Extras, Setup
 from .relations import common_relations

@@ -13,7 +13,6 @@ from ..base.probability import Floats, shares, softmax
 from ..data.history import ENTITY, LINK, OTHER, STEP, History, PairKey, subject_views
 from ..data.links import SIDES, link_count, link_of, relation_of
 from ..learning.fits import Fits, fit_kind
-from . import relations
 from .fusion import fit_log_linear
 from .relations import common_relations, count_relations, latest_facts
 
@@ -26,7 +25,7 @@ _FRESH_WEIGHT, _LASTING_WEIGHT = 300, 20
 _SATURATION = 0.8  # many causes say little more than a few
 _FIRST_WEIGHTS = np.array([1.0, 0, 0, 0, 0, 0, 0])  # which give the plain mix
 _WEIGHT_SPREAD = np.array([0.5, 6, 6, 0.3, 1, 1, 3])  # how far a log may be from them
-_RELATION_SOURCES = [Path(__file__), Path(relations.__file__), Path(__file__).with_name("fusion.py")]
+_RELATION_SOURCES = [Path(__file__).with_name(f"{name}.py") for name in ("learned_relations", "relations", "fusion")]
 
 
 class _Fit(NamedTuple):

@@ -11,8 +11,7 @@ from ..data.history import Among, Chain, History, Key
 from ..data.links import DIRECTIONS, relation_of, side_of
 from ..errors import InputError
 from ..paper.chains import forecast_choice, in_chains, recency
-from ..paper.hmi import hmi
-from ..paper.lsbbr import long_term, short_term
+from ..paper.dhag import hmi, long_term, short_term
 from ..paper.mining import latest_cases, mine_rules
 from ..paper.rule_base import RuleBase
 from ..paper.templates import Templates

@@ -1,9 +1,10 @@
-"""The long short-term bi-branch retriever (section 3.2.1)."""
+"""Dual history augmented generation (section 3.2): the two chains of LSBBR, and HMI, which joins their forecasts."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
+from ..base.probability import Distribution, Parts
 from ..data.history import LINK, Chain, History, Key
 from ..data.links import relation_of
 
@@ -20,3 +21,11 @@ def long_term(history: History, key: Key, causes: Iterable[str], length: int) ->
     rows = history.rows(key)
     chain: Chain = history.facts[rows[is_cause[relation_of(history.facts[rows, LINK])]][-length:]]
     return chain
+
+
+def hmi(short: Distribution, long: Distribution, lambda_: float) -> Parts:
+    """The two terms of eq. 6. An empty branch drops out, and one without weight adds no candidates."""
+    if not short or not long:
+        return {"short": short, "long": long}
+    terms = (("short", short, 1 - lambda_), ("long", long, lambda_))
+    return {name: {entity: weight * p for entity, p in branch.items() if weight} for name, branch, weight in terms}
