@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 NONE = -1  # in place of an index or a key
+_LARGE_BLOCK = 31 * 2**20  # bytes; glibc takes no notice of one over 32 MB
 
 
 def with_room(array: Array, length: int) -> Array:
@@ -76,3 +77,11 @@ def chunks(sizes: Array, most: int) -> list[Array]:
     """The indices of `sizes`, in runs whose sizes add up to about `most`."""
     cuts = np.cumsum(sizes).searchsorted(np.arange(most, sizes.sum(), most))
     return np.split(np.arange(len(sizes)), cuts)
+
+
+def reuse_freed_memory() -> None:
+    """Spare a loop that makes and frees arrays of a few megabytes a page fault for every 4 KB of each.
+
+    glibc hands memory back to the system at once, until it has seen a larger block freed (mallopt(3)).
+    """
+    np.empty(_LARGE_BLOCK, np.uint8)

@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_AHEAD = 4  # items that are made before they are needed
+_AHEAD = 8  # items that are made before they are needed
 _MOST_THREADS = 4  # more would wait for the interpreter's lock
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, ranges_of
+from ..base.arrays import Array, ranges_of, reuse_freed_memory
 from ..base.cores import ahead, one_blas_thread
 from ..data.history import ENTITY, LINK, OTHER, STEP, Chain
 from ..learning.fits import Fits, Progress, State, fit_kind, under
@@ -57,6 +57,7 @@ def train(ranker: Ranker, until: int, on_progress: Progress | None = None, froze
             if on_progress:
                 on_progress(done, len(blocks))
 
+    reuse_freed_memory()
     with one_blas_thread(), ahead(all_scans()) as scans:
         for member, scanned, elapsed in scans:
             if not frozen:

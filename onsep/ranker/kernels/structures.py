@@ -36,10 +36,10 @@ WEIGHTS[:HIDDEN] = np.stack(_WEIGHT_COLUMNS, axis=1)
 
 # How far back each scan reads. These bound a query's cost, however long the history is.
 OWN_EVENTS = 1000  # of the entity, on each side
-BRIDGES, BRIDGE_EVENTS = 12, 16  # its closest partners, and their events on each side
+BRIDGES, BRIDGE_EVENTS = 12, 24  # its closest partners, and their events on each side
 PEERS, PEER_EVENTS = 8, 16  # those that share most partners with it, and their events on its side
-HOME_WORDS, WORD_EVENTS = 2, 75
-LINK_EVENTS, RECENT_EVENTS = 250, 50
+HOME_WORDS, WORD_EVENTS = 2, 150
+LINK_EVENTS, RECENT_EVENTS = 500, 50
 CANDIDATE_EVENTS = 12  # on each side
 LONG_AGO = 100  # the age of this event from the end tells the pace of a busy candidate
 ROWS = 192  # of a forecast: "someone else", then the candidates
