@@ -8,7 +8,7 @@ from onsep.ranker.kernels import structures
 from onsep.ranker.signals import SIGNALS
 
 Weights = namedtuple("Weights", "fast mid slow inverse one soft age")
-Fact = namedtuple("Fact", ["entity", "link", "other", "step", "bucket", *Weights._fields])
+Fact = namedtuple("Fact", ["entity", "link", "other", "step", "is_new", "bucket", *Weights._fields])
 
 
 def bucket_of(age):
@@ -21,13 +21,14 @@ def by_turn(turn):
 
 def known_facts(history, time, gap, hidden):
     """Newest first. A hidden event keeps its place, with no weight."""
-    facts = []
-    for entity, link, other, step in history.facts.tolist():
+    facts, first_event = [], {}
+    for row, (entity, link, other, step) in enumerate(history.facts.tolist()):
         if history.times[step] < time:
             bucket = bucket_of(int((time - history.times[step]) / gap + 0.5))
             if hidden in ((entity, link, other), (other, link ^ 1, entity)):
                 bucket = structures.HIDDEN
-            facts.append(Fact(entity, link, other, step, bucket, *structures.WEIGHTS[bucket].tolist()))
+            is_new = first_event.setdefault(frozenset((entity, other)), row // 2) == row // 2
+            facts.append(Fact(entity, link, other, step, is_new, bucket, *structures.WEIGHTS[bucket].tolist()))
     return facts[::-1]
 
 
@@ -80,6 +81,8 @@ class Reference:
             signals["direct"][kind] += [*decays, f.inverse, 1, f.soft]
             signals["latest"][kind] = max(signals["latest"][kind], f.soft)
             signals["earliest"][int(kind > 0)] = max(signals["earliest"][int(kind > 0)], f.age)
+            with_it = [each.soft for each in own if each.other == f.other and each.link % 2 == f.link % 2]
+            signals["pair_count"][kind % 2], signals["earlier"][kind % 2] = len(with_it), [*with_it, 0, 0][1:3]
             signals["rule_best"] = max(signals["rule_best"], rule[1] * f.inverse)
             self.add(f.other, near=f.inverse / self.all_near, rule=rule[:3] * decays)
             self.add(f.other, rule_by_age=self.by_age[kind, f.bucket] * rule[2])
@@ -147,7 +150,7 @@ class Reference:
 
     def popularity(self):
         for f in [f for f in self.facts if f.link == self.link][: structures.LINK_EVENTS]:
-            self.add(f.other, popular=f.soft, popular_fast=f.fast)
+            self.add(f.other, popular=f.soft, popular_fast=f.fast, popular_new=f.soft * f.is_new)
             if f.entity != self.entity:
                 self.add(f.other, popular_peers=f.soft * self.value(f.entity, "hop"))
         for f in self.facts[: structures.RECENT_EVENTS]:
@@ -190,7 +193,7 @@ class Reference:
             if latest:
                 signals["active_latest"][turn], signals["active_span"][turn] = latest[0].soft, latest[-1].soft
             for f in latest:
-                for name, amount in (("active_fast", f.fast), ("active_mid", f.mid)):
+                for name, amount in (("active_fast", f.fast), ("active_mid", f.mid), ("active_new", f.is_new)):
                     signals[name][turn] += amount
                 if f.other != self.entity:
                     rule, near = 30 * self.reliability[f.link, 4], self.value(f.other, "near")

@@ -103,25 +103,9 @@ class Definitions:
     def habits(self):
         return self.by_role(self.relations, [FAST, SLOW, SLOWEST, DISTINCT])
 
-    def entity_blocks(self):
-        return [self.blocks(self.where(subjects={end}) + self.where(objects={end})) for end in self.ends]
-
     def recurrence(self):
         (relation,) = self.relations
         return [[self.world.rule(relation, side, relation, window) for side in (0, 1)] for window in (FAST, SLOW)]
-
-    def first_guess(self):
-        """The search that makes it is pinned by the golden outlooks."""
-        return self.world.guess_of[self.ends[0], min(self.relations), self.ends[1]]
-
-    def path_strength(self):
-        def tie(one, others):
-            return self.counts(self.where({one}, None, others) + self.where(others, None, {one}))[SLOW]
-
-        first, last = self.ends
-        return sum(
-            tie(via, {first}) * tie(via, {last}) / (tie(via, None) + 1) for via in range(self.world.log.entities)
-        )
 
     def same_country(self):
         return len({self.world.country_of[end] for end in self.ends}) == 1
@@ -146,8 +130,6 @@ class World:
         self.past = replay.before(self.origin)
         self.transitions = next(transitions_before(self.log, self.scales, np.array([self.origin]), CONFIG))
         self.candidates = find_candidates(self.past, self.transitions)
-        triples = zip(*self.past.finest.groups_of(self.candidates.keys), strict=True)
-        self.guess_of = dict(zip(triples, self.candidates.guess, strict=True))
         self.followed = {window: self.count_followed(int(self.scales.half_lives[window])) for window in (FAST, SLOW)}
 
     def count_followed(self, length):
@@ -189,7 +171,7 @@ class World:
 def test_a_single_events_signals_equal_their_definitions(seed):
     world = World(seed)
     world.assert_as_defined(
-        SingleEvents(world.past, world.transitions, world.candidates, world.country_of), EVENT_SIGNALS
+        SingleEvents(world.past, world.transitions, world.candidates.keys, world.country_of), EVENT_SIGNALS
     )
 
 

@@ -174,7 +174,7 @@ def test_a_frozen_fit_is_never_saved_for_a_live_run(example, plus, tmp_path):
 def test_a_log_that_has_grown_is_fitted_on_from_where_it_was(example, plus, tmp_path, monkeypatch):
     fitted(example.before("2030-04-20"), fits=tmp_path)
     minibatches, learn = [], network.Network.learn
-    monkeypatch.setattr(network.Network, "learn", lambda self, minibatch: minibatches.append(learn(self, minibatch)))
+    monkeypatch.setattr(network.Network, "learn", lambda *arguments: minibatches.append(learn(*arguments)))
     assert fitted(example, fits=tmp_path).predict([CONSULT]) == plus.predict([CONSULT]) and len(minibatches) <= 4
 
 

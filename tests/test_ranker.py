@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from onsep.ranker.kernels.pair_index import PairIndex
 from reference import Reference, known_facts
 
 from onsep import Events, Forecaster, History, Query
@@ -284,14 +283,3 @@ def test_the_best_entries_come_first(entries, room):
     array = np.array(entries, np.int64)
     kept = keep_best(array, len(array), room)
     assert sorted(array[:kept]) == sorted(entries)[-room:] and sorted(array) == sorted(entries)
-
-
-def test_pairs_are_grouped_alike_while_their_table_grows():
-    rng, pairs, expected, is_new = np.random.default_rng(0), PairIndex(), {}, []
-    columns = rng.integers(90, size=(2, 9000))
-    for rows in np.split(np.arange(9000), [1, 3, 700, 710, 6000]):
-        is_new += pairs.extend(*columns[:, rows], rows).tolist()
-    for row, pair in enumerate(map(tuple, columns.T)):
-        expected.setdefault(pair, []).append(row)
-    assert [pairs.groups[number + 1].tolist() for number in range(len(expected))] == list(expected.values())
-    assert np.flatnonzero(is_new).tolist() == [rows[0] for rows in expected.values()]

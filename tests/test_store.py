@@ -54,7 +54,7 @@ def test_the_same_events_twice_change_nothing(path, example):
 
 def test_only_new_snapshots_are_learned_from(path, example, monkeypatch):
     minibatches, learn = [], network.Network.learn
-    monkeypatch.setattr(network.Network, "learn", lambda self, minibatch: minibatches.append(learn(self, minibatch)))
+    monkeypatch.setattr(network.Network, "learn", lambda *arguments: minibatches.append(learn(*arguments)))
     outcome(read_events(path))
     minibatches.clear()
     Store(path).observe(example)

@@ -11,55 +11,28 @@ from .past import Past, Scale
 from .transitions import LATER, Transitions
 
 
-class Paths(NamedTuple):
-    """How strongly two of the busiest entities are joined through a third."""
-
-    hub_of: Array  # by entity; the last hub stands for all others
-    strength: Array
-
-    @classmethod
-    def of(cls, past: Past) -> "Paths":
-        hubs = largest(past.as_subject[Scale.SLOW] + past.as_object[Scale.SLOW], past.config.hubs)
-        hub_of = np.full(past.log.entities, len(hubs))
-        hub_of[hubs] = np.arange(len(hubs))
-        size = len(hubs) + 1
-        cells = hub_of[past.triples.subject] * size + hub_of[past.triples.object]
-        direct = np.bincount(cells, past.counts[Scale.SLOW], size * size).reshape(size, size).astype(np.float32)
-        direct = direct + direct.T
-        direct[-1] = direct[:, -1] = 0
-        return cls(hub_of, (direct / (direct.sum(axis=0) + 1)) @ direct)
-
-    def between(self, triples: Triples) -> Array:
-        strength: Array = self.strength[self.hub_of[triples.subject], self.hub_of[triples.object]]
-        return strength
-
-
 class Candidates(NamedTuple):
     keys: Array  # of the finest partition, sorted
     guess: Array  # a rough rate, which chose them
-    paths: Paths
-
-    def take(self, rows: Array) -> "Candidates":
-        return Candidates(self.keys[rows], self.guess[rows], self.paths)
 
 
 def find_candidates(past: Past, transitions: Transitions) -> Candidates:
-    paths, known = Paths.of(past), past.finest.keys(past.triples)
+    known = past.finest.keys(past.triples)
     half_lives, scales = past.scales.half_lives, (Scale.FAST, Scale.SLOW, Scale.SLOWER)
     rate = np.sum([past.counts[row] * np.float32(half_lives[Scale.SLOW] / half_lives[row]) for row in scales], axis=0)
     own = largest(rate, past.config.past_events)
-    other_keys, other_guess = _other_events(past, transitions, paths)
+    other_keys, other_guess = _other_events(past, transitions)
     keys, row = np.unique(np.concatenate([known[own], other_keys]), return_inverse=True)
-    return Candidates(keys, np.bincount(row, np.concatenate([rate[own] / len(scales), other_guess])), paths)
+    return Candidates(keys, np.bincount(row, np.concatenate([rate[own] / len(scales), other_guess])))
 
 
-def _other_events(past: Past, transitions: Transitions, paths: Paths) -> tuple[Array, Array]:
+def _other_events(past: Past, transitions: Transitions) -> tuple[Array, Array]:
     """The likeliest relations of the likeliest pairs."""
     config, finest, slots = past.config, past.finest, transitions.slots(past.log.relations)
     weight, slot = past.counts[Scale.MIDDLE] + past.counts[Scale.SLOWER] / 4, slots.group_of[past.triples.relation]
     pair_keys = [finest.pair_keys(triples) for triples in (past.triples, past.triples.reversed())]
     count = min(config.most_pairs, config.searched_cells // slots.groups)
-    pairs, pair_rate = _likely_pairs(past, paths, pair_keys, weight, count)
+    pairs, pair_rate = _likely_pairs(past, pair_keys, weight, count)
 
     links = np.zeros((len(pairs), transitions.tables.shape[1]), np.float32)
     for side in SIDES:
@@ -81,17 +54,17 @@ def _other_events(past: Past, transitions: Transitions, paths: Paths) -> tuple[A
     return finest.keys(Triples(subjects[row], transitions.relations[column], objects[row])), scores[best]
 
 
-def _likely_pairs(past: Past, paths: Paths, pair_keys: list[Array], weight: Array, count: int) -> tuple[Array, Array]:
+def _likely_pairs(past: Past, pair_keys: list[Array], weight: Array, count: int) -> tuple[Array, Array]:
     """Sorted pair keys, with a rough rate for each."""
     known, row = np.unique(np.concatenate(pair_keys), return_inverse=True)
     rate = np.bincount(row, np.tile(weight, len(SIDES)))
 
-    hubs = np.flatnonzero(paths.hub_of < len(paths.strength) - 1)
+    hubs = largest(past.as_subject[Scale.SLOW] + past.as_object[Scale.SLOW], past.config.hubs)
     by_chance = np.outer(past.as_subject[Scale.SLOW, hubs], past.as_object[Scale.SLOW, hubs]) / (
         past.counts[Scale.SLOW].sum() + 1
     )
     # Where subjects and objects are different kinds of thing, a path of two steps joins two of a kind.
-    strength = (paths.strength[:-1, :-1] + by_chance) * (by_chance > 0)
+    strength = (_path_strengths(past, hubs) + by_chance) * (by_chance > 0)
     np.fill_diagonal(strength, 0)
     strong = largest(strength.ravel(), 2 * count // past.config.pairs_per_new_pair)
     hub_pairs = hubs[strong // len(hubs)] * past.log.entities + hubs[strong % len(hubs)]
@@ -103,6 +76,17 @@ def _likely_pairs(past: Past, paths: Paths, pair_keys: list[Array], weight: Arra
     pairs, rates = np.concatenate([known[old], hub_pairs[new]]), np.concatenate([rate[old], new_rate[new]])
     order = np.argsort(pairs)
     return pairs[order], rates[order]
+
+
+def _path_strengths(past: Past, hubs: Array) -> Array:
+    """(hubs, hubs): how strongly each two are joined through a third."""
+    hub_of, size = np.full(past.log.entities, len(hubs)), len(hubs) + 1  # the last stands for all others
+    hub_of[hubs] = np.arange(len(hubs))
+    cells = hub_of[past.triples.subject] * size + hub_of[past.triples.object]
+    direct = np.bincount(cells, past.counts[Scale.SLOW], size * size).reshape(size, size)[:-1, :-1].astype(np.float32)
+    direct = direct + direct.T
+    strengths: Array = (direct / (direct.sum(axis=0) + 1)) @ direct
+    return strengths
 
 
 def _habits(past: Past, ends: Array, entities: Array, slot: Array, slots: int) -> Array:

@@ -67,7 +67,7 @@ def fit(log: Log, groups: BuiltInGroups, config: OutlookConfig, on_progress: Pro
     for done, (origin, transitions) in enumerate(zip(origins.tolist(), all_transitions, strict=False), start=1):
         past = replay.before(origin)
         candidates = find_candidates(past, transitions)
-        sample = candidates.take(_draw(candidates.guess, cases_per_origin, rng))
+        sample = candidates.keys[_draw(candidates.guess, cases_per_origin, rng)]
         event_cases.append(Cases.of(SingleEvents(past, transitions, sample, groups.countries.group_of), log))
         for _ in range(config.partitions):
             partition = next(partitions)

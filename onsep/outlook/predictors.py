@@ -78,7 +78,7 @@ class LearnedPredictor:
     @cached_property
     def _event_rates(self) -> Rates:
         """Of all the likely events at once, so that no question can change their rounding."""
-        events = SingleEvents(self._past, self._model.transitions, self._candidates, self._country_of)
+        events = SingleEvents(self._past, self._model.transitions, self._candidates.keys, self._country_of)
         return self._model.networks.of_events(Inputs.of(events), self._config)
 
     def _steadied(self, estimates: Estimates, partition: Partition, keys: Array, length: int) -> Estimates:

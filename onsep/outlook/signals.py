@@ -13,7 +13,6 @@ from attrs import frozen
 from ..base.arrays import NONE, Array, chunks, distinct, places, ranges_of, starts_of_runs, sums_at, sums_by
 from ..data.links import SIDES, link_of
 from ..learning.signal_table import Signal, SignalTable
-from .candidates import Candidates
 from .partition import Grouping, Partition, Triples
 from .past import COUNT_ROWS, HALF_LIVES, Past, Scale
 from .transitions import LATER, SOON, Transitions
@@ -51,7 +50,7 @@ class Cells:
     @cached_property
     def cell_of_event(self) -> Array:
         """The same for each event of `past.log`."""
-        return self.cell_of.take(self.past.triple_of)
+        return np.asarray(self.cell_of.take(self.past.triple_of))
 
     @cached_property
     def pair_of_cell(self) -> Array:
@@ -68,9 +67,9 @@ class Cells:
 class SingleEvents(Cells):
     """Cells of one event each, so that their `groups` are entities and relations."""
 
-    def __init__(self, past: Past, transitions: Transitions, candidates: Candidates, country_of: Array) -> None:
-        super().__init__(past, transitions, past.finest, candidates.keys)
-        self.candidates, self.country_of = candidates, country_of
+    def __init__(self, past: Past, transitions: Transitions, keys: Array, country_of: Array) -> None:
+        super().__init__(past, transitions, past.finest, keys)
+        self.country_of = country_of
 
     @property
     def ends(self) -> tuple[Array, Array]:
@@ -162,24 +161,10 @@ def habits(events: SingleEvents) -> Array:
     return np.array([np.hsplit(sums, _ENDS) for sums in by_role])
 
 
-def entity_blocks(events: SingleEvents) -> Array:
-    log = events.past.log
-    by_entity = _block_counts(events.past, [log.triples.subject, log.triples.object], log.entities)
-    return np.array([by_entity[:, end] for end in events.ends])
-
-
 def recurrence(events: SingleEvents) -> Array:
     slot = events.transitions.slots(events.past.log.relations).group_of[events.groups.relation]
     tables = events.transitions.tables[[SOON, LATER]]
     return np.array([[table[link_of(slot, side), slot] * (slot != NONE) for side in SIDES] for table in tables])
-
-
-def first_guess(events: SingleEvents) -> Array:
-    return events.candidates.guess
-
-
-def path_strength(events: SingleEvents) -> Array:
-    return events.candidates.paths.between(events.groups)
 
 
 def same_country(events: SingleEvents) -> Array:
@@ -215,10 +200,7 @@ EVENT_SIGNALS = SignalTable(
     *CELL_SIGNALS,
     _row(activity, "activity", "As a subject and as an object, each end's events.", _ENDS, _ENDS, len(_ENTITY_ROWS)),
     _row(habits, "habits", "Those of them that have this relation.", _ENDS, _ENDS, len(_HABIT_ROWS)),
-    _row(entity_blocks, "steadiness", "Each end's events, where a burst counts once.", _ENDS, _BLOCK_ROWS),
     _row(recurrence, "recurrence", "How often this relation comes again, soon and later, in each direction.", 2, _ENDS),
-    _row(first_guess, "guess", "The rough rate by which it was chosen as a candidate."),
-    _row(path_strength, "paths", "How strongly its two ends are joined through a third entity."),
     _row(same_country, "names", "1 if both names have the same country in brackets."),
     _row(is_self, "names", "1 if the subject is the object."),
 )

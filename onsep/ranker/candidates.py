@@ -5,9 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..base.arrays import Array, with_room
-from ..data.history import ENTITY, LINK, History
+from ..base.arrays import NONE, Array, places, with_room
+from ..data.history import ENTITY, LINK, OTHER, Chain, History, subject_views
 from ..data.index import Groups
+from ..data.links import SIDES
 from ..data.names import Vocabulary, loosely
 from . import signals
 from .kernels import structures as records
@@ -30,6 +31,8 @@ class Candidates:
         self.words: Array = np.zeros((1, WORDS), dtype=np.int32)
         self.pools = Pools()
         self._by_link, self._by_word = Groups(), Groups()
+        self._pairs: Array = np.zeros(0, np.int64)  # the sorted codes of those that have met
+        self._is_new_pair: Array = np.zeros(0, np.bool_)  # by fact
         self._entities = self._facts = 0
         self._idle: list[Scratch] = []  # each thread takes its own
 
@@ -54,7 +57,19 @@ class Candidates:
         words = self.words.take(facts[:, ENTITY], axis=0).ravel()
         used = words.nonzero()[0]
         self._by_word.extend(words[used], start + used // WORDS)
+        self._is_new_pair = with_room(self._is_new_pair, stop)
+        self._is_new_pair[start:stop] = self._meet(subject_views(facts)).repeat(len(SIDES))
         self.pools.extend(self.history, start, stop)
+
+    def _meet(self, events: Chain) -> Array:
+        """Note each event's pair, and return whether the event is the pair's first."""
+        lower, higher = np.sort(events[:, [ENTITY, OTHER]], axis=1).astype(np.int64).T
+        pairs, firsts = np.unique(lower << 32 | higher, return_index=True)
+        is_first, is_new = np.zeros(len(events), np.bool_), places(self._pairs, pairs) == NONE
+        if is_new.any():
+            self._pairs = np.insert(self._pairs, self._pairs.searchsorted(pairs[is_new]), pairs[is_new])
+            is_first[firsts[is_new]] = True
+        return is_first
 
     def questions(self, entities: Array, links: Array, times: Array, gap: int) -> Array:
         """An array of QUESTION, with no answers and nothing hidden. Ages are counted in `gap`."""
@@ -82,7 +97,7 @@ class Candidates:
         by_role, by_link, by_word = (
             Index(groups.values, groups.spans) for groups in (history.by_role, self._by_link, self._by_word)
         )
-        graph = Graph(history.facts, history.times, by_role, by_link, by_word, self.words)
+        graph = Graph(history.facts, history.times, by_role, by_link, by_word, self.words, self._is_new_pair)
         scratch = self._take_scratch()
         gather(graph, scratch, measures, questions, lists, scanned)
         self._idle.append(scratch)

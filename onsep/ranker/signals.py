@@ -16,6 +16,7 @@ from .kernels.structures import DECAYS, SCALES
 SAME_LINK, INVERSE_LINK, SAME_SIDE, OTHER_SIDE = range(4)
 LINK_KINDS = 4
 _BY_SIDE = (2,)  # the candidate on the entity's side of events, then on the answer's side
+EARLIER_EVENTS = 2  # of a pair, before its latest, each with its own column
 
 
 class Unit(NamedTuple):
@@ -57,6 +58,7 @@ GATHERED = SignalTable(
     _row("peers_same", "paths", SHARE, "The same, where it was reached by the link."),
     _row("popular", "popularity", DECAYED, "How often anyone lately reached it by the link, by 1 / sqrt(age)."),
     _row("popular_fast", "popularity", DECAYED, "The same, in the last few snapshots."),
+    _row("popular_new", "novelty", DECAYED, "The same, where the two had never met."),
     _row("popular_peers", "paths", SHARE, "The same, among entities that share partners with the entity."),
     _row("recent", "popularity", DECAYED, "Its part in the latest events of any kind."),
     _row("home", "names", SHARE, "Its share of the events of names that hold one of the entity's home words."),
@@ -71,6 +73,8 @@ PAIR = SignalTable(
     ),
     _row("latest", "pair", RECENCY, "The latest event with the entity, for each kind of link.", (LINK_KINDS,)),
     _row("earliest", "pair", HOW_OLD, "The first event with the entity, by the link and by any other.", (2,)),
+    _row("pair_count", "pair", TALLY, "The number of events with the entity, by side.", (2,)),
+    _row("earlier", "pair", RECENCY, "The second latest of them, and the third, by side.", (2, EARLIER_EVENTS)),
     _row("turns", "turns", DECAYED, "Events with the entity, by side, aged by the entity's own turns.", (2, 3)),
     _row("link_turns", "turns", DECAYED, "The same by the link, aged by the turns in which it used the link.", (3,)),
     _row("follows", "turns", DECAYED, "How often it came next after the entity's latest partner."),
@@ -87,6 +91,7 @@ CHOSEN = SignalTable(
     _row("active_latest", "activity", RECENCY, "Its latest event.", _BY_SIDE),
     _row("active_span", "activity", RECENCY, "The oldest of its latest events.", _BY_SIDE),
     _row("active_long", "activity", RECENCY, "Its hundredth event from the end.", _BY_SIDE),
+    _row("active_new", "novelty", TALLY, "How many of its latest events were with a new partner.", _BY_SIDE),
     _row("mutual", "turns", DECAYED, "Those that were with the entity, by 1 / their place from the end.", _BY_SIDE),
     _row("active_rule", "rules", RULE, "Those with others, weighted by how often they foretold this link."),
     _row("active_rule_fast", "rules", RULE, "The same, in the last few snapshots."),

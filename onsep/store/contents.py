@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import asdict, evolve, field, frozen
 
 from ..data.citations import Cited, paginate
 from ..data.clock import Clock
@@ -158,9 +158,7 @@ def read_store(path: Path, allow_empty: bool = False) -> StoredEvents:
         raise InputError(f"The store {path} is empty. Add events with `onsep observe`.")
     path = path.resolve()
     pages = tuple(_StoredPage(path, *page) for batch in batches for page in batch.citations)
-    return StoredEvents(
-        *log.arrays, log.entities, log.relations, log.clock, citations=pages, store=path, stored=len(log)
-    )
+    return StoredEvents(**asdict(evolve(log, citations=pages), recurse=False), store=path, stored=len(log))
 
 
 @frozen(eq=False)

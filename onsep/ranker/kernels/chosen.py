@@ -99,6 +99,7 @@ def scan_candidate_events(
             signals.active_fast[turn] += weight[FAST]
             signals.active_mid[turn] += weight[MID]
             signals.active_span[turn] = weight[SOFT]
+            signals.active_new[turn] += graph.is_new_pair[rows[i & UNSIGNED] & UNSIGNED]
             if fact.other == question.entity:
                 signals.mutual[turn] += 1 / (stop - i)
                 continue

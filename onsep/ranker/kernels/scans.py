@@ -6,7 +6,7 @@ Every scan reads a bounded number of facts, newest first, all from before the qu
 
 from ...base.arrays import Array
 from ...data.links import inverse_of, relation_of, role_of, side_of
-from ..signals import SAME_LINK, SAME_SIDE
+from ..signals import EARLIER_EVENTS, SAME_LINK, SAME_SIDE
 from . import structures as limits
 from .choice import TINY, choose_candidates, take_sample, weigh
 from .chosen import copy_sums, scan_candidate_events, scan_candidate_name, summarise
@@ -92,6 +92,9 @@ def _scan_own_events(graph: Graph, scratch: Scratch, measures: Measures, questio
             pair.latest[kind] = max(pair.latest[kind], weight[SOFT])
             by_another = int(kind != SAME_LINK)
             pair.earliest[by_another] = max(pair.earliest[by_another], weight[AGE])
+            if 0 < pair.pair_count[opposite] <= EARLIER_EVENTS:
+                pair.earlier[opposite, wide_int(pair.pair_count[opposite]) - 1] = weight[SOFT]
+            pair.pair_count[opposite] += 1
             sums.near += weight[INVERSE]
             pair.rule_best = max(pair.rule_best, rule[MID] * weight[INVERSE])
             sums.rule_by_age += measures.by_age[kind, fact.age] * rule[SLOW]
@@ -220,6 +223,7 @@ def _scan_popular(graph: Graph, scratch: Scratch, question: Question) -> None:
         sums, weight = scratch.sums[slot(scratch, fact.other)], WEIGHTS[fact.age, SOFT]
         sums.popular += weight
         sums.popular_fast += WEIGHTS[fact.age, FAST]
+        sums.popular_new += weight * graph.is_new_pair[graph.by_link.rows[i & UNSIGNED] & UNSIGNED]
         if fact.entity != question.entity:
             sums.popular_peers += weight * scratch.sums[scratch.slot_of[fact.entity] & UNSIGNED].hop
     for row in range(question.known_facts - 1, max(question.known_facts - limits.RECENT_EVENTS, 0) - 1, -1):

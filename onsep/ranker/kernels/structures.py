@@ -136,6 +136,7 @@ class Graph(NamedTuple):
     by_link: Index
     by_word: Index  # of the entity's name
     words: Array  # (entities, WORDS), where 0 is no word
+    is_new_pair: Array  # for each fact, whether its event is the first between the two
 
 
 class Lists(NamedTuple):
