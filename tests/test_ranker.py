@@ -283,3 +283,15 @@ def test_the_best_entries_come_first(entries, room):
     array = np.array(entries, np.int64)
     kept = keep_best(array, len(array), room)
     assert sorted(array[:kept]) == sorted(entries)[-room:] and sorted(array) == sorted(entries)
+
+
+def test_the_average_keeps_up_with_a_log_that_slows_down():
+    def lag(pace):
+        rows = [(*event, time if time < 290 else 290 + pace * (time - 290)) for *event, time in shop(50, days=300)]
+        ranker = ranker_of(Events.from_rows(rows))
+        (network,) = ranker.networks
+        network.updates = 10_000  # as in a long log, whose average is slow
+        train(ranker, 300)
+        return np.abs(network.average["weights0"] - network.live["weights0"]).mean()
+
+    assert lag(pace=30) < 0.8 * lag(pace=1)

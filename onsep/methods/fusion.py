@@ -10,7 +10,7 @@ from ..base.arrays import Array
 from ..base.probability import Distribution, Floats, Parts, softmax
 
 _LATEST_CASES = 2000
-_NEWTON_ROUNDS = 8
+_MOST_ROUNDS, _SETTLED = 30, 1e-4  # of Newton's method, and the fall in the loss at which it stops
 
 
 class Case(NamedTuple):
@@ -118,14 +118,28 @@ def fit_log_linear(
 
     `features` is (cases, features, options), and `answers` gives each case's option.
     """
-    weights, of_answers = guess, features[np.arange(len(answers)), :, answers].sum(axis=0)
-    for _ in range(_NEWTON_ROUNDS):
+    cases = np.arange(len(answers))
+
+    def judged(weights: Floats) -> tuple[float, Floats]:
+        """The loss, and each option's chance."""
         logits = offsets + weights @ features
-        chances = np.exp(logits - logits.max(axis=1, keepdims=True))
-        weighted = features * (chances / chances.sum(axis=1, keepdims=True))[:, None]
+        logits -= logits.max(axis=1, keepdims=True)
+        chances = np.exp(logits)
+        totals = chances.sum(axis=1)
+        loss = (np.log(totals) - logits[cases, answers]).sum() + (((weights - guess) / spread) ** 2).sum() / 2
+        return float(loss), chances / totals[:, None]
+
+    weights, of_answers = guess, features[cases, :, answers].sum(axis=0, dtype=np.float64)
+    loss, chances = judged(weights)
+    for _ in range(_MOST_ROUNDS):
+        weighted = features * chances[:, None]
         means = weighted.sum(axis=2)
         gradient = means.sum(axis=0) - of_answers + (weights - guess) / spread**2
         curvature = (weighted @ features.mT).sum(axis=0) - means.T @ means + np.diag(spread**-2)
         step = np.linalg.solve(curvature, gradient)
-        weights = weights - step / max(1, np.abs(step / spread).max())  # a whole step can overshoot
+        if step @ gradient < _SETTLED:
+            break
+        while (trial := judged(weights - step))[0] > loss:  # a whole step can overshoot
+            step /= 2
+        weights, (loss, chances) = weights - step, trial
     return weights
