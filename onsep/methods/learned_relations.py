@@ -32,7 +32,7 @@ _RELATION_SOURCES = [Path(__file__).with_name(f"{name}.py") for name in ("learne
 
 class _Fit(NamedTuple):
     relations: Array  # the rising ids of those that have rules; a place in this list is a slot
-    # (3, links of slots, slots): how often a pair's link was followed by a relation soon, later, and at its next meeting.
+    # (3, links of slots, slots): how often a relation followed a pair's link soon, later, and next.
     followed: Array
     weights: Array  # of the features
 
