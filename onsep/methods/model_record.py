@@ -79,9 +79,10 @@ class ModelRecord:
     def _evidence(self) -> str:
         change = math.expm1(self.mean.log_likelihood)
         size = f"{abs(change):.1%}" if abs(change) >= 0.001 else "under 0.1%"
+        trials = "1 trial" if len(self.gains) == 1 else f"{len(self.gains):,} trials"
         doubt = "" if self.verdict in ("helped", "hurt") else ", which could be chance"
         return (
-            f"In {len(self.gains):,} trials on past events, it {'raised' if change > 0 else 'lowered'} the "
+            f"In {trials} on past events, it {'raised' if change > 0 else 'lowered'} the "
             f"probability of the right answer by {size} on average{doubt}."
         )
 
