@@ -50,12 +50,12 @@ class Cells:
     @cached_property
     def cell_of_event(self) -> Array:
         """The same for each event of `past.log`."""
-        return np.asarray(self.cell_of.take(self.past.triple_of))
+        return self.cell_of.take(self.past.triple_of)
 
     @cached_property
     def pair_of_cell(self) -> Array:
         """Cells that differ only in their relations share a pair. The pairs are numbered from 0."""
-        return np.cumsum(starts_of_runs(self.partition.pair_of(self.keys))) - 1
+        return np.asarray(np.cumsum(starts_of_runs(self.partition.pair_of(self.keys))) - 1)
 
     @cached_property
     def pairs_of(self) -> list[Array]:
