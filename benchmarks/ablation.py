@@ -19,7 +19,7 @@ from onsep.data.links import SUBJECT_SIDE, side_of
 from onsep.evaluation.backtest import Period, split_events
 from onsep.ranker.config import Config
 from onsep.ranker.kernels.structures import NOBODY
-from onsep.ranker.network import Minibatch, Network
+from onsep.ranker.network import Minibatch, Network, prepare
 from onsep.ranker.ranker import Ranker, _batches
 from onsep.ranker.signals import SIGNALS, SUMMED_COLUMNS
 from onsep.ranker.training import _blocks, scans_of
@@ -50,7 +50,7 @@ def score(ranker: Ranker, answers: dict[Key, list[int]], block: range, variants:
     questions["pace"] = 1 / ranker.history.cadence(block.start + 1).usual_gap
     for numbers in _batches(questions):
         scanned = ranker._gather(questions[numbers], ranker.candidates.lists())
-        minibatch, wanted = ranker.minibatch(scanned), [answers[keys[number]] for number in numbers]
+        minibatch, wanted = prepare(scanned), [answers[keys[number]] for number in numbers]
         is_answer = np.array(list(map(np.isin, scanned.candidates, wanted)))
         is_rival = ~is_answer & (scanned.candidates != NOBODY)
         queries, places = is_answer.nonzero()
@@ -80,7 +80,7 @@ def row(data: Path, name: str, changes: list[str]) -> str:
                     answers[Key(entity, link, int(history.times[step]))].append(other)
             score(ranker, {key: found for key, found in answers.items() if rng.random() < share}, block, variants)
         for _, scanned, elapsed in scans_of(ranker, block):
-            minibatch = ranker.minibatch(scanned)
+            minibatch = prepare(scanned)
             for variant in variants:
                 variant.network.learn(variant.view(minibatch), elapsed)
         ranker.steps = block.stop

@@ -17,6 +17,7 @@ from onsep.ranker import statistics
 from onsep.ranker.config import Config
 from onsep.ranker.kernels.steps import keep_best
 from onsep.ranker.kernels.structures import ROWS
+from onsep.ranker.network import prepare
 from onsep.ranker.ranker import Hidden, Ranker, number_effects
 from onsep.ranker.signals import SIGNALS
 from onsep.ranker.training import dump, restore, scans_of, train
@@ -72,7 +73,7 @@ def test_every_gradient_matches_finite_differences_in_random_directions():
     ranker = ranker_of(shop(products=30), sample_rows=6)
     train(ranker, until=50)
     (_, scanned, _), (network,) = next(scans_of(ranker, range(50, 53))), ranker.networks
-    minibatch = ranker.minibatch(scanned)
+    minibatch = prepare(scanned)
     assert minibatch.chances.min() < 0.5 and minibatch.hits.sum(axis=1).max() > 1  # or part of the loss goes unchecked
     network.live = {name: value.astype(np.float64) for name, value in network.live.items()}
     network.vectors = network.vectors[: max(minibatch.bags.max(), minibatch.query_bags.max()) + 1].astype(np.float64)

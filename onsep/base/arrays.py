@@ -85,3 +85,8 @@ def reuse_freed_memory() -> None:
     glibc hands memory back to the system at once, until it has seen a larger block freed (mallopt(3)).
     """
     np.empty(_LARGE_BLOCK, np.uint8)
+
+
+def unordered_pairs(firsts: Array, seconds: Array, count: int) -> Array:
+    """One number for each two ids below `count`, whichever of them comes first."""
+    return np.asarray(np.minimum(firsts, seconds).astype(np.int64) * count + np.maximum(firsts, seconds))

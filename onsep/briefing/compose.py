@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import NONE, Array, distinct, largest, places
+from ..base.arrays import NONE, Array, distinct, largest, places, unordered_pairs
 from ..base.cores import one_blas_thread
 from ..data.clock import Time
 from ..data.spans import Span, SpanLike
@@ -158,7 +158,7 @@ def first_meetings(namer: Namer, projection: Projection, partition: Partition) -
 
 def _pairs(log: Log) -> Array:
     subject, _, object_ = log.triples
-    return np.asarray(np.minimum(subject, object_) * log.entities + np.maximum(subject, object_))
+    return unordered_pairs(subject, object_, log.entities)
 
 
 def timeline(namer: Namer, projection: Projection, partition: Partition) -> list[PastWindow]:

@@ -10,6 +10,7 @@ import numpy as np
 from attrs import asdict, frozen
 from numpy.typing import NDArray
 
+from ..base.arrays import unordered_pairs
 from ..base.probability import Floats
 from ..errors import InputError
 from ..reading.rows import Events
@@ -154,6 +155,6 @@ def kinds_of_events(past: Events, period: Events, multi_step: bool) -> NDArray[n
         return np.asarray((first_time < asked_at[:, None]).all(axis=1))
 
     event = (subject * entities + object_) * len(period.relations) + relation
-    pair = np.minimum(subject, object_) * entities + np.maximum(subject, object_)
+    pair = unordered_pairs(subject, object_, entities)
     known = [seen_before(event[:, None]), seen_before(pair[:, None]), seen_before(np.stack([subject, object_], axis=1))]
     return np.select(known, range(len(known)), len(known))

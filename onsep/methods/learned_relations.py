@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import NONE, Array, largest, places, starts_of_runs
+from ..base.arrays import NONE, Array, largest, places, starts_of_runs, unordered_pairs
 from ..base.cores import one_blas_thread
 from ..base.probability import Floats, shares, softmax
 from ..data.history import ENTITY, LINK, OTHER, STEP, Chain, History, PairKey, subject_views
@@ -86,8 +86,7 @@ def _count_rules(history: History, steps: int, gap: int) -> _Fit:
     events = subject_views(history.between(0, steps))[-_RULE_EVENTS:].astype(np.int64)
     relations = largest(np.bincount(relation_of(events[:, LINK])), _RULE_RELATIONS)
     events, count = events[np.isin(relation_of(events[:, LINK]), relations)], len(relations)
-    lower, higher = np.sort(events[:, [ENTITY, OTHER]], axis=1).T
-    pair = lower * len(history.entities) + higher
+    pair = unordered_pairs(events[:, ENTITY], events[:, OTHER], len(history.entities))
     order = pair.argsort(kind="stable")
     pair, subject, slot = pair[order], events[order, ENTITY], places(relations, relation_of(events[order, LINK]))
     time = history.times[events[order, STEP]]

@@ -21,7 +21,6 @@ class RelationCounts(NamedTuple):
 
     own: Floats  # the pair's events
     habits: Floats  # what the two entities' events in their roles suggest, as shares
-    common: Floats  # the shares of everyone's events
 
     @property
     def smoothed(self) -> Floats:
@@ -49,7 +48,7 @@ def count_relations(history: History, key: PairKey, common: Floats, gap: int) ->
     )
     habits = shares(common * doing**_SUBJECT_POWER * getting**_OBJECT_POWER)
     own = _counts(history, does[does[:, OTHER] == key.object], key.time, gap)[: len(common)]
-    return RelationCounts(own, habits, common)
+    return RelationCounts(own, habits)
 
 
 def latest_facts(history: History, entity: int, side: int, time: int) -> Chain:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import NONE, Array, chunks, largest, ranges_of, starts_of_runs
+from ..base.arrays import NONE, Array, chunks, largest, ranges_of, starts_of_runs, unordered_pairs
 from ..data.links import SIDES, link_count, link_of, relation_of, side_of
 from .config import OutlookConfig
 from .partition import Grouping, Log
@@ -58,7 +58,7 @@ def first_effects(log: Log, effects: Grouping, length: int) -> Iterator[tuple[Ar
     subject, relation, object_ = log.triples
     is_new_time = starts_of_runs(log.time)
     times, step = log.time[is_new_time], np.cumsum(is_new_time) - 1
-    pair = np.minimum(subject, object_) * log.entities + np.maximum(subject, object_)
+    pair = unordered_pairs(subject, object_, log.entities)
     order = np.argsort(pair, kind="stable")
     # One rising number for a pair and a time, so that a search finds a pair's events in a span.
     pair_start = np.empty(len(order), np.int64)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..base.arrays import NONE, Array, places, with_room
+from ..base.arrays import NONE, Array, places, unordered_pairs, with_room
 from ..data.history import ENTITY, LINK, OTHER, Chain, History, subject_views
 from ..data.index import Groups
 from ..data.links import SIDES
@@ -63,8 +63,8 @@ class Candidates:
 
     def _meet(self, events: Chain) -> Array:
         """Note each event's pair, and return whether the event is the pair's first."""
-        lower, higher = np.sort(events[:, [ENTITY, OTHER]], axis=1).astype(np.int64).T
-        pairs, firsts = np.unique(lower << 32 | higher, return_index=True)
+        codes = unordered_pairs(events[:, ENTITY], events[:, OTHER], 2**32)  # they must hold as entities are added
+        pairs, firsts = np.unique(codes, return_index=True)
         is_first, is_new = np.zeros(len(events), np.bool_), places(self._pairs, pairs) == NONE
         if is_new.any():
             self._pairs = np.insert(self._pairs, self._pairs.searchsorted(pairs[is_new]), pairs[is_new])

@@ -8,7 +8,6 @@ class Config:
     seed: int = 0
     # Their forecasts are averaged, which is a little more accurate and steadier. Each adds about one fit's time.
     networks: int = field(default=1, validator=validators.ge(1))
-    without: tuple[str, ...] = ()  # signals, or groups of them, that the network is not shown
     # Every fact is trained on until there are this many, and later ones at this many / their count.
     all_until: int = 400_000
     # How many of a query's candidates it learns from, with someone else and the answers among them.

@@ -5,7 +5,6 @@ candidate: [signals, its bag's vector * the query's] -+
 query:     [summary, its bag's vector] ---------------+
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -164,14 +163,10 @@ class Network:
         return Gradients(d_layers, d_products * seen.query_vectors, d_query_vectors[:, None])
 
 
-def prepare(scanned: Scanned, left_out: Sequence[int] = ()) -> Minibatch:
-    """`left_out` lists columns to hide from the network. The prior has used them all the same."""
+def prepare(scanned: Scanned) -> Minibatch:
     prior = np.log(scanned.columns[..., PRIOR_COLUMN] + np.float32(LEAST_PRIOR))
     prior[scanned.candidates == NOBODY] = _IMPOSSIBLE
     prior[:, SOMEONE_ELSE_PLACE] = np.log(SOMEONE_ELSE)
-    if left_out:
-        scanned.columns[..., left_out] = 0
-        scanned.summary[..., [column for column in left_out if column < SUMMED_COLUMNS]] = 0
     summary = _squash(scanned.summary).reshape(-1, 1, SUMMARY_COLUMNS)
     bags = scanned.bags, scanned.weights, scanned.query_bags, scanned.query_weights
     return Minibatch(_squash(scanned.columns), summary, prior, *bags, scanned.hits, scanned.chances)

@@ -17,7 +17,6 @@ from .config import Config
 from .kernels.structures import NOBODY, SOMEONE_ELSE_PLACE, Lists, Measures, Scanned
 from .network import Minibatch, Network, prepare
 from .roles import AllowedAnswers
-from .signals import SIGNALS
 from .statistics import CarriedRules, Statistics
 
 _BATCH = 8  # queries that are ranked together: few enough for their signals to stay in the cache
@@ -39,8 +38,6 @@ class Ranker:
         self.networks = [Network(config, member) for member in range(config.networks)]
         self.carried = CarriedRules(rules)
         self.steps = 1  # snapshots learned from; the first has no past to be forecast from
-        SIGNALS.require(config.without)
-        self._left_out = SIGNALS.columns_of(config.without)
         self._last_read: tuple[object, Measures] | None = None
 
     def catch_up(self) -> None:
@@ -70,9 +67,6 @@ class Ranker:
             results.update(zip(numbers, distributions, strict=True))
         return [results[number] for number in range(len(keys))]
 
-    def minibatch(self, scanned: Scanned) -> Minibatch:
-        return prepare(scanned, self._left_out)
-
     def _questions(self, keys: Sequence[Key], hidden: Sequence[Hidden]) -> Array:
         entities, links, times = np.array([(key.entity, key.link, key.time) for key in keys], np.int64).reshape(-1, 3).T
         questions = self.candidates.questions(entities, links, times, self.history.cadence().usual_gap)
@@ -88,13 +82,13 @@ class Ranker:
 
     def _rank_batch(self, questions: Array) -> list[Distribution]:
         scanned = self._gather(questions, self.candidates.lists())
-        return self._distributions(scanned, self.minibatch(scanned))
+        return self._distributions(scanned, prepare(scanned))
 
     def _rank_among(self, question: Array, allowed: AllowedAnswers) -> Distribution:
         usual = self._gather(question, self.candidates.lists())
         narrowed = self._gather(question, allowed.narrow(question))
         # With the usual summary, each candidate keeps the weight that it has when anyone may answer.
-        minibatch = self.minibatch(narrowed._replace(summary=usual.summary))
+        minibatch = prepare(narrowed._replace(summary=usual.summary))
         left = allowed.share_left(usual.candidates, narrowed.candidates, self.statistics.newcomers_among_misses())
         minibatch.prior[:, SOMEONE_ELSE_PLACE] += np.log(left)
         return self._distributions(narrowed, minibatch)[0]

@@ -17,7 +17,7 @@ from ..data.history import ENTITY, LINK, OTHER, STEP, Chain
 from ..learning.fits import Fits, Progress, State, fit_kind, under
 from .kernels.jit import KERNEL_SOURCES
 from .kernels.structures import SOMEONE_ELSE_PLACE, Scanned
-from .network import Network
+from .network import Network, prepare
 from .ranker import Ranker, number_effects
 from .statistics import NO_CAUSES, Causes
 
@@ -61,7 +61,7 @@ def train(ranker: Ranker, until: int, on_progress: Progress | None = None, froze
     with one_blas_thread(), ahead(all_scans()) as scans:
         for member, scanned, elapsed in scans:
             if not frozen:
-                ranker.networks[member].learn(ranker.minibatch(scanned), elapsed)
+                ranker.networks[member].learn(prepare(scanned), elapsed)
     ranker.steps = blocks[-1].stop
 
 
