@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    __version__: str
     from .base.probability import Parts as Parts
     from .briefing.compose import brief as brief
     from .briefing.sections import Briefing as Briefing
@@ -102,6 +103,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'onsep' has no attribute {name!r}")
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)

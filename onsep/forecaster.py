@@ -2,27 +2,36 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 from attrs import evolve
 
 from .base.cores import one_blas_thread
 from .base.probability import Parts, added
-from .data.citations import Page
 from .data.clock import Time
 from .data.history import LINK, Among, History, Key
+from .data.observed import Observed
 from .data.spans import Span, SpanLike
 from .errors import InputError
 from .learning.fits import Progress
 from .methods.makers import Maker, find_maker, make_method
 from .methods.protocol import Extras, Method, Setup
-from .outlook import OutlookConfig, Projector, focus_of, make_outlook, rows_of, with_records
+from .outlook import OutlookConfig, Projector, focus_of, make_outlook, with_records
 from .reading.rows import Events
 from .results.evidence import describe, facts_between, pair_evidence
-from .results.forecasts import Evidence, Explanation, Forecast, PairQuery, Query, RelationForecast
-from .results.naming import Namer, Resolver, future_time
+from .results.forecasts import (
+    Evidence,
+    Explanation,
+    Forecast,
+    Forecasts,
+    PairQuery,
+    Query,
+    RelationForecast,
+    questions_of,
+)
+from .results.naming import Namer, Resolver, require_pairs
 from .results.outlooks import Outlook
-from .results.rules import Rule
+from .results.rules import Rule, Rules
 from .scoring.scorer import LogitScorer
 from .scoring.usage import CountingScorer, Usage
 from .settings import Settings
@@ -58,14 +67,14 @@ class Forecaster:
         if isinstance(method, str):
             self.settings, method = evolve(self.settings, method=method), None
         self.scorer = CountingScorer(scorer) if scorer else None
-        self.history = History()
+        self.observed = Observed[Events]()
         self._own_method, self._fits_option = method, fits
         self._fits = FitCache(fits or None, writing=fits is not False)
         self._setup = Setup(self.settings, self.scorer, tuple(rules), templates, self._fits, on_progress)
         self.method = make_method(find_maker(self.settings.method) if method is None else method, self._setup)
         self.extras = self.method if isinstance(self.method, Extras) else Extras()
         self.projector = Projector(outlook_config or OutlookConfig(), self._fits, on_progress)
-        self._citations: dict[int, Page] = {}  # by identity, since the parts of a log share its pages
+        self._earlier: Forecaster | None = None  # the latest that was asked about the past
         self._learned = 0  # steps
         self._interrupted: Events | None = None
 
@@ -74,8 +83,12 @@ class Forecaster:
         return self.settings.method if self._own_method is None else type(self.method).__name__
 
     @property
+    def history(self) -> History:
+        return self.observed.history
+
+    @property
     def namer(self) -> Namer:
-        return Namer(self.history, list(self._citations.values()))
+        return Namer(self.history.clock, self.observed.citations)
 
     @property
     def usage(self) -> Usage:
@@ -89,31 +102,40 @@ class Forecaster:
         or Ctrl-C, the same call can be made again. With `defer`, the method learns only when it is first asked,
         which `outlook` never does.
         """
-        events = to_events(events, like=self.history.clock if self.history.steps else None)
+        events = to_events(events, like=self.observed.precedent)
         if not self._is_retry(events):
             if not defer:
                 self._learn()
-            if not self.history.steps:
+            if not self.observed.precedent:
                 self._fits.look_in_store_of(events)
-            self.history.append(events)
-            self._citations |= {id(page): page for page in events.citations}
+            self.observed.append(events)
         self._interrupted = events
         self.extras.plan_mining(mine)
         if not defer:
             self._learn()
         self._interrupted = None
 
+    @overload
+    def predict(self, queries: Query | Iterable[Query], **options: Any) -> Forecasts[Forecast]: ...
+
+    @overload
+    def predict(self, **options: Any) -> Forecasts[Any]: ...
+
     def predict(
         self,
-        queries: Query | Iterable[Query],
+        queries: Query | Iterable[Query] | None = None,
         *,
-        explain: int = 0,
-        allow_new: bool = False,
-        exact: bool = False,
-        candidates: Iterable[str] | None = None,
-        only_new: bool = False,
-    ) -> list[Forecast]:
-        """Forecast each query by itself, with evidence for its `explain` leaders. Nothing is changed.
+        subject: Any = None,
+        relation: Any = None,
+        object: Any = None,
+        at: Time | None = None,
+        top: int | None = None,
+        **options: Any,
+    ) -> Forecasts[Any]:
+        """Forecast the missing part of an event: give two of `subject`, `relation` and `object`, or some `queries`.
+
+        Each of the three takes one or more names. `at` is the time to forecast, from earlier events only, and `top`
+        how many candidates to keep. `explain` gives evidence for so many leaders. Nothing is changed.
 
         Names may differ from the events' in case and underscores. Any other name is taken for a typing error,
         unless `allow_new` is true. With `exact`, every name is taken as it is, new or not.
@@ -121,9 +143,25 @@ class Forecaster:
         `candidates` lists who may be the answer, and `only_new` rules out the entity's past partners. The
         probabilities then hold given that the answer is one of those left.
         """
+        asked = questions_of(queries, subject, relation, object, at)
+        if top is not None and top < 1:
+            raise InputError("top must be 1 or more.")
+        forecaster = self._as_of(at)
+        answer = forecaster.predict_relations if subject is not None and object is not None else forecaster._rank
+        forecasts: Forecasts[Any] = answer(asked, **options)
+        return Forecasts(forecast.first(top) for forecast in forecasts) if top else forecasts
+
+    def _rank(
+        self,
+        queries: Iterable[Query],
+        *,
+        explain: int = 0,
+        allow_new: bool = False,
+        exact: bool = False,
+        candidates: Iterable[str] | None = None,
+        only_new: bool = False,
+    ) -> Forecasts[Forecast]:
         resolver = self._resolver(allow_new, exact)
-        if isinstance(queries, str) or not isinstance(queries, Iterable):
-            queries = [queries]
         resolved = [resolver.who(query) for query in queries]
         keys, among = [key for _, key in resolved], None
         if candidates is None and not only_new:
@@ -131,10 +169,10 @@ class Forecaster:
         else:
             among = Among(None if candidates is None else resolver.listed(candidates), only_new)
             ranked = self.extras.rank_among(self.method, self.history, keys, among)
-        return [
+        return Forecasts(
             self._forecast(query, key, parts, explain, among)
             for (query, key), parts in zip(resolved, ranked, strict=True)
-        ]
+        )
 
     def predict_relation(
         self, subject: str, object: str, time: Time | None = None, *, allow_new: bool = False
@@ -144,12 +182,12 @@ class Forecaster:
 
     def predict_relations(
         self, queries: Iterable[PairQuery], *, explain: int = 0, allow_new: bool = False, exact: bool = False
-    ) -> list[RelationForecast]:
+    ) -> Forecasts[RelationForecast]:
         """`predict_relation` for many pairs, each with its latest `explain` kinds of event."""
         history, resolver = self.history, self._resolver(allow_new, exact)
         resolved = [resolver.what(query) for query in queries]
         ranked = self.extras.rank_relations(history, [key for _, key in resolved])
-        forecasts = []
+        forecasts, style = Forecasts[RelationForecast](), self.observed.style
         for (query, key), probabilities in zip(resolved, ranked, strict=True):
             ranking = sorted(zip(history.relations.names, probabilities.tolist(), strict=True), key=lambda r: -r[1])
             note = None
@@ -157,8 +195,10 @@ class Forecaster:
                 note = (
                     f"{query.subject} and {query.object} have had no event, so this rests on their habits with others."
                 )
-            evidence = pair_evidence(self.namer, key, explain) if explain else []
-            forecasts.append(RelationForecast(query.subject, query.object, query.time, ranking, note, evidence))
+            evidence = pair_evidence(history, self.namer, key, explain) if explain else []
+            forecasts.append(
+                RelationForecast(query.subject, query.object, query.time, ranking, note, evidence, style=style)
+            )
         return forecasts
 
     def evidence(self, query: Query, entity: str) -> list[Evidence]:
@@ -177,19 +217,19 @@ class Forecaster:
         """
         if top < 1 or explain < 0:
             raise InputError("top must be 1 or more, and explain 0 or more.")
-        history, span, focus = self.history, Span.parse(within), focus_of(**pattern)
-        window = span.window(history.clock, future_time(history, at))
-        rows = rows_of(focus, history.entities.names, history.relations.names)  # before the fit, which takes time
         with one_blas_thread():
-            projection = self.projector.project(history, window)
-            return make_outlook(self.namer, projection, focus, rows, span, window, top, explain)
+            projection = self.projector.project(self.observed.events, Span.parse(within), at)
+            return make_outlook(projection, focus_of(**pattern), top, explain)
 
-    def rules(self, within: SpanLike | Span | None = None) -> list[Rule]:
+    def rules(self, within: SpanLike | Span | None = None) -> Rules:
         """By effect and direction, the strongest first. With `within`, they say how often the effect followed."""
         span = None if within is None else Span.parse(within)
+        self._require_pairs()
         self._learn()
-        rules = self.extras.rules(self.history)
-        return with_records(rules, self.namer, span) if span and self.history.steps else rules
+        found = self.extras.rules(self.history)
+        rules = Rules(with_records(found, self.observed.events, span) if span and self.history.steps else found)
+        rules.style = self.observed.style
+        return rules
 
     def freeze(self) -> None:
         """From now on, the method still counts new events, but adjusts no weights by them."""
@@ -214,6 +254,23 @@ class Forecaster:
             outlook_config=outlook_config or self.projector.config,
         )
 
+    def _as_of(self, time: Time | None) -> "Forecaster":
+        """One that has observed only the snapshots before `time`."""
+        if (
+            time is None
+            or not self.observed.precedent
+            or len(past := self.observed.events.before(time)) == len(self.observed)
+        ):
+            return self
+        if not self._earlier or len(self._earlier.observed) != len(past):
+            self._earlier = self.variant()
+            self._earlier.observe(past, defer=True)
+        return self._earlier
+
+    def _require_pairs(self) -> None:
+        if self.observed.latest is not None:
+            require_pairs(self.observed.latest)
+
     def _is_retry(self, events: Events) -> bool:
         return self._interrupted is not None and self._interrupted.digest() == events.digest()
 
@@ -224,14 +281,15 @@ class Forecaster:
             self._learned = self.history.steps
 
     def _resolver(self, allow_new: bool, exact: bool = False) -> Resolver:
+        self._require_pairs()
         self._learn()
-        return Resolver(self.history, allow_new, exact)
+        return Resolver(self.history, self.observed.style.object_kind, allow_new, exact)
 
     def _evidence(self, key: Key, entities: list[int], among: Among | None = None) -> list[list[Evidence]]:
         history, namer = self.history, self.namer
         rules = self.extras.rules(history, key.link) if entities else []
         return [
-            describe(namer, key, entity, self.extras.influences(history, key, entity, among), rules)
+            describe(history, namer, key, entity, self.extras.influences(history, key, entity, among), rules)
             for entity in entities
         ]
 
@@ -258,4 +316,5 @@ class Forecaster:
             consulted_model=not self.extras.model_branches.isdisjoint(parts),
             explanations=explanations,
             note=note,
+            style=self.observed.style,
         )

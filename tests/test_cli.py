@@ -117,5 +117,5 @@ def test_an_unknown_name_fails_only_its_own_row_of_a_watchlist(onsep, events, wr
 
 
 def test_a_store_answers_as_its_files_do(onsep, events, tmp_path):
-    assert "Added 902 events" in onsep("observe", tmp_path / "s.onsep", events).stdout
+    assert "Added 902 rows" in onsep("observe", tmp_path / "s.onsep", events).stdout
     assert onsep("predict", tmp_path / "s.onsep", *ASK).stdout == onsep("predict", events, *ASK).stdout

@@ -40,8 +40,8 @@ def test_an_empty_log_has_no_say_in_the_clock():
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 2)] * 3, st.sampled_from([-(2**61), -1, 0, 7, 2**61])), min_size=1))
-def test_arrays_are_sorted_and_made_distinct(rows):
-    events = Events.from_arrays(list(np.array(rows).T), "012", "012", Clock())
+def test_facts_are_sorted_and_distinct(rows):
+    events = Events.from_arrays(list(np.array(rows).T), "012", "012", Clock()).facts()
     assert [(t, int(s), int(r), int(o)) for s, r, o, t in events] == sorted({(t, s, r, o) for s, r, o, t in rows})
 
 
@@ -68,7 +68,7 @@ MISUSES = {
     "a path for rows": lambda: Events.from_rows("e.csv"),
     "a frame for rows": lambda: Events.from_rows(pandas.DataFrame({"time": [1]})),
     "no rows": lambda: Events.from_rows(None),
-    "only missing names": lambda: Events.from_rows([(None, "r", "B", 1)]),
+    "only missing times": lambda: Events.from_rows([("A", "r", "B", None)]),
     "mixed times": lambda: Events.from_rows([("A", "r", "B", 1), ("A", "r", "B", "2030-01-01")]),
     "a fraction": lambda: Events.from_rows([("A", "r", "B", 1.5)]),
     "a list of paths": lambda: read_events(["e.csv"]),

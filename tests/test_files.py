@@ -118,3 +118,17 @@ def test_compiled_code_lives_in_the_cache_and_follows_any_edit(tmp_path):
 def test_a_run_works_with_nowhere_to_write(onsep, events, monkeypatch):
     monkeypatch.setenv("ONSEP_CACHE", str(events / "under a file"))
     assert "Avaria | Consult" in onsep("predict", events, "--subject", "Avaria", "--relation", "Consult").stdout
+
+
+def test_a_failed_run_keeps_the_earlier_list_of_dropped_rows(onsep, write, tmp_path):
+    dropped = write("dropped.csv", "file,line,reason\nold.csv,2,no time\n")
+    onsep("predict", write("e.csv", "A,r,B,1\n"), "--subject", "Z", "--dropped", dropped, fails="not in the events")
+    assert "old.csv" in dropped.read_text() and not list(tmp_path.glob(".onsep-*"))
+
+
+def test_a_protected_file_and_a_loop_of_links_are_left_alone(onsep, write, tmp_path):
+    job, protected = ("info", write("e.csv", "A,r,B,1\n"), "--dropped"), write("dropped.csv", "file,line,reason\n")
+    protected.chmod(0o444)
+    onsep(*job, protected, fails="write-protected")
+    (tmp_path / "loop").symlink_to(tmp_path / "loop")
+    onsep(*job, tmp_path / "loop", fails="loop of links")

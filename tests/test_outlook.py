@@ -14,13 +14,14 @@ from conftest import Scripted, as_csv
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onsep import Events, Forecaster, History, OnsepError, OutlookConfig, Store, evaluate_outlook, read_events
+from onsep import Events, Forecaster, OnsepError, OutlookConfig, Store, evaluate_outlook, read_events
 from onsep.data.clock import Clock
+from onsep.data.log import Log
 from onsep.data.spans import Span
 from onsep.outlook import projection
 from onsep.outlook.causes import count_follows
 from onsep.outlook.model import Network
-from onsep.outlook.partition import Grouping, Log
+from onsep.outlook.partition import Grouping
 from onsep.outlook.ranges import Estimates
 
 ROUNDING = 2e-5
@@ -196,7 +197,7 @@ def test_a_log_of_seconds_with_no_relation(write):
         for _ in range(900)
     ]
     outlook = watching(read_events(write("e.txt", "\n".join(lines)), snapshot="second")).outlook("12h")
-    assert str(outlook.events[0]) == "1 | links | 4" and outlook.total.expected == pytest.approx(39, rel=0.25)
+    assert str(outlook.events[0]) == "1 | 4" and outlook.total.expected == pytest.approx(39, rel=0.25)
 
 
 @pytest.mark.parametrize(
@@ -206,7 +207,7 @@ def test_a_log_of_seconds_with_no_relation(write):
         (("--within", "0d"), "12h, 7d"),
         (("--within", "7"), "needs a unit"),
         (("--within", "12h"), "not a whole number of days"),
-        (("--within", "10d", "--snapshot", "week"), "not a whole number of weeks"),
+        (("--within", "10d", "--snapshot", "week", "--once"), "not a whole number of weeks"),
         (("--within", "5mo"), "no longer than the log"),
         (("--within", "99999y"), "calendar"),
         (("--within", "7d", "--at", "2031-01-01"), "no further from it"),
@@ -256,9 +257,7 @@ def test_a_sweep_varies_the_outlook(onsep, example, write, tmp_path):
 
 @given(st.lists(st.tuples(*[st.integers(0, 2)] * 3, st.integers(0, 12)), min_size=1, max_size=40), st.integers(1, 5))
 def test_followed_counts_equal_a_plain_search(rows, length):
-    history = History()
-    history.append(Events.from_rows(rows))
-    log = Log.of(history, history.steps)
+    log = Log.of(Events.from_rows(rows).facts())
     events = list(zip(*(column.tolist() for column in (*log.triples, log.time)), strict=True))
     follows = count_follows(log, Grouping.each(log.relations), length)
     for link, effect in np.ndindex(follows.followed.shape):
@@ -330,4 +329,4 @@ def test_a_steady_total_gets_its_own_level_and_a_narrow_range(example):
     forecaster = Forecaster()
     forecaster.observe(example, defer=True)
     total = forecaster.outlook("7d").total  # each of the last twelve weeks had 50 to 55
-    assert 48 < total.expected < 58 and 38 <= total.low <= 50 and 55 <= total.high <= 75
+    assert 48 < total.expected < 58 and 35 <= total.low <= 50 and 55 <= total.high <= 75

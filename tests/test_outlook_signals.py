@@ -10,10 +10,11 @@ import pytest
 import worlds
 from test_golden import assert_recorded_outlooks
 
-from onsep import Events, Forecaster, History, OnsepError, OutlookConfig
+from onsep import Events, Forecaster, OnsepError, OutlookConfig
+from onsep.data.log import Log
 from onsep.outlook import signals
 from onsep.outlook.candidates import find_candidates
-from onsep.outlook.partition import Grouping, Log, Partition
+from onsep.outlook.partition import Grouping, Partition
 from onsep.outlook.past import Replay, Scales
 from onsep.outlook.signals import CELL_SIGNALS, EVENT_SIGNALS, Cells, SingleEvents, measure
 from onsep.outlook.transitions import transitions_before
@@ -118,12 +119,14 @@ class World:
     """A random log, seen from an origin inside it, so that a signal that read the future would show."""
 
     def __init__(self, seed):
-        rng, history = random.Random(seed), History()
+        rng = random.Random(seed)
         rows = [(rng.randrange(6), rng.randrange(3), rng.randrange(6), 2 * rng.randrange(60)) for _ in range(120)]
-        history.append(Events.from_rows(rows))
-        self.log, self.origin = Log.of(history, history.steps), 90
+        self.log, self.origin = Log.of(Events.from_rows(rows).facts()), 90
         self.scales, self.country_of = Scales.of(self.log, CONFIG), np.arange(self.log.entities) // 2
-        events = (Event(*self.log.event(row)) for row in range(len(self.log.time)))
+        events = (
+            Event(*(int(column[row]) for column in (*self.log.triples, self.log.time)))
+            for row in range(len(self.log.time))
+        )
         self.events = [event for event in events if event.time < self.origin]
         replay = Replay(self.log, self.scales, CONFIG)
         replay.before(40)
@@ -149,7 +152,9 @@ class World:
         return (followed[cause, side, effect] + smoothing * usual) / (cases + smoothing)
 
     def cells(self, subjects, relations, objects):
-        partition = Partition(*(Grouping(np.array(each), max(each) + 1) for each in (subjects, relations, objects)))
+        partition = Partition(
+            *(Grouping(np.array([-1, *each]), max(each) + 1) for each in (subjects, relations, objects))
+        )
         count = partition.subject.groups * partition.relation.groups * partition.object.groups
         return Cells(self.past, self.transitions, partition, np.arange(count))
 

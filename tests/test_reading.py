@@ -82,7 +82,8 @@ def test_published_layouts(write):
     polecat += "2030-01-02\tConsult\tAVARIA\tBRELIA\tx\n2030-01-02\tConsult\tAVARIA\tNone\tx\n"
     for text in (icews, polecat, *(gdelt(n, "AVARIA") + gdelt(n, "") for n in (57, 58, 61))):
         events = read_events(write("export.CSV", text))
-        assert list(events) == [("AVARIA", "Consult", "BRELIA", "2030-01-02")] and len(events.intake[0].dropped) == 1
+        assert list(events.facts()) == [("AVARIA", "Consult", "BRELIA", "2030-01-02")] and None in list(events)[1]
+        assert "--once" in " ".join(events.intake[0].notes)
 
 
 def test_a_faulty_first_row_is_no_title(write):
@@ -121,7 +122,7 @@ def test_dates_as_people_write_them(write, texts):
 
 def test_ambiguous_dates_are_not_guessed(write):
     for texts in (["01/02/2024", "03/03/2024"], ["13/01/2024", "01/13/2024"]):
-        with pytest.raises(OnsepError, match="--date-order"):
+        with pytest.raises(OnsepError, match="date_order"):
             times(write, texts)
     assert times(write, ["01/02/2024"], date_order="mdy") == ["2024-01-02"]
 
@@ -131,7 +132,7 @@ def test_snapshots(write):
     assert times(write, days, snapshot="week") == ["1969-12-22", "1969-12-29", "1969-12-29"]
     assert times(write, days, snapshot="month") == ["1969-12", "1969-12", "1970-01"]
     assert times(write, ["1999", "2000.0"]) == [1999, 2000]
-    with pytest.raises(OnsepError, match="Leave out --snapshot"):
+    with pytest.raises(OnsepError, match="Leave out `snapshot`"):
         times(write, ["1999"], snapshot="week")
 
 
@@ -139,17 +140,16 @@ def test_every_row_is_accounted_for(write, onsep, tmp_path):
     text = 'subject,relation,object,date\n"A\nB",r,C,2024-01-01\n\nA,r,,2024-01-01\nA,r,C,2024-02-30\n'
     text += "A,r,C,D,2024-01-01\nA,r,C,2024-01-02\nA,r,C,2024-01-02\nA,r,C,\n"
     (intake,) = read_events(write("e.csv", text)).intake
-    assert (intake.kept, intake.duplicates) == (2, 1)
+    assert (intake.kept, intake.duplicates) == (4, 0)
     assert intake.dropped == [
-        (5, "no object"),
         (6, "unreadable time"),
         (7, "more cells than the header"),
         (10, "no time"),
     ]
     question = ("--subject", "A", "--relation", "r", "--method", "recency")
     result = onsep("predict", tmp_path / "e.csv", *question, "--dropped", tmp_path / "dropped.csv")
-    assert "2 rows kept, 1 duplicate, 4 dropped" in result.stderr
-    assert (tmp_path / "dropped.csv").read_text().count("\n") == 5
+    assert "4 rows kept, 3 dropped" in result.stderr
+    assert (tmp_path / "dropped.csv").read_text().count("\n") == 4
 
 
 @pytest.mark.parametrize(
@@ -157,11 +157,11 @@ def test_every_row_is_accounted_for(write, onsep, tmp_path):
     [
         ("e.csv", "", "is empty"),
         ("e.csv", "subject,relation,object,date\n", "no rows"),
-        ("e.csv", "a,b,c,d\nA,r,B,1\n", "--columns"),
+        ("e.csv", "a,b,c,d\nA,r,B,1\n", "columns"),
         ("e.csv", "subject,relation,object,date,date\nA,r,B,1,2\n", "two columns"),
         ("e.csv", "subject,relation,object,date\nA,r,B,soon\n", "unreadable time, from line 2"),
         ("e.csv", 'subject,relation,object,date\n"A,r,B,1\nA,r,B,2\n', "closed quotes"),
-        ("e.csv", CLEAN.encode("cp1252"), "--encoding"),
+        ("e.csv", CLEAN.encode("cp1252"), "encoding"),
         ("e.csv", f"{'x' * 1001},r,B,1\n", "over 1,000 characters"),
         ("e.csv", "x" * 5_000_000, "line over"),
         ("e.csv", "".join(f"A,r{i},B,1\n" for i in range(2001)), "limit is 2,000"),

@@ -17,7 +17,6 @@ from hypothesis import strategies as st
 
 from onsep import Events, OnsepError, Store, read_events
 from onsep.data.cameo import cameo_words
-from onsep.data.events import ONLY_RELATION
 from onsep.reading import delimited as text_files
 from onsep.reading import rows as row_limits
 
@@ -55,10 +54,12 @@ def test_kept_duplicate_and_dropped_add_up(tmp_path_factory, faulty, delimiter, 
         patch.setattr(text_files, "_BLOCK", block)
         events = read_events(path, columns=None if headed else "1,2,3,4")
     (intake,) = events.intake
-    whole = Counter(row for row in rows if all(row[:3]) and row[3] not in ("", "soon", "2030-##-##") and not row[4])
+    whole = Counter(row for row in rows if row[3] not in ("", "soon", "2030-##-##") and not row[4])
     assert intake.kept + intake.duplicates + len(intake.dropped) == len(rows)
-    assert (intake.kept, intake.duplicates) == (len(whole), whole.total() - len(whole))
-    assert {event[:3] for event in events} == {row[:3] for row in whole}
+    assert (intake.kept, intake.duplicates) == (whole.total(), 0)
+    assert Counter(tuple(name or "" for name in event[:3]) for event in events) == Counter(
+        row[:3] for row in whole.elements()
+    )
 
 
 @pytest.mark.parametrize("delimiter", ",\t;")
@@ -97,27 +98,26 @@ def test_many_undated_leading_rows_are_counted(write):
 )
 def test_logs_without_a_relation(write, text, columns):
     events = read_events(write("e.txt", text), columns=columns)
-    assert list(events) == [("1", ONLY_RELATION, "2", "2030-01-01"), ("3", ONLY_RELATION, "1", "2030-01-02")]
+    assert list(events) == [("1", None, "2", "2030-01-01"), ("3", None, "1", "2030-01-02")]
     assert not events.intake[0].dropped
 
 
 def test_a_shop_log(write):
     events = read_events(write("e.csv", "Member_number,Date,itemDescription\n7,24-06-2030,oat milk\n"))
-    assert list(events) == [("7", ONLY_RELATION, "oat milk", "2030-06-24")]
+    assert list(events) == [("7", None, "oat milk", "2030-06-24")]
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("source,deed,target,date\nA,visits,B,2030-01-01\n", '"source,deed,target,date".*"source,,target,date"'),
-        ("user,item,behaviour_type,date\nA,B,1,2030-01-01\n", "which column .* is the relation"),
-        ("subject,relation,date\nA,r,2030-01-01\n", "--columns"),
-        ("A\tr\tB\nB\tr\tC\n", "--columns"),
-        ("0 1 5\n1 0 2\n2 1 7\n3 0 1\n", "--columns"),
-        ("2030-01-01,A,B,3\n2030-01-02,B,A,5\n", "--columns"),
-        ("".join(f"{i % 7}\t{i}\t{1 + i % 5}\t{1893456000 + i}\n" for i in range(40)), "--columns 1,3,2,4"),
-        ("".join(f"N{i % 7},N{i % 6},r{i % 2},2030-01-01\n" for i in range(40)), "--columns 1,3,2,4"),
-        ("patient_id,doctor_id,date\n1,1,2030-01-01\n", "--ids shared.*--ids separate"),
+        ("source,deed,mood,target,date\nA,visits,glad,B,2030-01-01\n", "more than one way"),
+        ("who,due,paid\nA,2030-01-01,2030-01-02\n", "more than one way"),
+        ("A\tr\tB\nB\tr\tC\n", "columns="),
+        ("0 1 5\n1 0 2\n2 1 7\n3 0 1\n", "columns="),
+        ("2030-01-01,A,B,3\n2030-01-02,B,A,5\n", "columns="),
+        ("".join(f"{i % 7}\t{i}\t{1 + i % 5}\t{1893456000 + i}\n" for i in range(40)), "columns='1,3,2,4'"),
+        ("".join(f"N{i % 7},N{i % 6},r{i % 2},2030-01-01\n" for i in range(40)), "columns='1,3,2,4'"),
+        ("tutor_id,pupil_id,date\n1,1,2030-01-01\n", "ids='shared'.*ids='separate'"),
     ],
     ids=lambda value: value[:20],
 )
@@ -140,7 +140,7 @@ def test_ambiguous_columns_are_not_guessed(write, text, message):
 )
 def test_ids_of_two_kinds_stay_apart(write, header, ids, expected):
     events = read_events(write("e.csv", f"{header},time\n1,2,1\n2,1,2\n"), ids=ids)
-    assert next(iter(events)) == ("1", ONLY_RELATION, expected, 1)
+    assert next(iter(events)) == ("1", None, expected, 1)
 
 
 def test_float_ids_and_missing_names_from_every_source(tmp_path):
@@ -150,8 +150,8 @@ def test_float_ids_and_missing_names_from_every_source(tmp_path):
     frame.to_csv(tmp_path / "e.csv")
     sources = [frame, polars.DataFrame(rows, schema=HEADER, orient="row"), *tmp_path.glob("e.*")]
     for events in (Events.from_rows(rows), *map(read_events, sources)):
-        assert list(events) == [("102", "r", "103", 1)] and len(events.entities) == 2
-        assert [row.reason for row in events.intake[0].dropped] == ["no object", "no relation"]
+        assert list(events) == [("102", "r", "103", 1), ("103", "r", None, 2), ("103", None, "102", 3)]
+        assert len(events.entities) == 2 and len(events.facts()) == 1
 
 
 def test_real_decimals_stay():
@@ -166,8 +166,8 @@ def test_listed_actors(write):
         "1\tr\tA\tC;E",
     ]
     events = read_events(write("e.txt", "\n".join(lines)))
-    assert sorted(s + o for s, _, o, _ in events) == ["AC", "AD", "AE", "BC", "BD"]
-    assert (events.intake[0].kept, events.intake[0].duplicates) == (2, 1)
+    assert sorted(s + o for s, _, o, _ in events) == ["AC", "AC", "AC", "AD", "AE", "BC", "BD"]
+    assert events.intake[0].kept == 3
 
 
 @pytest.mark.parametrize(
@@ -192,14 +192,14 @@ def test_every_cameo_code_has_a_root():
 
 def test_sheets_with_one_header_are_read_together(tmp_path):
     first = pandas.DataFrame([("A", "r", "B", 1), ("A", "r", "B", 2)], columns=HEADER)
-    second = pandas.DataFrame([("A", "r", None, 3), ("B", "r", "A", 4)], columns=HEADER)[HEADER[::-1]]
+    second = pandas.DataFrame([("A", "r", "B", None), ("B", "r", "A", 4)], columns=HEADER)[HEADER[::-1]]
     with pandas.ExcelWriter(tmp_path / "e.xlsx") as book:
         pandas.DataFrame({"About": ["text"] * 50}).to_excel(book, sheet_name="Notes")
         first.to_excel(book, sheet_name="May", index=False)
         second.to_excel(book, sheet_name="June", index=False)
     events = read_events(tmp_path / "e.xlsx")
     assert list(events) == [("A", "r", "B", 1), ("A", "r", "B", 2), ("B", "r", "A", 4)]
-    assert events.intake[0].dropped == [(2, "no object in sheet June")]
+    assert events.intake[0].dropped == [(2, "no time in sheet June")]
     assert "Skipped sheet Notes" in " ".join(events.intake[0].notes)
 
 

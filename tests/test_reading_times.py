@@ -146,16 +146,36 @@ def test_shown_times_read_back_from_a_file(log, unit):
 
 def test_seconds_from_a_start_can_be_grouped(log):
     assert shown(read_events(log([0, 3601], header="ts"), snapshot="hour")) == ["1970-01-01T00:00", "1970-01-01T01:00"]
-    with pytest.raises(OnsepError, match="Leave out --snapshot"):
+    with pytest.raises(OnsepError, match="Leave out `snapshot`"):
         read_events(log([0, 24]), snapshot="day")
 
 
-def test_a_run_says_what_the_day_merges(onsep, write):
-    path = write("e.txt", "A r B 1893456000\nA r B 1893459600\nA r C 1893542400\n")
-    notes = onsep("predict", path, *RECENCY).stderr
-    assert "1 of the duplicates" in notes and "--snapshot" in notes and "from 2030-01-01 to 2030-01-02" in notes
-    notes = onsep("predict", path, *RECENCY, "--snapshot", "hour").stderr
-    assert "--snapshot" not in notes and "3 events, from 2030-01-01T00:00 to 2030-01-02T00:00" in notes
+def test_rows_keep_their_exact_times_under_any_snapshot(write):
+    events = read_events(write("e.txt", "A r B 1893456000\nA r B 1893459600\nA r C 1893542400\n"))
+    assert (len(events), len(events.facts()), len(events.grouped_by(Unit.HOUR).facts())) == (3, 2, 3)
+
+
+@pytest.mark.parametrize("zone", ["Japan", "CET"])
+def test_parquet_keeps_each_columns_own_zone(tmp_path, zone):
+    time = pandas.Timestamp("2030-01-02 00:30", tz=zone)
+    frame = pandas.DataFrame({"subject": ["A"], "sent": [time.tz_convert("America/Lima")], "time": [time]})
+    frame.to_parquet(tmp_path / "e.parquet")
+    assert shown(read_events(tmp_path / "e.parquet")) == shown(read_events(frame)) == ["2030-01-02"]
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        ("Order Date,Order Time\n2030-01-04,9:30 PM", {}),
+        ("date,time\n20300104,21:30:00", {}),
+        ("date,time\n2030-01-04,22:30+01:00", {"timezone": "UTC"}),
+        ("on,at\n4 Jan 2030,21:30", {"columns": "time=on+at"}),
+        ("when\n30.04.01 21h30", {"time_format": "%y.%d.%m %Hh%M", "columns": "time=when"}),
+    ],
+)
+def test_a_date_with_its_time_of_day(write, table, options):
+    events = read_events(write("e.csv", table), **options)
+    assert events.clock.exact.show(events.exact[0]) == "2030-01-04T21:30:00"
 
 
 def test_a_store_gives_its_span_and_is_cut_by_until(onsep, log, tmp_path):
@@ -169,7 +189,7 @@ def test_until_takes_in_the_whole_of_what_it_names(log):
     for until in ("2030-01-31", "2030-01"):
         assert shown(read_events(path, snapshot="hour", until=until)) == ["2030-01-31T23:00"]
         assert len(read_events(path, snapshot="hour").until(until)) == 1
-    with pytest.raises(OnsepError, match="later --until"):
+    with pytest.raises(OnsepError, match="later `until`"):
         read_events(path, until="2029-01-01")
 
 
@@ -181,7 +201,7 @@ def test_a_stores_clock_is_the_default_for_a_batch(log):
     quiet = read_events(log([], "quiet.csv"), like=tokyo)
     assert len(quiet) == 0 and quiet.clock == tokyo
     for option in ("snapshot", "day"), ("timezone", "UTC"):
-        with pytest.raises(OnsepError, match=f"Leave out --{option[0]}"):
+        with pytest.raises(OnsepError, match=f"Leave out `{option[0]}"):
             read_events(path, like=tokyo, **dict([option]))
     with pytest.raises(OnsepError, match="different units"):
         read_events(log([1, 2]), like=DAY)
@@ -197,6 +217,7 @@ def test_files_read_beside_a_store_take_its_clock(log, tmp_path):
     [
         [*days(40), "2052-01-16"],
         [*days(40), "2026-01-16"],
+        [*days(400), "2026-12-30"],
         [*days(40), "2052-01-16", "9999-12-31"],
         [*days(900), *["2205-01-16"] * 30],
         [*days(900, date(1872, 1, 1), step=60), "2205-01-16"],
@@ -206,7 +227,7 @@ def test_files_read_beside_a_store_take_its_clock(log, tmp_path):
     ids=lambda times: str(times[-1]),
 )
 def test_a_few_rows_far_after_all_others_are_refused(log, times):
-    with pytest.raises(OnsepError, match="--until"):
+    with pytest.raises(OnsepError, match="until="):
         read_events(log(times))
     assert len(read_events(log(times), until=times[-1])) == len(times)
 
@@ -215,7 +236,7 @@ def test_a_few_rows_far_after_all_others_are_refused(log, times):
     "times",
     [
         [*days(40), "2025-06-01"],
-        [*days(400), "2028-01-01"],
+        [*days(200), "2027-11-01"],
         [*days(400), *days(10, date(2040, 1, 1))],
         ["1872-11-30", "1873-03-08", "1890-01-01", *days(400, date(1950, 1, 1), step=60)],
         ["1969-12-31", *days(40)],
@@ -235,6 +256,6 @@ def test_a_stray_row_alone_in_its_batch(log):
     with pytest.raises(OnsepError, match=r"line 2 of .*late\.csv"):
         read_events(log(days(40)), log(["2205-01-01"], "late.csv"))
     times = np.array([DAY.parse(day) for day in (*days(40), "2205-01-01")])
-    with pytest.raises(OnsepError, match="--until 2205-01-01"):
+    with pytest.raises(OnsepError, match="until='2205-01-01'"):
         refuse_stray_end(times, DAY, accepted=times[-2])
     assert refuse_stray_end(times, DAY, accepted=times[-1]) is None

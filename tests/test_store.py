@@ -72,7 +72,7 @@ def test_a_past_date_sees_nothing_later(path, example):
 
 def fit_names(path):
     with contents.opened(path) as held:
-        return held.fit_names()
+        return tables.read_fit_names(held.db)
 
 
 def test_a_store_holds_only_the_fits_that_were_used(path, onsep):
@@ -123,7 +123,7 @@ def observe_command(path, events):
         ("observe", "INSERT INTO catalogue"),
         ("observe", "COMMIT"),
         ("forget", "DELETE FROM fits"),
-        ("migrate", "CREATE TABLE pieces"),
+        ("migrate", "CREATE TABLE IF NOT EXISTS pieces"),
         ("migrate", "INSERT INTO catalogue"),
         ("predict", "INSERT OR REPLACE INTO fits"),
     ],
@@ -181,7 +181,7 @@ def test_what_is_not_our_store_is_left_alone(path, onsep, write, example):
     onsep("observe", events, path, fails="not a store")
     assert events.read_text() == as_csv(example)
     onsep("observe", path, write("n.csv", "A,r,B,1\n"), fails="different units")
-    for pragma, message in (("user_version = 3", "Upgrade onsep"), ("application_id = 1", "not an onsep store")):
+    for pragma, message in (("user_version = 4", "Upgrade onsep"), ("application_id = 1", "not an onsep store")):
         with closing(sqlite3.connect(path)) as db:
             db.execute(f"PRAGMA {pragma}")
         onsep("observe", path, events, fails=message)
@@ -229,7 +229,7 @@ def test_info_export_and_forget_as_commands(onsep, path, example, write):
     assert "late.csv" in onsep("info", path).stdout
     onsep("forget", path, fails="Say what to forget")
     onsep("forget", path, "--batch", 7, fails="no batch 7")
-    assert f"Removed {len(example.since('2030-03-01'))} events" in onsep("forget", path, "--since", "2030-03-01").stdout
+    assert f"Removed {len(example.since('2030-03-01'))} rows" in onsep("forget", path, "--since", "2030-03-01").stdout
     exported = onsep("export", path).stdout
     assert exported.startswith("subject,relation,object,time\n")
     assert outcome(read_events(write("out.csv", exported))) == outcome(example.before("2030-03-01"))
@@ -268,7 +268,9 @@ def test_a_damaged_fit_is_made_again(path, example):
             db.execute("UPDATE fits SET content = ? WHERE name = ?", (content[:-9999] + b"!" + content[-9998:], name))
     assert outcome(read_events(path)) == outcome(example.before("2030-04-20"))
     with contents.opened(path) as held:
-        assert all(unpack_fit(name, tables.read_fit(held.db, name)) for name in held.fit_names()) and held.fit_names()
+        assert all(
+            unpack_fit(name, tables.read_fit(held.db, name)) for name in tables.read_fit_names(held.db)
+        ) and tables.read_fit_names(held.db)
 
 
 def test_a_mistyped_year_cannot_become_the_stores_now(onsep, path, write):

@@ -90,3 +90,31 @@ def reuse_freed_memory() -> None:
 def unordered_pairs(firsts: Array, seconds: Array, count: int) -> Array:
     """One number for each two ids below `count`, whichever of them comes first."""
     return np.asarray(np.minimum(firsts, seconds).astype(np.int64) * count + np.maximum(firsts, seconds))
+
+
+def sort_order(*columns: Array) -> Array:
+    """Sorts by the first column, then by the second, and so on. Integers that fit into one number sort as one."""
+    keys, room = list[Array](), 0
+    for column in columns:
+        if column.dtype.kind not in "iub" or not len(column):
+            keys.append(column)
+            room = 0
+            continue
+        low = int(column.min())
+        size = int(column.max()) - low + 1
+        if size <= room:
+            keys[-1] *= size
+            keys[-1] += column - np.int64(low)
+            room //= size
+        else:
+            keys.append(column - np.int64(low))
+            room = (2**63 - 1) // size
+    return np.argsort(keys[0]) if len(keys) == 1 else np.lexsort(keys[::-1])
+
+
+def group_numbers(*columns: Array) -> Array:
+    """For each row, its place among the distinct rows in sorted order."""
+    order = sort_order(*columns)
+    numbers = np.empty(len(order), np.int64)
+    numbers[order] = np.cumsum(starts_of_runs(*(column[order] for column in columns))) - 1
+    return numbers

@@ -29,3 +29,12 @@ def decimal(value: float) -> str:
 def in_how_many(followed: int, cases: int, usual: float) -> str:
     share = percent(followed / cases, exact=True)
     return f"in {followed:,} of {cases:,} such cases ({share}), against a usual {percent(usual, exact=True)}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def event_text(subject: str | None, relation: str | None, object_: str | None) -> str:
+    """Fields that an event lacks are left out."""
+    return " | ".join(filter(None, (subject, relation, object_))) or "an event"

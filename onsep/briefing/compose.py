@@ -8,10 +8,11 @@ import numpy as np
 from ..base.arrays import NONE, Array, distinct, largest, places, unordered_pairs
 from ..base.cores import one_blas_thread
 from ..data.clock import Time
+from ..data.log import MISSING, Log
 from ..data.spans import Span, SpanLike
 from ..errors import InputError
 from ..forecaster import Forecaster
-from ..outlook import Log, Partition, Projection, Rows, cells_to_list, rows_of
+from ..outlook import Partition, Projection, Rows, cells_to_list, rows_of
 from ..results.naming import Namer
 from ..store.contents import StoredEvents
 from ..store.sources import to_events
@@ -46,22 +47,22 @@ def brief(
         raise InputError(
             f"A briefing takes 1 to {MOST_SECTIONS} rows of a watchlist, not {len(watchlist):,}. Split it."
         )
-    events = events.read() if isinstance(events, Store) else to_events(events, like=None)
+    events = events.read() if isinstance(events, Store) else to_events(events)
     store = Store(events.store) if isinstance(events, StoredEvents) else None
     if record and not store:
         raise InputError("Only a store can keep a record. Make one with `onsep observe`.")
-    past, forecaster = events if at is None else events.before(at), forecaster or Forecaster()
-    forecaster.observe(past, defer=True)
+    forecaster = forecaster or Forecaster()
+    forecaster.observe(events, defer=True)
+    now = forecaster.projector.project(events, Span.parse(within), at)
+    past, namer = events.earlier_than(now.log.clock.first_second(now.window.start)), now.namer
     earlier = track_record.score(store, past).records if store else []
 
     sections = []
     for entry in watchlist:
         outlook = forecaster.outlook(within, at=at, top=top, explain=top, **pattern | dict(entry))
-        history, namer = forecaster.history, forecaster.namer
-        rows = rows_of(outlook.focus, history.entities.names, history.relations.names)
+        rows = rows_of(outlook.focus, now.log)
         with one_blas_thread():
-            now = forecaster.projector.project(history, outlook.window)
-            before = forecaster.projector.previous(history, now)
+            before = forecaster.projector.previous(now)
             rose, fell = changes(namer, now, before, rows) if before else ([], [])
         own = [r for r in reversed(earlier) if r.settled and r.is_about(outlook.focus)]
         title = str(outlook.focus)
@@ -114,8 +115,8 @@ def _change(namer: Namer, lately: Log, earlier: Log, rows: Rows, key: Array, bef
     # A fall comes from the absence of events, or from an awaited one having come.
     shown = [*own[::-1], *related[::-1]][:_BEHIND] if now > before else own[-1:]
     subject, relation, object_ = rows.labels_of(np.array([key]))[0]
-    behind = [namer(*lately.event(row)) for row in shown]
-    return Change(subject, relation, object_, round(before, 4), round(now, 4), behind, note)
+    behind = [namer(lately.names_of(row), lately.time[row]) for row in shown]
+    return Change(subject, relation, object_, round(before, 4), round(now, 4), behind, note, fields=lately.fields)
 
 
 def _bearing_on(partition: Partition, key: Array, log: Log) -> tuple[Array, Array]:
@@ -145,12 +146,13 @@ def first_meetings(namer: Namer, projection: Projection, partition: Partition) -
         return [], 0
     pairs = _pairs(lately)
     is_new = (places(distinct(_pairs(earlier)), pairs) == NONE) & (lately.triples.subject != lately.triples.object)
+    is_new &= (lately.triples.subject != MISSING) & (lately.triples.object != MISSING)
     rows = np.flatnonzero(is_new & (partition.keys(lately.triples) != NONE))
     new_pairs, firsts = np.unique(pairs[rows], return_index=True)
     counts = np.bincount(places(new_pairs, pairs) + 1, minlength=len(new_pairs) + 1)[1:]
     busiest = np.lexsort((-firsts, -counts))[:_SHOWN_MEETINGS]
     meetings = [
-        FirstMeeting(namer(*lately.event(row)), int(count))
+        FirstMeeting(namer(lately.names_of(row), lately.time[row]), int(count))
         for row, count in zip(rows[firsts[busiest]], counts[busiest], strict=True)
     ]
     return meetings, len(new_pairs)
@@ -166,5 +168,5 @@ def timeline(namer: Namer, projection: Projection, partition: Partition) -> list
     count = min(_PAST_WINDOWS, (projection.origin - int(projection.log.time[0])) // projection.length)
     edges = projection.origin - projection.length * np.arange(count, -1, -1)
     log = projection.log.between(int(edges[0]), None)
-    counts = np.diff(log.time[partition.keys(log.triples) != NONE].searchsorted(edges)).tolist()
-    return [PastWindow(namer.history.clock.show(start), n) for start, n in zip(edges.tolist(), counts, strict=False)]
+    counts = np.histogram(log.time, edges - 0.5, weights=log.count * (partition.keys(log.triples) != NONE))[0].tolist()
+    return [PastWindow(namer.clock.show(start), n) for start, n in zip(edges.tolist(), counts, strict=False)]

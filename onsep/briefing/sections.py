@@ -8,6 +8,7 @@ from typing import Any
 from attrs import asdict, frozen
 
 from ..base.words import percent
+from ..data.frames import pandas
 from ..pages import render
 from ..results.forecasts import Mention
 from ..results.outlooks import OUTLOOK_MEANING, Cell, Outlook
@@ -105,10 +106,8 @@ class Briefing:
 
     def to_frame(self) -> Any:
         """Every section's outlook, as one pandas data frame."""
-        import pandas
-
         frames = [section.outlook.to_frame().assign(section=section.title) for section in self.sections]
-        return pandas.concat(frames, ignore_index=True)
+        return pandas().concat(frames, ignore_index=True)
 
     def to_html(self) -> str:
         return render("briefing.html", briefing=self, meaning=OUTLOOK_MEANING)

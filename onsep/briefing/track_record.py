@@ -6,17 +6,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from attrs import asdict, evolve, field, frozen
+from attrs import asdict, evolve, field, fields_dict, frozen
 
 from ..base.arrays import NONE, places
 from ..data.cadence import Cadence
+from ..data.clock import WITHIN_A_DAY, Unit
 from ..data.fields import FIELDS
-from ..errors import InputError
+from ..data.frames import FrameStyle
+from ..data.log import Log
 from ..forecaster import Forecaster
-from ..outlook import COUNTERS, INVERSE_AGE, EventsByCell, Triples, calibrated, rows_of
+from ..outlook import COUNTERS, INVERSE_AGE, EventsByCell, calibrated, rows_of
 from ..reading.rows import Events
 from ..results.forecasts import Forecast, RelationForecast
 from ..results.outlooks import Focus, Outlook
+from ..results.plain import INNER
+from ..store.sources import to_events
 from ..store.store import Store
 
 Ranking = Forecast | RelationForecast
@@ -93,38 +97,41 @@ class Record:
 @frozen
 class Scorecard:
     records: Sequence[Record] = field(factory=list)
+    style: FrameStyle = field(factory=FrameStyle, eq=False, repr=False, metadata=INNER)
 
     def to_dict(self) -> dict[str, Any]:
         return {"records": [record.to_dict() for record in self.records]}
 
     def to_frame(self) -> Any:
         """A pandas data frame with a row for each recorded row."""
-        import pandas
-
-        return pandas.DataFrame(
+        rows = (
             {"record": record.number, "from": record.start, "to": record.end} | asdict(row)
             for record in self.records
             for row in record.rows
         )
+        return self.style.frame(rows, ["record", "from", "to", *fields_dict(Claim)])
 
 
 def record(
     store: Store | str | Path, forecaster: Forecaster, said: Outlook | Sequence[Ranking], top: int = 10
 ) -> list[int]:
     """Keep an outlook, or the `top` of some rankings, that `forecaster` has just given. Returns record numbers."""
-    store, history = _store(store), forecaster.history
-    last = int(history.times[-1])
+    store, events = _store(store), forecaster.observed.events
+    if isinstance(said, Outlook):
+        events = events.earlier_than(said.clock.first_second(said.window.start))
+    elif said:
+        events = events[: events.row_of(min(events.clock.parse(str(ranking.query.time)) for ranking in said))]
     stamp = {
         "recorded": datetime.now(UTC).isoformat(timespec="seconds"),
-        "known_until": history.clock.show(last),
-        "replayed": int(store.read().time[-1]) > last,
+        "known_until": events.clock.show(events.time[-1]),
+        "replayed": bool(store.read().exact[-1] > events.exact[-1]),
     }
     if isinstance(said, Outlook):
         contents = [_content("outlook", said.start, said.end, asdict(said.focus), _outlook_claims(forecaster, said))]
     else:
         times = list(dict.fromkeys(ranking.query.time for ranking in said))
         counter = forecaster.variant(method="recency")
-        counter.history = history
+        counter.observe(events)
         contents = [
             _content(
                 "predict", time, time, None, [c for r in said if r.query.time == time for c in _claims(counter, r, top)]
@@ -134,16 +141,15 @@ def record(
     return [store.add_record(content, stamp) for content in contents]
 
 
-def score(store: Store | str | Path, events: Events | None = None) -> Scorecard:
+def score(store: Store | str | Path, events: Any = None) -> Scorecard:
     """Every record of a store, settled against its events (or those given) where the window has passed."""
     store = _store(store)
-    events = store.read(allow_empty=True) if events is None else events
-    reported_until = Cadence.of_events(events.time).after(events.time[-1]) if len(events) else None
+    events = store.read(allow_empty=True) if events is None else to_events(events, store.precedent())
     records = []
     for number, fields in store.records():
         unsettled = Record(number, rows=[Claim(**row) for row in fields.pop("rows")], **fields)
-        records.append(unsettled if reported_until is None else _settled(unsettled, events, reported_until))
-    return Scorecard(records)
+        records.append(_settled(unsettled, events) if len(events) else unsettled)
+    return Scorecard(records, style=events.frame_style)
 
 
 def _store(store: Store | str | Path) -> Store:
@@ -155,11 +161,8 @@ def _content(kind: str, start: Any, end: Any, pattern: dict[str, Any] | None, ro
 
 
 def _outlook_claims(forecaster: Forecaster, outlook: Outlook) -> list[Claim]:
-    history, rate = forecaster.history, COUNTERS[INVERSE_AGE]
-    if history.times[-1] >= outlook.window.start:
-        raise InputError("The forecaster has observed this outlook's window since. Record an outlook right away.")
-    rows = rows_of(outlook.focus, history.entities.names, history.relations.names)
-    projection = forecaster.projector.project(history, outlook.window)
+    projection = forecaster.projector.project(forecaster.observed.events, outlook.span, outlook.start)
+    rows, rate = rows_of(outlook.focus, projection.log), COUNTERS[INVERSE_AGE]
     cells = EventsByCell.of(projection.log, rows.partition)
     scores = np.append(rate(cells, projection.origin, projection.length), 0)[
         places(cells.keys, rows.keys_of(outlook.events))
@@ -184,18 +187,21 @@ def _claims(counter: Forecaster, ranking: Ranking, top: int) -> Iterator[Claim]:
         yield Claim(names["subject"], names["relation"], names["object"], probability, baseline.get(name, 0.0), asked)
 
 
-def _settled(record: Record, events: Events, reported_until: int) -> Record:
+def _settled(record: Record, events: Events) -> Record:
+    if "T" in str(record.start) and events.clock.unit not in WITHIN_A_DAY:
+        events = events.grouped_by(Unit.HOUR)
     start, stop = events.clock.parse(record.start), events.clock.parse(record.end) + 1
-    if reported_until < stop:
+    if Cadence.of_events(events.time).after(events.time[-1]) < stop:
         return record
     window = events[events.row_of(start) : events.row_of(stop)]
     if record.pattern:
-        rows = rows_of(Focus(**record.pattern), events.entities, events.relations, strict=False)
-        keys = rows.partition.keys(Triples(window.subject, window.relation, window.object))
-        counts = [int(np.count_nonzero(keys == key)) * (key != NONE) for key in rows.keys_of(record.rows).tolist()]
+        log = Log.of(events).between(start, stop)
+        rows = rows_of(Focus(**record.pattern), log, strict=False)
+        keys = rows.partition.keys(log.triples)
+        counts = [int(log.count[keys == key].sum()) * (key != NONE) for key in rows.keys_of(record.rows).tolist()]
         claims = [evolve(row, happened=n > 0, count=n) for row, n in zip(record.rows, counts, strict=True)]
     else:
-        happened = {event[:3] for event in window}
+        happened = {event[:3] for event in window.facts()}
         answered = {_question(Claim(*event, 0, 0, asked)) for event in happened for asked in FIELDS}
         claims = [
             evolve(row, happened=(row.subject, row.relation, row.object) in happened)

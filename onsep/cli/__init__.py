@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+from contextlib import ExitStack
 from typing import Any
 
 import click
@@ -11,19 +12,25 @@ from .backend import BackendGroup, check
 from .evaluate import evaluate
 from .outlook import brief, outlook
 from .output import use_utf8
+from .output_files import PENDING
 from .predict import predict, rules
-from .reading import fetch
+from .reading import ARGUMENTS, fetch
 from .score import score
 from .store_commands import export, forget, info, observe
 from .sweep import reproduce, sweep
 
 
 class _Commands(BackendGroup):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[ARGUMENTS] = list(args)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with ExitStack() as ctx.meta[PENDING]:
+                return super().invoke(ctx)
         except OnsepError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(error.for_commands) from None
         except BrokenPipeError:
             raise  # click ends quietly on this
         except OSError as error:

@@ -109,9 +109,10 @@ def _fits(options: Options) -> Path | Literal[False]:
 
 
 def _note_matches(rules: Sequence["Rule"], events: "Events") -> None:
+    from ..data.events import NAMELESS
     from ..data.names import loosely
 
-    known = set(map(loosely, events.relations))
+    known = set(map(loosely, events.relations or [NAMELESS]))
     matching = {name for rule in rules for name in (rule.effect, rule.cause)}
     matching = {name for name in matching if loosely(name) in known}
     count = sum(rule.effect in matching and rule.cause in matching for rule in rules)

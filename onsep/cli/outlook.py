@@ -80,7 +80,7 @@ def outlook(
     events = load_events(sources, options) if sources else load_example("outlook events.csv --within 7d")
     store = store_of(events, record)
     forecaster = load_outlook_forecaster(options)
-    forecaster.observe(events.before(at) if at else events, defer=True)
+    forecaster.observe(events, defer=True)
     explain = explain if explain is not None else 3 if form == "table" else 20
     result = forecaster.outlook(within, at=at, top=top, explain=explain, **pattern)
     report_usage(forecaster, form)
@@ -104,7 +104,7 @@ def load_pattern(options: Options) -> Options:
 
 
 def _show_csv(result: "Outlook") -> None:
-    fields = (*FIELDS, "probability", "expected", "low", "high", "usual", "last")
+    fields = (*result.total.fields, "probability", "expected", "low", "high", "usual", "last")
     rows = [
         (result.start, result.end, *(getattr(row, name) for name in fields), " ".join(map(str, row.evidence)))
         for row in result.events

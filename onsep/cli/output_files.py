@@ -1,8 +1,10 @@
 """Writing output files without harming any other."""
 
+import os
 import re
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
@@ -13,6 +15,8 @@ import click
 
 from ..errors import InputError
 
+PENDING = "onsep.pending"  # the context's key for the files that take their places when the run has succeeded
+_WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 _SEARCHED = 2**22  # bytes
 
 
@@ -55,9 +59,13 @@ def require_free(path: Path, kind: Output) -> None:
     """An output may replace only an empty file, or an earlier output of its own kind."""
     if _is_stream(path):
         return
+    if path.is_symlink() and not path.exists() and Path(os.path.realpath(path)).is_symlink():
+        raise InputError(f"{path} is a loop of links. Remove it, or choose another name.")
     if sum(_same_file(path, other) for other in _named_paths()) > 1:
         raise InputError(f"{path} is an input of this run, or another of its outputs. Choose another name.")
     if path.exists():
+        if not path.stat().st_mode & _WRITABLE or not os.access(path, os.W_OK):
+            raise InputError(f"{path} is write-protected, so it was left alone. Choose another name, or unprotect it.")
         with path.open("rb") as file:
             start = file.read(_SEARCHED)
         if start and not re.match(kind.value, start, re.DOTALL):
@@ -78,4 +86,8 @@ def _named_paths() -> list[Path]:
 
 
 def _same_file(first: Path, second: Path) -> bool:
-    return first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
+    return (
+        first.samefile(second)
+        if first.exists() and second.exists()
+        else os.path.realpath(first) == os.path.realpath(second)
+    )

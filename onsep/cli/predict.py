@@ -165,10 +165,12 @@ def rules(
 
     from ..data.names import Speller
     from ..data.spans import Span
+    from ..results.naming import require_pairs
     from ..results.rules import export_rules
 
     span = Span.parse(within) if within else None
     events = load_events(sources, options)
+    require_pairs(events)
     effect = relation and Speller(events.relations, "relation")(relation)
     forecaster = load_forecaster(options, events)
     if not forecaster.extras.has_rules:

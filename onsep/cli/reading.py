@@ -1,5 +1,6 @@
 """The options for reading events, the account of what was read, and `onsep fetch`."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -7,21 +8,26 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ..base.words import counted
+from ..data.fields import ROLES
 from .options import FILE, Options, flag, group
 from .output import note, say
-from .output_files import Output, new_file
+from .output_files import PENDING, Output, new_file
 
 if TYPE_CHECKING:
-    from ..data.clock import Clock
-    from ..data.intake import Intake
+    from ..data.intake import Intake, Precedent
     from ..reading.rows import Events
 
+ARGUMENTS = "onsep.arguments"  # the key under which the context keeps them
 _LINES_SHOWN = 5
 _READING: dict[str, Options] = {
     "columns": {
-        "metavar": "SUBJECT,RELATION,OBJECT,TIME",
-        "help": "Column names, or numbers from 1. Leave RELATION empty if the log has none.",
+        "metavar": "ROLE=COLUMN,...",
+        "help": f"Columns by name or by number from 1, for {', '.join(ROLES)}. Also SUBJECT,RELATION,OBJECT,TIME.",
     },
+    "once": {"is_flag": True, "help": "Count an event once in a snapshot, however many rows report it."},
+    "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark in counts and amounts."},
+    "time_format": {"metavar": "FORMAT", "help": "strptime's codes, for times that nothing else reads."},
     "ids": {"type": click.Choice(["shared", "separate"]), "help": "Whether subject 1 and object 1 are the same."},
     "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "How to read dates such as 01/02/2024."},
     "snapshot": {
@@ -42,24 +48,37 @@ reading_options = group(
 )
 
 
-def load_events(sources: Sequence[str], options: Options, like: "Clock | None" = None) -> "Events":
-    """Read the events, and say what became of their rows. `like` is the clock of a store that they will join."""
+def load_events(sources: Sequence[str], options: Options, like: "Precedent | None" = None) -> "Events":
+    """Read the events, and say what became of their rows. `like` is from the store that they will join."""
+    from ..reading.choosing import ColumnChoice
     from ..store.sources import read_events
     from .output import write_csv
 
-    events = read_events(*sources, like=like, **{name: options[name] for name in _READING})
+    try:
+        events = read_events(*sources, like=like, **{name: options[name] for name in _READING})
+    except ColumnChoice as choice:
+        command = f"\nTo read it so, run:\n  {_with_columns(choice.suggestion)}" if choice.suggestion else ""
+        raise click.ClickException(choice.for_commands + command) from None
     for intake in events.intake:
         _note_intake(intake)
     if (twice := sum(intake.events for intake in events.intake) - len(events)) > 0:
-        note(f"{twice:,} events stand in more than one file, and count once.")
+        note(f"Rows that stand in more than one file count once, which leaves out {twice:,}.")
     note_span(events)
     if events.intake and like is None:  # a batch's names are compared once they are in the store
         note_lookalikes(events, involving=events)
     if options["dropped"]:
-        with new_file(options["dropped"], Output.DROPPED) as file:
-            rows = [(intake.source, *row) for intake in events.intake for row in intake.dropped]
-            write_csv(file, ("file", "line", "reason"), rows)
+        file = click.get_current_context().meta[PENDING].enter_context(new_file(options["dropped"], Output.DROPPED))
+        rows = [(intake.source, *row) for intake in events.intake for row in intake.dropped]
+        write_csv(file, ("file", "line", "reason"), rows)
     return events
+
+
+def _with_columns(columns: str) -> str:
+    """This run's command, with other columns."""
+    given = click.get_current_context().meta[ARGUMENTS]
+    pairs = zip(["", *given], given, strict=False)
+    others = [word for before, word in pairs if "--columns" not in (before, word.partition("=")[0])]
+    return shlex.join(["onsep", *others, "--columns", columns])
 
 
 def load_example(own_command: str) -> "Events":
@@ -77,7 +96,8 @@ def note_span(events: "Events") -> None:
         return
     first, last = events.clock.show(events.time[0]), events.clock.show(events.time[-1])
     zone = f" ({events.clock.zone})" if events.clock.zone and isinstance(first, str) else ""
-    note(f"Read {len(events):,} {'event' if len(events) == 1 else 'events'}, from {first} to {last}{zone}.")
+    rows = "" if events.count is None else f" in {counted(len(events), 'row')}"
+    note(f"Read {counted(int(events.counts.sum()), 'event')}{rows}, from {first} to {last}{zone}.")
 
 
 def note_lookalikes(events: "Events", involving: "Events") -> None:
@@ -92,9 +112,10 @@ def note_lookalikes(events: "Events", involving: "Events") -> None:
 
 
 def _note_intake(intake: "Intake") -> None:
+    duplicates = f"{intake.duplicates:,} duplicate, " if intake.duplicates else ""
+    columns = ", ".join(intake.columns)
     note(
-        f"{intake.source} ({', '.join(intake.columns)}): {intake.kept:,} rows kept, "
-        f"{intake.duplicates:,} duplicate, {len(intake.dropped):,} dropped."
+        f"{intake.source} ({columns}): {counted(intake.kept, 'row')} kept, {duplicates}{len(intake.dropped):,} dropped."
     )
     for reason, count in Counter(row.reason for row in intake.dropped).most_common():
         lines = list(islice((str(row.line) for row in intake.dropped if row.reason == reason), _LINES_SHOWN))

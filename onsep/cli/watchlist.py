@@ -34,7 +34,7 @@ class Question(NamedTuple):
     def query(self, time: str | None = None) -> "Query | PairQuery":
         from ..results.forecasts import PairQuery, Query
 
-        if not self.relation:
+        if self.subject and self.object:
             return PairQuery(self.subject, self.object, time)
         return Query(self.subject or self.object, self.relation, "object" if self.subject else "subject", time)
 
@@ -46,19 +46,22 @@ class Skipped(NamedTuple):
 
 def spelled(given: Sequence[Question], events: "Events", allow_new: bool) -> tuple[list[Question], list[Skipped]]:
     """The questions as the events spell them. A watchlist's row with an unknown name is skipped, if others remain."""
-    from ..data.names import Speller
+    from ..data.names import Speller, as_object
+    from ..results.naming import require_pairs
 
+    require_pairs(events)
     entities, relations = Speller(events.entities, "entity"), Speller(events.relations, "relation")
-    asked, skipped = [], []
+    asked, skipped, known = [], [], set(events.entities)
     for question in given:
         subject, relation, object_, line = _completed(question, events.relations)
+        object_ = object_ and as_object(object_, events.reading.object_kind, known)
         try:
             subject, object_ = (name and entities(name, allow_new) for name in (subject, object_))
             asked.append(Question(subject, relation and relations(relation, allow_new), object_, line))
         except InputError as error:
             if line is None:
                 raise
-            skipped.append(Skipped(line, str(error)))
+            skipped.append(Skipped(line, error.for_commands))
     for row in skipped if asked else ():
         note(f"Line {row.line} of the watchlist was skipped. {row.note}")
     if not asked:
@@ -68,8 +71,10 @@ def spelled(given: Sequence[Question], events: "Events", allow_new: bool) -> tup
 
 def _completed(question: Question, relations: Sequence[str]) -> Question:
     subject, relation, object_, line = question
-    if len(relations) == 1 and not relation and bool(subject) != bool(object_):
-        return question._replace(relation=relations[0])
+    if len(relations) <= 1 and not relation and bool(subject) != bool(object_):
+        return question._replace(relation=relations[0] if relations else None)
+    if relation and not relations:
+        raise InputError(f"These events have no relations, so leave out {relation!r}.")
     if sum(map(bool, (subject, relation, object_))) != 2:
         start = "Give" if line is None else f"Line {line} of the watchlist needs"
         raise InputError(f"{start} two of a subject, a relation and an object. The third is forecast.")

@@ -1,9 +1,11 @@
 """Where events came from: cells of their rows, such as an id or an address, kept so that evidence can be cited."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple, Protocol
+
+from .names import spaced
 
 _PAGE = 5000  # rows, which are loaded together
 
@@ -11,8 +13,8 @@ Source = dict[str, str]  # by column
 
 
 class Cited(NamedTuple):
-    time: int
-    subject: str
+    time: int  # exact
+    subject: str  # empty where the row has none, like the next two
     relation: str
     object: str
     source: Source
@@ -43,14 +45,14 @@ def paginate(rows: Iterable[Cited]) -> tuple[Page, ...]:
     return tuple(_HeldPage(part[0].time, part[-1].time, part) for part in parts)
 
 
-def sources_of(pages: Iterable[Page], subject: str, relation: str, object_: str, time: int) -> list[Source]:
-    """One for each row that gave the event. A merged log may spell a name with `_` where the row had a space."""
-    wanted, found = _spaced((subject, relation, object_)), []
+def sources_of(pages: Iterable[Page], names: Iterable[str], start: int, stop: int) -> list[Source]:
+    """One for each row of an event from `start` up to `stop`. A merged log may spell a name another way."""
+    wanted, found = list(map(spaced, names)), []
     for page in pages:
-        if page.first <= time <= page.last:
-            start, stop = (bisect(page.rows, time, key=attrgetter("time")) for bisect in (bisect_left, bisect_right))
-            for row in page.rows[start:stop]:
-                if _spaced((row.subject, row.relation, row.object)) == wanted and row.source not in found:
+        if page.first < stop and start <= page.last:
+            first, end = (bisect_left(page.rows, time, key=attrgetter("time")) for time in (start, stop))
+            for row in page.rows[first:end]:
+                if list(map(spaced, (row.subject, row.relation, row.object))) == wanted and row.source not in found:
                     found.append(row.source)
     return found
 
@@ -61,7 +63,3 @@ def in_brackets(sources: Sequence[Source]) -> str:
         return ""
     more = f", and {len(sources) - 1} more" if len(sources) > 1 else ""
     return f" [{', '.join(f'{column}: {cell}' for column, cell in sources[0].items())}{more}]"
-
-
-def _spaced(names: Iterable[str]) -> list[str]:
-    return [name.replace("_", " ") for name in names]

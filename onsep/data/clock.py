@@ -70,17 +70,31 @@ class Clock:
         return find_zone(self.zone) if self.zone else None
 
     def from_seconds(self, seconds: Seconds) -> Seconds:
-        """The snapshot of each wall-clock second since 1970."""
+        """The snapshot of each exact time: a wall-clock second since 1970, or a log's own number."""
+        if self.unit is Unit.NUMBER:
+            return seconds
         if self.unit is Unit.MONTH:
             months = np.asarray(seconds).astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
             return int(months) if isinstance(seconds, int) else months
         return (seconds + (_MONDAY_TO_1970 if self.unit is Unit.WEEK else 0)) // SECONDS_IN[self.unit]
 
-    def first_second(self, time: int) -> int:
-        """The wall-clock second since 1970 at which a snapshot starts."""
+    def first_second(self, time: Seconds) -> Seconds:
+        """The exact time at which a snapshot starts."""
+        time = time if isinstance(time, np.ndarray) else int(time)
+        if self.unit is Unit.NUMBER:
+            return time
         if self.unit is Unit.MONTH:
-            return int(np.datetime64(int(time), "M").astype("datetime64[s]").astype(np.int64))
-        return int(time) * SECONDS_IN[self.unit] - (_MONDAY_TO_1970 if self.unit is Unit.WEEK else 0)
+            seconds = np.asarray(time).astype("datetime64[M]").astype("datetime64[s]").astype(np.int64)
+            return int(seconds) if isinstance(time, int) else seconds
+        return time * SECONDS_IN[self.unit] - (_MONDAY_TO_1970 if self.unit is Unit.WEEK else 0)
+
+    def by(self, unit: Unit) -> "Clock":
+        return Clock(unit, self.zone)
+
+    @property
+    def exact(self) -> "Clock":
+        """The clock of exact times."""
+        return self if self.unit is Unit.NUMBER else self.by(Unit.SECOND)
 
     def parse(self, time: Time, date_order: str | None = None) -> int:
         """The snapshot in which a time starts. It may be written in any way that a file may write it."""
@@ -135,7 +149,8 @@ class Clock:
         return moment
 
     def _moment_of_number(self, number: int) -> Moment | None:
-        if starts_with_year(number) and (moment := read_digits(str(number))):
+        """Ten digits by themselves are Unix time."""
+        if starts_with_year(number) and len(str(number)) != 10 and (moment := read_digits(str(number))):
             return moment
         if ticks := ticks_a_second(number):
             return Moment(int(on_the_wall(np.array([number // ticks]), self.tzinfo)[0]), Precision.SECOND)

@@ -35,6 +35,26 @@ _UNKNOWN_PART = r"(?:##|00|XX|xx|\?\?)"
 _YEAR_ONLY = re.compile(rf"(\d{{4}})|(\d{{3,4}})-{_UNKNOWN_PART}(?:-{_UNKNOWN_PART}(?:T.*)?)?")
 _MONTH_ONLY = re.compile(rf"(\d{{4}})[-/M](\d\d?)(?:-{_UNKNOWN_PART}(?:T.*)?)?")
 _MONTH_THEN_YEAR = re.compile(r"(\d\d?)[-/](\d{4})")
+_QUARTER = re.compile(r"(?P<year>\d{4})[- /]?Q(?P<quarter>[1-4])|Q(?P<first>[1-4])[- /]?(?P<then>\d{4})", re.IGNORECASE)
+_ZONE_IN_BRACKETS = re.compile(r"\[[\w/+-]+\]$")  # which Java writes after the offset
+# Spellings that neither ISO 8601 nor dateutil reads, in strptime's codes. Each is tried on texts of its shape.
+_SPELLINGS = [
+    (re.compile(shape), code)
+    for shape, code in (
+        (r"\d+/\w{3}/\d{4}:[\d:]+ [+-]\d+", "%d/%b/%Y:%H:%M:%S %z"),  # web servers
+        (r"\d+/\w{3}/\d{4}:[\d:]+", "%d/%b/%Y:%H:%M:%S"),
+        (r"\d+\w{3}\d{4}:[\d:]+", "%d%b%Y:%H:%M:%S"),  # SAS
+        (r"\d+\w{3}\d{4}:[\d:]+\.\d+", "%d%b%Y:%H:%M:%S.%f"),
+        (r"[\d-]{11}\d+\.\d+\.\d+", "%Y-%m-%d-%H.%M.%S"),  # Db2
+        (r"[\d-]{11}\d+\.\d+\.\d+\.\d+", "%Y-%m-%d-%H.%M.%S.%f"),
+        (r"\d{4}:\d\d:\d\d .*", "%Y:%m:%d %H:%M:%S"),  # cameras
+        (r"\d+年\d+月", "%Y年%m月"),
+        (r"\d+年\d+月\d+日", "%Y年%m月%d日"),
+        (r"\d+年\d+月\d+日 \d+:\d+", "%Y年%m月%d日 %H:%M"),
+        (r"\d+年\d+月\d+日 \d+:\d+:\d+", "%Y年%m月%d日 %H:%M:%S"),
+        (r"\d+년 \d+월 \d+일", "%Y년 %m월 %d일"),
+    )
+]
 _OFFSET = re.compile(r"([+-])([01]\d):?([0-5]\d)")
 NUMBER = re.compile(r"(-?\d{1,19})(?:\.0*|(\.\d+))?")  # the whole part, and a fraction other than zero
 LARGEST = 2**62  # so that the gap between two times fits 64 bits
@@ -106,14 +126,28 @@ def read_date(text: str, style: DateStyle, zone: tzinfo | None) -> Moment | None
         return None
 
 
+def read_coded(text: str, code: str, zone: tzinfo | None) -> Moment | None:
+    """By strptime's codes."""
+    try:
+        return _moment(datetime.strptime(text, code), _precision_of(code), zone)
+    except (ValueError, OverflowError, re.error):
+        return None
+
+
+@cache
+def _precision_of(code: str) -> Precision:
+    parts = {Precision.SECOND: "HIcX", Precision.DAY: "djxuwaA", Precision.MONTH: "mbB"}
+    return next((precision for precision, own in parts.items() if re.search(f"%[{own}]", code)), Precision.YEAR)
+
+
 def read_digits(digits: str) -> Moment | None:
-    """YYYYMM, YYYYMMDD, YYYYMMDDhhmm or YYYYMMDDhhmmss."""
+    """YYYYMM or YYYYMMDD, which hh, hhmm or hhmmss may follow."""
     with suppress(ValueError):
         if len(digits) == 6:
             return _moment(datetime(int(digits[:4]), int(digits[4:]), 1), Precision.MONTH)
         if len(digits) == 8:
             return _moment(datetime.fromisoformat(digits), Precision.DAY)
-        if len(digits) in (12, 14):
+        if len(digits) in (10, 12, 14):
             return _moment(datetime.fromisoformat(f"{digits[:8]}T{digits[8:]}"), Precision.SECOND)
     return None
 
@@ -126,6 +160,8 @@ def _moment(time: datetime, precision: Precision, zone: tzinfo | None = None) ->
 
 
 def _iso(text: str, zone: tzinfo | None) -> Moment | None:
+    if text[10:11] == "-" and text[13:14] == ".":  # fromisoformat would take Db2's hour for the whole time
+        return None
     try:
         time = datetime.fromisoformat(text)
     except ValueError:
@@ -136,7 +172,7 @@ def _iso(text: str, zone: tzinfo | None) -> Moment | None:
 
 
 def _other_form(text: str, style: DateStyle, zone: tzinfo | None) -> Moment | None:
-    text = text.removeprefix("+")  # Wikidata signs its years
+    text = _ZONE_IN_BRACKETS.sub("", text.removeprefix("+"))  # Wikidata signs its years
     if found := _NUMERIC_DATE.fullmatch(text):
         text = _in_iso_order(found, style)
     elif found := _YEAR_ONLY.fullmatch(text):
@@ -147,6 +183,11 @@ def _other_form(text: str, style: DateStyle, zone: tzinfo | None) -> Moment | No
         return _moment(datetime(int(found[2]), int(found[1]), 1), Precision.MONTH)
     elif found := _SHORT_YEAR_AFTER_WORD.fullmatch(text):
         text = f"{found[1]}{style.full_year(found[2])}{found[3]}"
+    elif found := _QUARTER.fullmatch(text):
+        year, quarter = int(found["year"] or found["then"]), int(found["quarter"] or found["first"])
+        return _moment(datetime(year, 3 * quarter - 2, 1), Precision.MONTH)
+    elif code := next((code for shape, code in _SPELLINGS if shape.fullmatch(text)), None):
+        return read_coded(text, code, zone)
     return _iso(text, zone) or _in_words(text, zone)
 
 

@@ -1,4 +1,4 @@
-"""A log of events as integer arrays with name tables."""
+"""A log of events as arrays with name tables."""
 
 import hashlib
 import json
@@ -7,26 +7,30 @@ from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 from numpy.typing import NDArray
 
+from ..base.arrays import NONE, Array, sort_order, starts_of_runs
 from ..errors import InputError
-from .citations import Page
-from .clock import Clock, Time
-from .fields import COLUMNS
-from .intake import Intake
-from .names import MergedVocabulary
+from .citations import Page, paginate
+from .clock import Clock, Time, Unit
+from .fields import COLUMNS, FIELDS, MEASURES
+from .frames import FrameStyle, pandas
+from .intake import Intake, Precedent, Reading
 
 Ids = NDArray[np.int32]
 Times = NDArray[np.int64]
+Row = tuple[str | None, str | None, str | None, int | str]
 
 MAX_RELATIONS = 2000
-ONLY_RELATION = "links"  # the relation of a log that has no relation column
+NAMELESS = ""  # in facts, the one relation of a log that has none
+TEXT_TYPE = np.dtypes.StringDType()
+BY_ROW = (*COLUMNS, "exact", *MEASURES, "id", "rough")  # the attributes that have an entry for each row
 
 
 @frozen(eq=False, repr=False)
 class EventTable:
-    """Distinct (subject, relation, object, time) facts in time order. Ids index the name tables.
+    """Rows in time order. Ids index the name tables, and are NONE where a row lacks that field.
 
     Users hold these as `Events`, which can also be made from tuples.
     """
@@ -34,19 +38,27 @@ class EventTable:
     subject: Ids
     relation: Ids
     object: Ids
-    time: Times
+    time: Times  # the snapshot
+    exact: Times  # seconds since 1970 on the wall clock, or the log's own numbers
     entities: Sequence[str]
     relations: Sequence[str]
     clock: Clock
+    fields: tuple[str, ...] = FIELDS  # those that the log has
+    count: NDArray[np.int64] | None = None  # how many events a row stands for
+    amount: NDArray[np.float64] | None = None  # NaN where a row has none
+    id: Array | None = None  # texts, empty where a row has none
+    rough: NDArray[np.bool_] | None = None  # rows from a store of format 1 or 2, which kept only an event's snapshot
+    reading: Reading = field(factory=Reading)
     splits: tuple[int, int] | None = None  # a benchmark's first validation time and first test time
     intake: tuple[Intake, ...] = ()
     citations: tuple[Page, ...] = ()  # of the columns that were kept
+    are_facts: bool = False
 
     @classmethod
     def from_arrays(
-        cls, columns: Sequence[NDArray[Any]], entities: Sequence[str], relations: Sequence[str], clock: Clock
+        cls, columns: Sequence[Array], entities: Sequence[str], relations: Sequence[str], clock: Clock, **more: Any
     ) -> Self:
-        """Sort subject, relation, object and time columns, and drop repeated facts."""
+        """From subject, relation, object and exact time columns in any order of rows. `more` are other attributes."""
         if len(relations) > MAX_RELATIONS:
             raise InputError(
                 f"There are {len(relations):,} distinct relations, and the limit is {MAX_RELATIONS:,}. A relation "
@@ -54,48 +66,30 @@ class EventTable:
             )
         if len(columns) != len(COLUMNS) or len({len(column) for column in columns}) != 1:
             raise InputError("Events need four equally long columns: subject, relation, object and time.")
-        triple = np.zeros(len(columns[0]), dtype=np.int64)
         for column, names in zip(columns, (entities, relations, entities), strict=False):
-            if len(column) and not 0 <= np.min(column) <= np.max(column) < len(names):
+            if len(column) and not NONE <= np.min(column) <= np.max(column) < len(names):
                 raise InputError(f"Some ids are not in their table of {len(names):,} names. Number the names from 0.")
-            triple *= len(names)
-            triple += np.asarray(column, dtype=np.int64)
-        time, triple = _distinct(np.asarray(columns[3], dtype=np.int64), triple)
-        pair, object_ = np.divmod(triple, max(len(entities), 1))
-        subject, relation = np.divmod(pair, max(len(relations), 1))
-        subject, relation, object_ = (ids.astype(np.int32) for ids in (subject, relation, object_))
-        return cls(subject, relation, object_, time, entities, relations, clock)
-
-    @classmethod
-    def merge(cls, parts: Sequence["EventTable"]) -> Self:
-        """The union of several logs, matched by name. A name with `_` for a space takes the earlier log's spelling."""
-        if not isinstance(parts, Sequence) or not parts or not all(isinstance(part, EventTable) for part in parts):
-            raise InputError("Events.merge takes a list of one or more Events. Read files with `read_events`.")
-        filled = [part for part in parts if len(part)] or [parts[0]]
-        if len(units := {part.clock.unit for part in filled}) > 1:
-            raise InputError(
-                f"These events count time in different units ({' and '.join(sorted(units))}). "
-                "Use the same kind of time, and the same --snapshot, for all of them."
-            )
-        if len(zones := {part.clock.tzinfo for part in filled} - {None}) > 1:
-            raise InputError(
-                f"These events are in different time zones ({' and '.join(sorted(map(str, zones)))}). "
-                "Read them all with the same --timezone."
-            )
-        entities, relations = MergedVocabulary(), MergedVocabulary()
-        blocks = []
-        for part in parts:
-            entity, relation = entities.add_log(part.entities), relations.add_log(part.relations)
-            blocks.append((entity[part.subject], relation[part.relation], entity[part.object], part.time))
-        columns = [np.concatenate(column) for column in zip(*blocks, strict=True)]
-        merged = cls.from_arrays(columns, entities.names, relations.names, filled[0].clock)
-        intake = tuple(intake for part in parts for intake in part.intake)
-        return evolve(merged, intake=intake, citations=tuple(page for part in parts for page in part.citations))
+        subject, relation, object_ = (np.asarray(column, np.int32) for column in columns[:3])
+        exact = np.asarray(columns[3], np.int64)
+        events = cls(subject, relation, object_, clock.from_seconds(exact), exact, entities, relations, clock, **more)
+        return events.take(np.argsort(exact, kind="stable")) if (exact[1:] < exact[:-1]).any() else events
 
     @property
-    def arrays(self) -> tuple[NDArray[Any], ...]:
+    def arrays(self) -> tuple[Array, ...]:
         """In the order of COLUMNS."""
         return self.subject, self.relation, self.object, self.time
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        return np.ones(len(self), np.int64) if self.count is None else self.count
+
+    @property
+    def precedent(self) -> Precedent:
+        return Precedent(self.clock, self.reading)
+
+    @property
+    def frame_style(self) -> FrameStyle:
+        return FrameStyle(self.clock, self.reading.object_kind, self.names_in_use)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -114,14 +108,20 @@ class EventTable:
                 "Events stay in time order, so they take only a forward slice of row numbers, such as events[:100]. "
                 "Use `before` and `since` for times, or list(events) for the rows."
             )
-        ids = {name: getattr(self, name)[rows] for name in COLUMNS}
-        return evolve(self, **ids, splits=None)
+        return self.take(rows, splits=None)
 
-    def __iter__(self) -> Iterator[tuple[str, str, str, int | str]]:
+    def __iter__(self) -> Iterator[Row]:
+        """Each row's names and snapshot."""
         for s, r, o, t in zip(*self.arrays, strict=True):
-            yield self.entities[s], self.relations[r], self.entities[o], self.clock.show(t)
+            yield _name(self.entities, s), _name(self.relations, r), _name(self.entities, o), self.clock.show(t)
+
+    def take(self, rows: Array | slice, **changes: Any) -> Self:
+        """These rows, which must stay in time order."""
+        columns = {name: column[rows] for name in BY_ROW if (column := getattr(self, name)) is not None}
+        return evolve(self, **columns | changes)
 
     def before(self, time: Time) -> Self:
+        """The snapshots before the one that holds `time`."""
         return self[: self.row_of(self.clock.parse(time))]
 
     def since(self, time: Time) -> Self:
@@ -131,44 +131,116 @@ class EventTable:
         """The events up to and including the snapshot in which `time` ends."""
         return self[: self.row_of(self.clock.parse_end(time, date_order) + 1)]
 
+    def earlier_than(self, exact: int) -> Self:
+        return self[: int(self.exact.searchsorted(exact))]
+
     def row_of(self, time: int) -> int:
         """The first row at or after an integer time."""
         return int(np.searchsorted(self.time, time))
 
     def snapshots(self) -> Iterator[Self]:
-        starts = np.unique(self.time, return_index=True)[1]
+        starts = np.flatnonzero(starts_of_runs(self.time))
         return (self[start:stop] for start, stop in pairwise([*starts, len(self)]))
 
+    def grouped_by(self, unit: Unit) -> Self:
+        """The same rows in other snapshots."""
+        clock = self.clock.by(unit)
+        if unit is self.clock.unit:
+            return self
+        if Unit.NUMBER in (unit, self.clock.unit):
+            raise InputError(f"These events count time by {self.clock.unit}, not by {unit}. Leave out --snapshot.")
+        if self.rough is not None and self.rough.any():
+            start = self.exact[self.rough]
+            if (clock.from_seconds(start) != clock.from_seconds(self._ends_of(start) - 1)).any():
+                raise InputError(
+                    f"An earlier onsep stored some of these events by {self.clock.unit} alone, so they cannot be "
+                    f"grouped by {unit}. Observe their files again to give them their exact times."
+                )
+        return evolve(self, time=clock.from_seconds(self.exact), clock=clock, splits=None, are_facts=False)
+
+    def once(self) -> Self:
+        """Each event once in a snapshot, at its start. Of its rows, the one with the largest amount stands for it."""
+        amount = [] if self.amount is None else [-np.nan_to_num(self.amount, nan=-np.inf)]
+        none = [] if self.count is None else [self.count == 0]
+        order = sort_order(self.time, *self.arrays[:3], *none, *amount)
+        first = self.take(order[starts_of_runs(*(column[order] for column in self.arrays))])
+        count = None if first.count is None else np.minimum(first.count, 1)
+        exact, reading = self.clock.first_second(first.time), evolve(self.reading, once=True)
+        start = self.clock.first_second
+        cited = (
+            row._replace(time=start(self.clock.from_seconds(row.time))) for page in self.citations for row in page.rows
+        )
+        return evolve(first, exact=exact, count=count, id=None, reading=reading, citations=paginate(cited))
+
+    def facts(self) -> Self:
+        """What `predict` and `rules` read: the events that have both ends, each once in a snapshot."""
+        if self.are_facts:
+            return self
+        whole = (self.subject != NONE) & (self.object != NONE) & (self.counts > 0)
+        facts = evolve(self, count=None, amount=None, id=None, rough=None, citations=())
+        if "relation" in self.fields:
+            whole &= self.relation != NONE
+        else:
+            facts = evolve(facts, relation=np.zeros_like(self.relation), relations=[NAMELESS])
+        facts = (facts if whole.all() else facts.take(whole)).once()
+        return evolve(facts, reading=self.reading, citations=self.citations, are_facts=True)
+
+    def compact(self) -> Self:
+        """With only the names in use, and names and rows sorted, so that the same events are always the same bytes."""
+        entities, entity_id = _alphabetical(self.entities, self.subject, self.object)
+        relations, relation_id = _alphabetical(self.relations, self.relation)
+        subject, relation, object_ = entity_id[self.subject], relation_id[self.relation], entity_id[self.object]
+        return evolve(
+            self, subject=subject, relation=relation, object=object_, entities=entities, relations=relations
+        ).sorted()
+
+    def sorted(self) -> Self:
+        """With the rows of each exact time in an order that depends on their cells alone."""
+        columns = [column for column in (self.count, self.rough, self.amount) if column is not None]
+        if self.id is not None:
+            columns.append(np.argsort(np.argsort(self.id, kind="stable")))
+        return self.take(sort_order(self.exact, *self.arrays[:3], *columns))
+
     def digest(self) -> str:
-        """A hash of the facts alone: row order, ids and unused names do not change it."""
-        digest = hashlib.sha256(self.clock.unit.encode())
-        columns = []
-        for ids, names in (
-            (self.subject, self.entities),
-            (self.relation, self.relations),
-            (self.object, self.entities),
-        ):
-            used = sorted(np.flatnonzero(np.bincount(ids)).tolist(), key=names.__getitem__)
-            digest.update(json.dumps([names[i] for i in used]).encode())
-            rank = np.zeros(len(names), dtype=np.int32)
-            rank[used] = np.arange(len(used))
-            columns.append(rank[ids])
-        ranked = EventTable.from_arrays([*columns, self.time], self.entities, self.relations, self.clock)
-        for column in ranked.arrays:
-            digest.update(column.tobytes())
+        """A hash of the events alone: row order, ids and unused names do not change it."""
+        events, digest = self.compact(), hashlib.sha256(self.clock.unit.encode())
+        digest.update(json.dumps([events.entities, events.relations]).encode())
+        for column in (*events.arrays[:3], events.exact, events.count, events.amount):
+            digest.update(b"" if column is None else column.tobytes())
         return digest.hexdigest()
 
+    def to_frame(self) -> Any:
+        """A pandas data frame with the columns that the log has, and its exact times."""
+        style, columns = self.frame_style, {}
+        for name in self.fields:
+            names = self.relations if name == "relation" else self.entities
+            used, place = np.unique(getattr(self, name), return_inverse=True)
+            columns[name] = style.names(name, [_name(names, id_) for id_ in used.tolist()]).take(place)
+        columns["time"] = self.exact if self.clock.unit is Unit.NUMBER else style.dates(self.exact)
+        columns |= {name: column for name in MEASURES if (column := getattr(self, name)) is not None}
+        if self.id is not None:
+            columns["id"] = style.names("id", [text or None for text in self.id.tolist()])
+        return pandas().DataFrame(columns)
 
-def _distinct(time: Times, triple: NDArray[np.int64]) -> tuple[Times, NDArray[np.int64]]:
-    """The distinct pairs, by time and then by triple."""
-    if not len(time):
-        return time, triple
-    start, size = int(time.min()), int(triple.max()) + 1
-    if (int(time.max()) - start + 1) * size < 2**63:  # one number for each pair sorts several times faster
-        keys = (time - start) * size + triple
-        keys.sort()
-        steps, triple = np.divmod(keys[np.diff(keys, prepend=-1) != 0], size)
-        return steps + start, triple
-    order = np.lexsort((triple, time))
-    order = order[(np.diff(triple[order], prepend=-1) != 0) | (np.diff(time[order], prepend=0) != 0)]
-    return time[order], triple[order]
+    def _ends_of(self, exact: Times) -> Times:
+        return self.clock.first_second(self.clock.from_seconds(exact) + 1)
+
+    def names_in_use(self, role: str) -> list[str]:
+        names = self.relations if role == "relation" else self.entities
+        return [name for id_ in _used(getattr(self, role)) if (name := names[id_])]
+
+
+def _name(names: Sequence[str], id_: int) -> str | None:
+    return None if id_ == NONE else names[id_] or None
+
+
+def _used(*columns: Ids) -> list[int]:
+    return np.flatnonzero(np.bincount(np.concatenate(columns) + 1)[1:]).tolist()
+
+
+def _alphabetical(names: Sequence[str], *columns: Ids) -> tuple[list[str], Ids]:
+    """The names in use, and the new id for each old one. The last entry is for NONE."""
+    used = sorted(_used(*columns), key=names.__getitem__)
+    new_id = np.full(len(names) + 1, NONE, np.int32)
+    new_id[used] = np.arange(len(used))
+    return [names[id_] for id_ in used], new_id

@@ -2,3 +2,5 @@
 
 FIELDS = ("subject", "relation", "object")  # what names an event
 COLUMNS = (*FIELDS, "time")
+MEASURES = ("count", "amount")
+ROLES = (*COLUMNS, *MEASURES, "id")  # that a column of a table can have

@@ -58,6 +58,7 @@ class History:
         self.clock = Clock()
         self.by_role = Groups()  # row numbers of the facts
         self.steps = 0
+        self.observed = 0  # rows, of which some repeat a fact or give none
         self._times: Times = np.zeros(0, dtype=np.int64)
         self._starts: Times = np.zeros(1, dtype=np.int64)
         self._facts: Ids = np.zeros((0, 4), dtype=np.int32)
@@ -77,9 +78,10 @@ class History:
         return self._starts[: self.steps + 1]
 
     def append(self, events: EventTable) -> range:
-        """Add whole snapshots that are later than all before, and return their steps."""
-        first, size = self.steps, len(self.facts)
+        """Add the facts of whole snapshots that are later than all before, and return their steps."""
+        first, size, rows, events = self.steps, len(self.facts), len(events), events.facts()
         if not len(events):
+            self.observed += rows
             return range(first, first)
         self._check(events)
         last_events = np.concatenate([(events.time[1:] != events.time[:-1]).nonzero()[0], [len(events) - 1]])
@@ -101,24 +103,14 @@ class History:
         views[:, :, LINK], views[:, :, STEP] = link_of(relation[order, None], _SIDE_ARRAY), first + step[:, None]
         # Nothing above shows until these lines, so an interrupted call can be made again.
         self.by_role.extend(role_of(new[:, ENTITY], side_of(new[:, LINK])), np.arange(size, size + len(new)))
-        self.clock, self.steps = self.clock if first else events.clock, stop
+        self.clock, self.steps, self.observed = self.clock if first else events.clock, stop, self.observed + rows
         return range(first, stop)
 
     def _check(self, events: EventTable) -> None:
         if (events.time[1:] < events.time[:-1]).any():  # compiled code relies on this
             raise InputError("These events are not in time order. Make them with `Events.from_rows`, which sorts.")
-        if not self.steps:
-            return
-        if events.clock.unit != self.clock.unit:
-            raise InputError(
-                f"These events count time by {events.clock.unit}, but earlier ones by {self.clock.unit}. "
-                "Read them all with the same snapshot."
-            )
-        if events.time[0] <= self.times[-1]:
-            raise InputError(
-                f"These events start at {self.clock.show(events.time[0])}, but the forecaster has already "
-                f"observed {self.clock.show(self.times[-1])}. Observe whole snapshots in time order."
-            )
+        if self.steps:
+            require_later(events, self.clock, int(self.times[-1]))
 
     def between(self, start: int, stop: int) -> Chain:
         """The facts of the steps from `start` up to `stop`."""
@@ -157,6 +149,20 @@ class History:
         digest.update(self.times[:steps].data)
         digest.update(facts.data)
         return digest.hexdigest()
+
+
+def require_later(events: EventTable, clock: Clock, last: int) -> None:
+    """They must follow a log that has this clock, and whose latest snapshot is `last`."""
+    if events.clock.unit != clock.unit:
+        raise InputError(
+            f"These events count time by {events.clock.unit}, but earlier ones by {clock.unit}. "
+            "Read them all with the same snapshot."
+        )
+    if events.time[0] <= last:
+        raise InputError(
+            f"These events start at {clock.show(events.time[0])}, but the forecaster has already "
+            f"observed {clock.show(last)}. Observe whole snapshots in time order."
+        )
 
 
 def subject_views(facts: Chain) -> Chain:

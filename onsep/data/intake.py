@@ -1,9 +1,11 @@
-"""The account of what became of a source's rows."""
+"""How a source was read, and the account of what became of its rows."""
 
 from enum import IntEnum
 from typing import NamedTuple
 
 from attrs import field, frozen
+
+from .clock import Clock
 
 
 class Fault(IntEnum):
@@ -11,9 +13,9 @@ class Fault(IntEnum):
 
     NONE = 0
     OVERLONG = 1
-    NO_SUBJECT = 2
-    NO_RELATION = 3
-    NO_OBJECT = 4
+    NO_COUNT = 2
+    BAD_COUNT = 3
+    BAD_AMOUNT = 4
     NO_TIME = 5
     UNREADABLE = 6
     INEXACT = 7
@@ -23,9 +25,9 @@ class Fault(IntEnum):
 
 REASONS = {
     Fault.OVERLONG: "more cells than the header",
-    Fault.NO_SUBJECT: "no subject",
-    Fault.NO_RELATION: "no relation",
-    Fault.NO_OBJECT: "no object",
+    Fault.NO_COUNT: "no count",
+    Fault.BAD_COUNT: "a count that is not a whole number of 0 or more",
+    Fault.BAD_AMOUNT: "an unreadable amount",
     Fault.NO_TIME: "no time",
     Fault.UNREADABLE: "unreadable time",
     Fault.INEXACT: "a less exact date than the others",
@@ -40,7 +42,7 @@ class Dropped(NamedTuple):
 
 
 class LateRow(NamedTuple):
-    time: int
+    exact: int
     place: str
 
 
@@ -51,8 +53,29 @@ class Intake:
     source: str
     columns: tuple[str, ...]
     kept: int
-    duplicates: int
+    duplicates: int  # replaced by a later row with their id, or left out by `once`
     dropped: list[Dropped] = field(repr=False)
     events: int  # more than `kept` where a row lists several actors
     notes: tuple[str, ...] = ()  # the choices made in reading, which the user should know of
     latest: tuple[LateRow, ...] = field(default=(), repr=False)  # so that a mistyped year can be pointed to
+
+
+@frozen
+class Reading:
+    """The choices with which a log was read. Files that join it later are read with them too."""
+
+    columns: dict[str, str] = field(factory=dict)  # by role, if the user named them
+    ids: str | None = None
+    once: bool = False
+    object_kind: str | None = None  # the word before objects' ids, where those are numbered apart from subjects'
+
+    def then(self, later: "Reading") -> "Reading":
+        columns = later.columns if "time" in later.columns else self.columns | later.columns
+        return Reading(columns, later.ids or self.ids, self.once or later.once, self.object_kind or later.object_kind)
+
+
+class Precedent(NamedTuple):
+    """What a log tells the events that join it."""
+
+    clock: Clock
+    reading: Reading = Reading()

@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..errors import InputError
 from .cameo import cameo_words
 
 _ABSENT = ("None", "nan", "NaN", "NaT", "<NA>")  # how Python, numpy and pandas print a missing value
+_INVISIBLE = dict.fromkeys(map(ord, "\xa0\u2007\u2009\u202f"), " ") | dict.fromkeys(map(ord, "\u200b\ufeff"), "")
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
 _DECIMAL = re.compile(r"-?\d+\.\d*[1-9]\d*")
 
@@ -25,7 +26,20 @@ def text_of(value: object) -> str:
 
 
 def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip())
+    """Spreadsheets and web pages leave spaces that look like others, and characters that cannot be seen."""
+    if text.isascii():
+        return text.strip()
+    return unicodedata.normalize("NFC", text.translate(_INVISIBLE).strip())
+
+
+def spaced(name: str) -> str:
+    """What all spellings of a name that a merged log takes as one have in common."""
+    return tidy(name).replace("_", " ")
+
+
+def id_stem(name: str) -> str:
+    """What the ids of one series share: `Value ` for `Value 12`, and nothing for `12`."""
+    return name.rstrip("0123456789")
 
 
 def whole_ids(names: list[str]) -> list[str]:
@@ -85,6 +99,12 @@ class Speller:
         raise InputError(f"The {self._kind} {name!r} is not in the events. {advice}")
 
 
+def as_object(name: str, kind: str | None, known: Container[str]) -> str:
+    """The user may call the object `item 7` by its own id, 7."""
+    full = f"{kind} {whole_ids([name.strip()])[0]}"
+    return full if kind and full in known else name
+
+
 def lookalikes(names: Iterable[str]) -> list[list[str]]:
     """Groups of names that differ only in case, letter width, spacing or a closing full stop."""
     groups: dict[str, list[str]] = {}
@@ -125,12 +145,11 @@ class MergedVocabulary(Vocabulary):
         self._spellings: dict[str, str] = {}  # by the name with spaces
 
     def add_log(self, names: Sequence[str]) -> NDArray[np.int32]:
-        spaced = {name: name.replace("_", " ") for name in names if name not in self.ids}
-        adopted = {name: self._spellings[key] for name, key in spaced.items() if key in self._spellings}
-        if adopted:
-            # A log that itself has both spellings means two things by them.
-            uses = Counter(name.replace("_", " ") for name in names)
-            adopted = {name: earlier for name, earlier in adopted.items() if uses[spaced[name]] == 1}
-        for name in sorted(spaced):  # sorted, so that the order of a log's ids decides nothing
-            self._spellings.setdefault(spaced[name], name)
-        return self.add(adopted.get(name, name) for name in names)
+        # Only these can have another spelling.
+        keys = {name: spaced(name) for name in names if "_" in name or " " in name or not name.isascii()}
+        new = sorted(name for name in keys if name not in self.ids)  # so that the order of a log's ids decides nothing
+        uses = Counter(keys.values())  # a log that itself has both spellings means two things by them
+        adopted = {name: self._spellings.get(keys[name], name) for name in new if uses[keys[name]] == 1}
+        for name in new:
+            self._spellings.setdefault(keys[name], name)
+        return self.add(map(adopted.get, names, names))

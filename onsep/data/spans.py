@@ -1,5 +1,6 @@
 """Spans such as `7d`, and the windows of time that they cover."""
 
+import math
 import re
 from datetime import datetime, timedelta
 from numbers import Integral
@@ -8,13 +9,16 @@ from typing import NamedTuple
 from dateutil.relativedelta import relativedelta
 
 from ..errors import InputError
-from .clock import SECONDS_IN, WITHIN_A_DAY, Clock, Unit
+from .cadence import Cadence
+from .clock import SECONDS_IN, WITHIN_A_DAY, Clock, Time, Unit
+from .events import EventTable
 from .history import History
 
 SpanLike = str | int | timedelta
 _SPAN = re.compile(r"(\d{1,15}) ?([a-z]*)")
 _MONTHS = {"month": 1, "year": 12}
 _SHORT = {"s": "second", "min": "minute", "h": "hour", "d": "day", "w": "week", "mo": "month", "y": "year"}
+_FINER_UNITS = (Unit.DAY, Unit.HOUR, Unit.MINUTE, Unit.SECOND)
 _1970 = datetime(1970, 1, 1)
 _WINDOWS_IN_A_LOG = 50  # where a span has to be chosen for the user
 
@@ -64,6 +68,28 @@ class Span(NamedTuple):
             return f"{self.amount:,} {'unit' if self.amount == 1 else 'units'} of time"
         return f"{self.amount:,} {self.unit}{'' if self.amount == 1 else 's'}"
 
+    def place(self, events: EventTable, at: Time | None) -> tuple[Clock, Window]:
+        """The window that starts `at`, or after the events. Its clock is theirs, or a finer one if it needs that."""
+        own = events.clock
+        if self.unit is not None and own.unit is not Unit.NUMBER and not self._suits(own, at):
+            finer = [own.by(unit) for unit in _FINER_UNITS if SECONDS_IN[unit] < SECONDS_IN.get(own.unit, math.inf)]
+            clock = next((clock for clock in finer if self._suits(clock, at)), own)
+            # Dates alone say nothing of hours.
+            steps = own if clock.unit is Unit.DAY else own.by(Unit.DAY)
+            if (steps.first_second(steps.from_seconds(events.exact)) != events.exact).any():
+                events = events.grouped_by(clock.unit)
+        clock = events.clock
+        start = Cadence.of_events(events.time).next_snapshot(int(events.time[-1])) if at is None else clock.parse(at)
+        return clock, self.window(clock, start)
+
+    def _suits(self, clock: Clock, at: Time | None) -> bool:
+        """Whether the window is a whole number of its snapshots. A time within one stands for its start."""
+        if self.unit in _MONTHS or clock.unit is Unit.MONTH:
+            return self.unit in _MONTHS and clock.unit is not Unit.WEEK
+        own, step = SECONDS_IN[str(self.unit)], SECONDS_IN[clock.unit]
+        starts_well = at is None or own >= step or clock.first_second(clock.parse(at)) == clock.exact.parse(at)
+        return starts_well and not self.amount * own % step
+
     def window(self, clock: Clock, start: int) -> Window:
         """Months are those of the calendar, so their length depends on the start."""
         if (self.unit is None) != (clock.unit is Unit.NUMBER):
@@ -85,7 +111,7 @@ class Span(NamedTuple):
         stop = clock.from_seconds(last)
         if clock.first_second(stop) != last or (clock.unit is Unit.MONTH and self.unit in SECONDS_IN):
             raise InputError(
-                f"These events are grouped by {clock.unit}, and {self} is not a whole number of {clock.unit}s. Choose "
-                "another span, or read the files with a shorter --snapshot."
+                f"These events are timed by {clock.unit}, and {self} is not a whole number of {clock.unit}s. Choose "
+                "another span, or give events with more exact times."
             )
         return Window(start, stop)

@@ -1,16 +1,21 @@
 """The one backtest loop: divide a log, then ask about each part of the period and observe it."""
 
 import math
+from collections import Counter
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from attrs import asdict, evolve
 from tqdm import tqdm
 
-from ..data.clock import Time
+from ..data.clock import Time, Unit
+from ..data.dates import SECONDS_A_DAY
+from ..data.events import Row
 from ..errors import InputError
 from ..forecaster import Forecaster
 from ..reading.rows import Events
+from ..results.naming import require_pairs
+from ..store.sources import to_events
 from .questions import Asking, Kind, What, Who
 from .ranks import Evaluation
 
@@ -18,6 +23,7 @@ Split = Literal["test", "valid"]
 Result = TypeVar("Result")
 REMEMBERING = "The model saw real names, so it may remember old events. These figures may flatter it."
 WITHOUT_MODEL = "These figures include queries that were answered without the model, as a filter refused their prompts."
+_TGB_QUANTILES, _TGB_YAGO_QUANTILES = (0.7, 0.85), (0.8, 0.9)
 _RANKINGS = {"who": Who, "what": What}
 
 
@@ -50,11 +56,21 @@ def split_events(events: Events, period: Period) -> tuple[Events, Events]:
 
 
 def with_tgb_splits(events: Events) -> Events:
-    """The Temporal Graph Benchmark trains on the times up to the 70% quantile, and tests on those after the 85%."""
+    """The Temporal Graph Benchmark asks at exact times, and cuts all rows at two quantiles of those."""
+    if events.clock.unit is not Unit.NUMBER and (events.exact % SECONDS_A_DAY).any():
+        events = events.grouped_by(Unit.SECOND)
     if len(np.unique(events.time)) < 3:
         return events
-    valid, test = (math.floor(time) + 1 for time in np.quantile(events.time, [0.7, 0.85]))
+    is_yago = any("tkgl-yago" in intake.source.lower().replace("_", "-") for intake in events.intake)
+    quantiles = np.quantile(events.time, _TGB_YAGO_QUANTILES if is_yago else _TGB_QUANTILES)
+    valid, test = (math.floor(time) + 1 for time in quantiles)
     return evolve(events, splits=(valid, test))
+
+
+def _copies(events: Events) -> dict[Row, int]:
+    """The rows after the training split that stand more than once, and how often."""
+    scored = events[events.row_of(events.splits[0]) :] if events.splits else events
+    return {row: count for row, count in Counter(scored).items() if count > 1}
 
 
 def _ends(events: Events, split: Split) -> tuple[int, int]:
@@ -82,7 +98,7 @@ class Learning(NamedTuple):
 
 def evaluate(
     forecaster: Forecaster,
-    events: Events,
+    events: Any,
     *,
     question: Literal["who", "what"] = "who",
     split: Split = "test",
@@ -109,19 +125,22 @@ def evaluate(
     """
     if question not in _RANKINGS:
         raise InputError(f"question must be 'who' or 'what', not {question!r}.")
-    if tgb and isinstance(events, Events):
+    events = to_events(events)
+    require_pairs(events)
+    if tgb:
         events = with_tgb_splits(events)
-        asking = {"direction": "object" if len(events.relations) == 1 else "both", "rank_the_rest": True} | asking
+        direction = "object" if len(events.relations) <= 1 else "both"
+        asking = {"direction": direction, "rank_the_rest": True, "copies": _copies(events)} | asking
     kind = _RANKINGS[question](Asking(multi_step=multi_step, **asking))
     period, learning = Period(split, start, end, max_events), Learning(mine, multi_step, frozen or tgb)
-    return backtest(kind, forecaster, events, period, learning, progress)
+    return backtest(kind, forecaster, events.facts(), period, learning, progress)
 
 
 def backtest(
     kind: Kind[Result], forecaster: Forecaster, events: Events, period: Period, learning: Learning, progress: bool
 ) -> Result:
-    if not isinstance(forecaster, Forecaster) or not isinstance(events, Events):
-        raise InputError("A backtest takes a Forecaster, then Events such as `read_events` returns.")
+    if not isinstance(forecaster, Forecaster):
+        raise InputError("A backtest takes a Forecaster, then the events.")
     (mine, multi_step, frozen), defer = learning, not kind.asks_the_method
     past, coming = split_events(events, period)
     rounds = kind.draw(past, coming)

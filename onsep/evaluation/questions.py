@@ -5,8 +5,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
+from ..data.events import Row
+from ..data.frames import FrameStyle
 from ..data.links import DIRECTIONS
 from ..data.names import Speller
 from ..errors import InputError
@@ -51,6 +53,7 @@ class Asking:
     only_new: bool = False
     multi_step: bool = False
     rank_the_rest: bool = False  # an unranked answer ties with all other unranked ones, and is no miss
+    copies: Mapping[Row, int] = field(factory=dict)  # events that are scored more than once
     on_forecast: Callable[[Any, list[str]], None] | None = None
 
     def __attrs_post_init__(self) -> None:
@@ -58,6 +61,11 @@ class Asking:
             raise InputError("sample must be 1 or more, and seed 0 or more.")
         if self.direction not in ("both", *DIRECTIONS):
             raise InputError(f"direction must be both, object or subject, not {self.direction!r}.")
+
+
+class _Answer(NamedTuple):
+    kind: int
+    copies: int
 
 
 class _Ranked(NamedTuple):
@@ -78,31 +86,32 @@ class _Ranking(ABC):
         self._ranks: list[list[tuple[float, float]]] = []
         self._leads: list[tuple[float, bool]] = []
         self._kinds: list[int] = []
-        self._consulted = 0
+        self._consulted, self._style = 0, FrameStyle()
         self._field: dict[str, int] = {}  # by direction: how many entities can be the answer
 
     @abstractmethod
-    def _questions(self, subject: str, relation: str, object_: str, time: int | str) -> Iterator[tuple[Any, str]]:
+    def _questions(self, subject: Any, relation: Any, object_: Any, time: int | str) -> Iterator[tuple[Any, str]]:
         """The queries that one event answers, each with its answer."""
 
     @abstractmethod
     def _forecast(self, forecaster: Forecaster, queries: list[Any]) -> Iterator[_Ranked]: ...
 
     def draw(self, past: Events, period: Events) -> list[Round]:
-        """Each query's answers map to their kinds."""
         asking, rounds = self._asking, []
+        self._style = past.frame_style
         watched = None if asking.queries is None else _spelled(asking.queries, period)
         entities = Speller(period.entities, "entity")
         listed = None if asking.candidates is None else {entities(name, True) for name in asking.candidates}
         kinds = iter(kinds_of_events(past, period, asking.multi_step).tolist())
         for snapshot in period.snapshots():
-            answers: dict[Any, dict[str, int]] = {}
+            answers: dict[Any, dict[str, _Answer]] = {}
             # By name, so that a sample does not depend on ids.
             for event, kind in sorted(zip(snapshot, kinds, strict=False)):
+                copies = asking.copies.get(event, 1)
                 for query, answer in self._questions(*event):
                     wanted = watched is None or evolve(query, time=None) in watched
                     if wanted and (listed is None or answer in listed) and not (asking.only_new and kind < _NEW_PAIR):
-                        answers.setdefault(query, {})[answer] = kind
+                        answers.setdefault(query, {})[answer] = _Answer(kind, copies)
             rounds.append(Round(answers, snapshot))
         if not (total := sum(len(round_.answers) for round_ in rounds)):
             raise InputError("No event of the period answers these questions. Widen them, or choose an earlier --from.")
@@ -119,11 +128,13 @@ class _Ranking(ABC):
             return
         for query, (forecast, names, probabilities) in zip(queries, self._forecast(forecaster, queries), strict=True):
             answers = round_.answers[query]
-            self._ranks.append(
-                ranks_of(names, probabilities, answers, self._field.get(getattr(query, "direction", "")))
-            )
-            self._leads += [(sum(probabilities[:1]), answer in names[:1]) for answer in answers]
-            self._kinds += answers.values()
+            ranks = ranks_of(names, probabilities, answers, self._field.get(getattr(query, "direction", "")))
+            scored = [
+                (name, rank) for name, rank in zip(answers, ranks, strict=True) for _ in range(answers[name].copies)
+            ]
+            self._ranks.append([rank for _, rank in scored])
+            self._leads += [(sum(probabilities[:1]), name in names[:1]) for name, _ in scored]
+            self._kinds += [answers[name].kind for name, _ in scored]
             if self._asking.on_forecast:
                 self._asking.on_forecast(forecast, list(answers))
         self._queries += queries
@@ -145,13 +156,22 @@ class _Ranking(ABC):
         }
         query_of = np.repeat(np.arange(len(self._ranks)), [len(ranks) for ranks in self._ranks])
         filtered, raw = np.concatenate(self._ranks).T
-        return Evaluation(self._queries, filtered, raw, query_of, np.array(self._leads), np.array(self._kinds), details)
+        return Evaluation(
+            self._queries,
+            filtered,
+            raw,
+            query_of,
+            np.array(self._leads),
+            np.array(self._kinds),
+            details,
+            style=self._style,
+        )
 
 
 class Who(_Ranking):
     name = "who"
 
-    def _questions(self, subject: str, relation: str, object_: str, time: int | str) -> Iterator[tuple[Any, str]]:
+    def _questions(self, subject: Any, relation: Any, object_: Any, time: int | str) -> Iterator[tuple[Any, str]]:
         if self._asking.direction != "subject":
             yield Query(subject, relation, "object", time), object_
         if self._asking.direction != "object":
@@ -172,7 +192,7 @@ class What(_Ranking):
             raise InputError("Candidates, a direction and TGB's protocol are for the question who, not what.")
         super().__init__(asking)
 
-    def _questions(self, subject: str, relation: str, object_: str, time: int | str) -> Iterator[tuple[Any, str]]:
+    def _questions(self, subject: Any, relation: Any, object_: Any, time: int | str) -> Iterator[tuple[Any, str]]:
         yield PairQuery(subject, object_, time), relation
 
     def _forecast(self, forecaster: Forecaster, queries: list[Any]) -> Iterator[_Ranked]:
@@ -184,7 +204,11 @@ def _spelled(queries: Collection[Query | PairQuery], events: Events) -> set[Quer
     """As the events spell them, with no time."""
     entities, relations = Speller(events.entities, "entity"), Speller(events.relations, "relation")
     return {
-        Query(entities(query.entity), relations(query.relation or events.relations[0]), query.direction)
+        Query(
+            entities(query.entity),
+            relations(query.relation) if query.relation else events.relations[0] or None,
+            query.direction,
+        )
         if isinstance(query, Query)
         else PairQuery(entities(query.subject), entities(query.object))
         for query in queries

@@ -7,11 +7,12 @@ from operator import neg
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import asdict, frozen
+from attrs import asdict, field, frozen
 from numpy.typing import NDArray
 
 from ..base.arrays import unordered_pairs
 from ..base.probability import Floats
+from ..data.frames import FrameStyle, pandas
 from ..errors import InputError
 from ..reading.rows import Events
 from ..results.forecasts import PairQuery, Query
@@ -37,6 +38,7 @@ class Evaluation:
     leads: Floats  # for each rank: the top candidate's probability, and 1 if it was this answer
     kinds: NDArray[np.intp]  # for each rank: how new its event was, as an index of KINDS
     details: dict[str, Any]
+    style: FrameStyle = field(factory=FrameStyle, eq=False, repr=False)
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -71,9 +73,12 @@ class Evaluation:
 
     def to_frame(self) -> Any:
         """A pandas data frame with a row for each answer: its query, its rank (infinite for a miss) and kind."""
-        import pandas
-
-        queries = pandas.DataFrame([asdict(query) for query in self.queries])
+        asked = [asdict(query) for query in self.queries]
+        parts = []
+        for direction, given in {"object": "subject", "subject": "object", None: ""}.items():
+            if own := {n: query for n, query in enumerate(asked) if query.get("direction") == direction}:
+                parts.append(self.style.frame(own.values(), list(asked[0]), entity=given).set_axis(list(own)))
+        queries = pandas().concat(parts).sort_index()
         return (
             queries.iloc[self.query_of].assign(rank=self.ranks, kind=np.array(KINDS)[self.kinds]).reset_index(drop=True)
         )

@@ -9,9 +9,9 @@ import numpy as np
 from ..data.spans import Span
 from ..forecaster import Forecaster
 from ..pages import render
-from ..reading.rows import Events
 from ..results.forecasts import RANKING_MEANING, Evidence, Forecast, PairQuery, Query, RelationForecast
 from ..results.rules import Rule, most_telling
+from ..store.sources import to_events
 from . import plots
 from .backtest import evaluate
 from .ranks import Evaluation, calibration_bins
@@ -28,7 +28,7 @@ class Report(NamedTuple):
 
 def report(
     forecaster: Forecaster,
-    events: Events,
+    events: Any,
     title: str = "events",
     *,
     against: Sequence[str] = (),
@@ -36,6 +36,7 @@ def report(
     **protocol: Any,
 ) -> Report:
     """Backtest a new forecaster, the methods in `against` and the baselines. `protocol` goes to `evaluate`."""
+    events = to_events(events)
     method, watcher = forecaster.method_name, _Watcher(forecaster, on_forecast)
     names = [name for name in (*against, *BASELINES.get(protocol.get("question", "who"), ())) if name != method]
     rivals = {name: forecaster.variant(method=name) for name in names}
@@ -63,7 +64,7 @@ def report(
         results=results,
         gains={name: run.minus(other)["mrr"] for name, other in others.items()},
         figures=figures,
-        by_relation=_by_relation(runs) if isinstance(run.queries[0], Query) else None,
+        by_relation=_by_relation(runs) if isinstance(run.queries[0], Query) and events.relations else None,
         rules=rules,
         examples=watcher.examples,
     )

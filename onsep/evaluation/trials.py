@@ -7,11 +7,12 @@ from typing import Any, Generic, TypeVar
 
 from attrs import asdict, evolve, frozen
 
+from ..data.frames import pandas
 from ..data.spans import SpanLike
 from ..errors import InputError
 from ..forecaster import Forecaster
-from ..reading.rows import Events
 from ..settings import MINING
+from ..store.sources import to_events
 from .backtest import evaluate
 from .ranks import Evaluation
 from .window_scores import OutlookEvaluation
@@ -35,14 +36,20 @@ class Trial(Generic[Run]):
         return document
 
 
+class Trials(list[Trial[Run]]):
+    def to_frame(self) -> Any:
+        """A pandas data frame with each trial's labels and metrics."""
+        return pandas().DataFrame([trial.labels | trial.run.metrics for trial in self])
+
+
 def sweep(
-    forecaster: Forecaster, events: Events, grid: Mapping[str, Sequence[Any]], **protocol: Any
-) -> list[Trial[Evaluation]]:
+    forecaster: Forecaster, events: Any, grid: Mapping[str, Sequence[Any]], **protocol: Any
+) -> Trials[Evaluation]:
     """Backtest every combination of the grid's settings on the validation split.
 
     The baseline is the combination that `forecaster` has itself, or else the first. `protocol` goes to `evaluate`.
     """
-    own = asdict(forecaster.settings) | {"method": forecaster.method_name}
+    events, own = to_events(events), asdict(forecaster.settings) | {"method": forecaster.method_name}
     points = _points(grid, own)
     # Each is made once before the work, so that a bad value fails early.
     used = frozenset().union(*(forecaster.variant(**point).method.uses for point in points))
@@ -52,10 +59,10 @@ def sweep(
 
 
 def sweep_outlook(
-    forecaster: Forecaster, events: Events, within: SpanLike, grid: Mapping[str, Sequence[Any]], **protocol: Any
-) -> list[Trial[OutlookEvaluation]]:
+    forecaster: Forecaster, events: Any, within: SpanLike, grid: Mapping[str, Sequence[Any]], **protocol: Any
+) -> Trials[OutlookEvaluation]:
     """`sweep` for the fields of `OutlookConfig`. `protocol` goes to `evaluate_outlook`."""
-    config = forecaster.projector.config
+    events, config = to_events(events), forecaster.projector.config
     points = _points(grid, asdict(config))
     variants = deque(forecaster.variant(outlook_config=evolve(config, **point)) for point in points)
     runs = [evaluate_outlook(variants.popleft(), events, within, split="valid", **protocol) for _ in points]
@@ -68,9 +75,9 @@ def _points(grid: Mapping[str, Sequence[Any]], own: Mapping[str, Any]) -> list[d
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
-def _paired(points: list[dict[str, Any]], runs: list[Run], own: Mapping[str, Any]) -> list[Trial[Run]]:
+def _paired(points: list[dict[str, Any]], runs: list[Run], own: Mapping[str, Any]) -> Trials[Run]:
     baseline = next((run for run in runs if run.details["settings"] == own), runs[0])
-    return [Trial(point, run, baseline) for point, run in zip(points, runs, strict=True)]
+    return Trials(Trial(point, run, baseline) for point, run in zip(points, runs, strict=True))
 
 
 def _refuse_idle(varied: set[str], used: frozenset[str], protocol: Mapping[str, Any]) -> None:

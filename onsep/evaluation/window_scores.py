@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from ..base.arrays import Array, largest
+from ..data.frames import FrameStyle
 from ..errors import InputError
 from ..outlook import COUNTERS, HIGH, LAST_WINDOW, LOW, Estimates
 from .ranks import calibration_bins
@@ -63,6 +64,7 @@ class OutlookEvaluation:
     windows: Sequence[tuple[int | str, int | str]]  # each one's first and last time
     scores: dict[str, list[WindowScores]]  # by method, then by window
     details: dict[str, Any]
+    style: FrameStyle = field(factory=FrameStyle, eq=False, repr=False)
 
     @property
     def metrics(self) -> dict[str, float | None]:
@@ -116,14 +118,12 @@ class OutlookEvaluation:
 
     def to_frame(self) -> Any:
         """A pandas data frame with a row for each method and window."""
-        import pandas
-
         rows = [
             {"method": method, "from": start, "to": end} | dict(zip(PAIRED, self.by_window(method)[n], strict=True))
             for method in (OUTLOOK, *self.baselines)
             for n, (start, end) in enumerate(self.windows)
         ]
-        return pandas.DataFrame(rows)
+        return self.style.frame(rows, list(rows[0]))
 
     def by_window(self, method: str) -> Array:
         """(windows, PAIRED)."""

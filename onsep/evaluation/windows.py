@@ -10,14 +10,16 @@ from ..base.arrays import NONE, Array, distinct, places
 from ..base.cores import one_blas_thread
 from ..data.cadence import Cadence
 from ..data.clock import Time
-from ..data.history import History
-from ..data.names import Vocabulary
+from ..data.frames import FrameStyle
+from ..data.log import Log
+from ..data.merging import joined
 from ..data.spans import Span, SpanLike, Window
 from ..errors import InputError
 from ..forecaster import Forecaster
-from ..outlook import COUNTERS, EventsByCell, Partition, Rate, Triples, calibrated, cells_to_list, focus_of, rows_of
+from ..outlook import COUNTERS, EventsByCell, Partition, Rate, calibrated, cells_to_list, focus_of, rows_of
 from ..reading.rows import Events
 from ..results.outlooks import Focus
+from ..store.sources import to_events
 from .backtest import Learning, Period, Split, backtest
 from .questions import Round
 from .window_scores import CLUSTERS, LISTED, OUTLOOK, OutlookEvaluation, Truth, WindowScores, score_window
@@ -25,7 +27,7 @@ from .window_scores import CLUSTERS, LISTED, OUTLOOK, OutlookEvaluation, Truth, 
 
 def evaluate_outlook(
     forecaster: Forecaster,
-    events: Events,
+    events: Any,
     within: SpanLike,
     *,
     split: Split = "test",
@@ -41,6 +43,8 @@ def evaluate_outlook(
     `pattern` takes the `subject`, `relation`, `object`, `involving`, `by` and `groups` of `Forecaster.outlook`.
     `rivals` are further baselines, by name.
     """
+    events = to_events(events)
+    events = events.grouped_by(Span.parse(within).place(events, None)[0].unit) if len(events) else events
     kind = Whether(Span.parse(within), focus_of(**pattern), windows, rivals or {})
     with one_blas_thread():
         return backtest(kind, forecaster, events, Period(split, start, end), Learning(), progress)
@@ -55,9 +59,11 @@ class Whether:
         self._span, self._focus, self._most, self._rates = span, focus, windows, {**COUNTERS, **rivals}
         self._scores: dict[str, list[WindowScores]] = {name: [] for name in (OUTLOOK, *self._rates)}
         self._settings: dict[str, Any] = {}  # the outlook's, in place of a method's
+        self._style = FrameStyle()
         self._windows: list[tuple[int | str, int | str]] = []
 
     def draw(self, past: Events, period: Events) -> list[Round]:
+        self._style = past.frame_style
         end = Cadence.of_events(np.concatenate([past.time, period.time])).after(period.time[-1])
         rounds, window = list[Round](), self._span.window(period.clock, int(period.time[0]))
         while window.stop <= end and len(rounds) < self._most:
@@ -73,13 +79,13 @@ class Whether:
 
     def ask(self, forecaster: Forecaster, round_: Round) -> None:
         self._settings = asdict(forecaster.projector.config)
-        history, window = forecaster.history, Window._make(*round_.answers)
-        partition = rows_of(self._focus, history.entities.names, history.relations.names).partition
-        projection = forecaster.projector.project(history, window)
+        window, clock = Window._make(*round_.answers), round_.events.clock
+        projection = forecaster.projector.project(forecaster.observed.events, self._span, clock.show(window.start))
+        partition = rows_of(self._focus, projection.log).partition
         cells = EventsByCell.of(projection.log, partition)
         keys = distinct(np.concatenate([cells.keys, cells_to_list(projection, partition, LISTED)]))
         known = keys.searchsorted(cells.keys)
-        truth = self._truth(history, partition, keys, round_.events)
+        truth = self._truth(joined([forecaster.observed.events, round_.events]), window, partition, keys)
 
         estimates = projection.estimate(partition, keys)
         self._scores[OUTLOOK].append(score_window(truth, np.arange(len(keys)), known, estimates.chance, estimates))
@@ -87,7 +93,7 @@ class Whether:
             scores = rate(cells, projection.origin, projection.length)
             estimates = calibrated(rate, cells, projection.origin, projection.length, scores)
             self._scores[name].append(score_window(truth, known, np.arange(len(known)), scores, estimates))
-        self._windows.append((history.clock.show(window.start), history.clock.show_end(window.stop - 1)))
+        self._windows.append((clock.show(window.start), clock.show_end(window.stop - 1)))
 
     def result(self, details: dict[str, Any]) -> OutlookEvaluation:
         protocol = {"question": "whether", "within": str(self._span), "pattern": str(self._focus)}
@@ -98,19 +104,14 @@ class Whether:
             "from": self._windows[0][0],
             "to": self._windows[-1][1],
         } | protocol
-        return OutlookEvaluation(self._windows, self._scores, details)
+        return OutlookEvaluation(self._windows, self._scores, details, self._style)
 
-    def _truth(self, history: History, partition: Partition, keys: Array, events: Events) -> Truth:
+    def _truth(self, events: Events, window: Window, partition: Partition, keys: Array) -> Truth:
         """What happened, new names included: they may fall into a known group, and are otherwise missed."""
-        entities, relations = Vocabulary(), Vocabulary()
-        entities.add(history.entities.names)
-        relations.add(history.relations.names)
-        subject, object_ = (
-            entities.add(events.entities[i] for i in ids.tolist()) for ids in (events.subject, events.object)
-        )
-        happened = Triples(subject, relations.add(events.relations[i] for i in events.relation.tolist()), object_)
-        wider = rows_of(self._focus, entities.names, relations.names).partition
-        true_keys, counts = np.unique(wider.keys(happened), return_counts=True)
+        log = Log.of(events).between(window.start, None)
+        wider = rows_of(self._focus, log).partition
+        true_keys, row = np.unique(wider.keys(log.triples), return_inverse=True)
+        counts = np.bincount(row, log.count)
         true_keys, counts = true_keys[true_keys != NONE], counts[true_keys != NONE]
         own_keys = wider.key_of(partition.groups_of(keys))  # groups keep their numbers when names are added
         row = places(true_keys, own_keys)

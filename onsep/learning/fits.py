@@ -11,7 +11,6 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..base.arrays import Array
-from ..data.history import History
 
 State = dict[str, Array]
 Progress = Callable[[int, int], None]  # done, total
@@ -25,16 +24,34 @@ _UNDER_EVERY_MODEL = [
 ]
 
 
+class Timeline(Protocol):
+    """What a model learns from: a `History` or a `Log`."""
+
+    @property
+    def steps(self) -> int: ...
+
+    @property
+    def starts(self) -> Array:
+        """Each step's first row, then their total."""
+
+    @property
+    def observed(self) -> int:
+        """How many rows of events it was made from."""
+
+    def digest(self, steps: int) -> str:
+        """A hash of the first `steps`, which later ones do not change."""
+
+
 class Fits(Protocol):
     """A `kind` names everything but the events that a state depends on, in letters, digits and hyphens."""
 
-    def find(self, kind: str, history: History, steps: range) -> State | None:
+    def find(self, kind: str, history: Timeline, steps: range) -> State | None:
         """The state that was learned from the most of this history's first snapshots, if their number is in `steps`."""
 
-    def checkpoints(self, history: History, until: int) -> list[int]:
+    def checkpoints(self, history: Timeline, until: int) -> list[int]:
         """After how many snapshots a model that learns in time order should offer its state. The last is `until`."""
 
-    def keep(self, kind: str, history: History, steps: int, state: State) -> None:
+    def keep(self, kind: str, history: Timeline, steps: int, state: State) -> None:
         """Offer a state that was learned from the first `steps` snapshots."""
 
 
@@ -87,7 +104,7 @@ class FitName(NamedTuple):
     digest: str
 
     @classmethod
-    def of(cls, kind: str, history: History, steps: int) -> "FitName":
+    def of(cls, kind: str, history: Timeline, steps: int) -> "FitName":
         return cls(kind, steps, int(history.starts[steps]), history.digest(steps)[:32])
 
     @classmethod
@@ -101,7 +118,7 @@ class FitName(NamedTuple):
     def family(self) -> str:
         return self.kind.partition("-")[0]
 
-    def fits(self, history: History) -> bool:
+    def fits(self, history: Timeline) -> bool:
         """Whether it was learned from the start of `history`. Counting facts rules out most others without hashing."""
         same_size = self.steps <= history.steps and self.facts == history.starts[self.steps]
         return bool(same_size) and self == FitName.of(self.kind, history, self.steps)

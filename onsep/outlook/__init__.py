@@ -8,7 +8,7 @@ from .baselines import COUNTERS, INVERSE_AGE, LAST_WINDOW, EventsByCell, Rate, c
 from .causes import with_records
 from .config import OutlookConfig
 from .listing import cells_to_list, make_outlook
-from .partition import Log, Partition, Triples
+from .partition import Partition
 from .patterns import Rows, focus_of, read_groups, rows_of
 from .projection import Projection, Projector
 from .ranges import HIGH, LOW, Estimates
@@ -21,14 +21,12 @@ __all__ = [
     "LOW",
     "Estimates",
     "EventsByCell",
-    "Log",
     "OutlookConfig",
     "Partition",
     "Projection",
     "Projector",
     "Rate",
     "Rows",
-    "Triples",
     "calibrated",
     "cells_to_list",
     "focus_of",

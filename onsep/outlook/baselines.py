@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import NONE, Array, distinct, places, starts_of_runs
-from .partition import Log, Partition
+from ..data.log import Log
+from .partition import Partition
 from .ranges import SUREST, Estimates, fit_shapes
 
 _CALIBRATING_WINDOWS = 3
@@ -23,16 +24,17 @@ class EventsByCell(NamedTuple):
     keys: Array  # of the cells that have any
     cell: Array  # by event, like the next
     time: Array
+    events: Array  # how many each row stands for
 
     @classmethod
     def of(cls, log: Log, partition: Partition) -> "EventsByCell":
         keys = partition.keys(log.triples)
         inside = keys != NONE
-        return cls(known := distinct(keys[inside]), places(known, keys[inside]), log.time[inside])
+        return cls(known := distinct(keys[inside]), places(known, keys[inside]), log.time[inside], log.count[inside])
 
     def counts(self, start: int | None, stop: int, weights: Array | None = None) -> Array:
         rows = slice(start if start is None else self.time.searchsorted(start), self.time.searchsorted(stop))
-        return np.bincount(self.cell[rows], weights, len(self.keys))
+        return np.bincount(self.cell[rows], self.events[rows] * (1 if weights is None else weights), len(self.keys))
 
 
 Rate = Callable[[EventsByCell, int, int], Array]  # from an origin and a window's length, a score for each cell

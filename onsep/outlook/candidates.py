@@ -6,7 +6,7 @@ import numpy as np
 
 from ..base.arrays import NONE, Array, distinct, largest, places, sums_by
 from ..data.links import SIDES, link_of
-from .partition import Triples
+from ..data.log import Triples
 from .past import Past, Scale
 from .transitions import LATER, Transitions
 

@@ -9,13 +9,15 @@ from attrs import evolve
 from ..base.arrays import Array, distinct, places, starts_of_runs
 from ..base.probability import sure_share
 from ..base.words import in_how_many
+from ..data.events import EventTable
 from ..data.links import SIDES, SUBJECT_SIDE, link_count, link_of
+from ..data.log import Log
 from ..data.spans import Span, Window
 from ..results.forecasts import Mention
 from ..results.naming import Namer
 from ..results.outlooks import Cause
 from ..results.rules import Rule
-from .partition import Grouping, Log, Partition
+from .partition import Grouping, Partition
 from .transitions import first_effects
 
 _CAUSES = 2  # for a row
@@ -47,7 +49,7 @@ def count_follows(log: Log, effects: Grouping, length: int) -> Follows:
     cases = np.bincount(log.triples.relation[log.time <= last_cause], minlength=log.relations)
     # The usual share is that of all events, whatever their relation. With only one, that would be the rule itself.
     usual = followed.reshape(-1, len(SIDES), effects.groups).sum(axis=0) / max(1, cases.sum())
-    if log.relations == 1:
+    if np.count_nonzero(cases) <= 1:
         usual[:] = _share_of_windows(log, length)
     return Follows(
         cases.repeat(len(SIDES)), followed.reshape(-1, effects.groups), latest.reshape(-1, effects.groups), usual
@@ -63,7 +65,7 @@ def _share_of_windows(log: Log, length: int) -> float:
 
 
 def find_causes(
-    namer: Namer, log: Log, partition: Partition, keys: Array, effects: Sequence[str], span: Span, window: Window
+    namer: Namer, log: Log, partition: Partition, keys: Array, effects: Sequence[str | None], span: Span, window: Window
 ) -> list[list[Cause]]:
     """`effects` names each cell's relations."""
     groups = partition.groups_of(keys).relation
@@ -89,17 +91,19 @@ def find_causes(
                 break
             if (relation := recent.triples.relation[rows[i]]) not in causes:
                 figures = int(follows.followed[links[i], column]), int(follows.cases[links[i]]), usual[links[i], column]
-                event = namer(*recent.event(rows[i]))
+                event = namer(recent.names_of(rows[i]), recent.time[rows[i]])
                 causes[relation] = _cause(event, effect, sides[i] == SUBJECT_SIDE, span, *figures)
         found.append(list(causes.values()))
     return found
 
 
-def _cause(event: Mention, effect: str, direct: bool, span: Span, followed: int, cases: int, usual: float) -> Cause:
+def _cause(
+    event: Mention, effect: str | None, direct: bool, span: Span, followed: int, cases: int, usual: float
+) -> Cause:
     what = (
         "it came again"
         if direct and effect == event.relation
-        else f"{effect}{'' if direct else ' the other way'} followed"
+        else f"{effect or 'another event'}{'' if direct else ' the other way'} followed"
     )
     text = f"{event}; {what} within {span} {in_how_many(followed, cases, usual)}."
     pattern, usual = "direct" if direct else "inverse", round(float(usual), 4)
@@ -118,11 +122,11 @@ def _cause(event: Mention, effect: str, direct: bool, span: Span, followed: int,
     )
 
 
-def with_records(rules: Sequence[Rule], namer: Namer, span: Span) -> list[Rule]:
+def with_records(rules: Sequence[Rule], events: EventTable, span: Span) -> list[Rule]:
     """Each direct or inverse rule gets its cases, how many of them the effect followed, and the latest that it did."""
-    history = namer.history
-    log, ids = Log.of(history, history.steps), history.relations.ids
-    length = span.window(history.clock, int(log.time[-1])).length
+    log, namer = Log.of(events.facts()), Namer(events.clock, events.citations)
+    ids = {name: number for number, name in enumerate(log.relation_names)}
+    length = span.window(log.clock, int(log.time[-1])).length
     follows = count_follows(log, Grouping.each(log.relations), length)
     recorded = []
     for rule in rules:
@@ -137,4 +141,4 @@ def with_records(rules: Sequence[Rule], namer: Namer, span: Span) -> list[Rule]:
 
 
 def _example(namer: Namer, log: Log, cause: int, effect: int) -> str:
-    return f"{namer(*log.event(cause))}, followed {namer.history.clock.phrase(log.time[effect])}"
+    return f"{namer(log.names_of(cause), log.time[cause])}, followed {log.clock.phrase(log.time[effect])}"

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import NONE, Array, distinct, places
+from ..data.log import Log, Triples
 from ..learning.fits import Progress
 from .candidates import Candidates, find_candidates
 from .config import OutlookConfig
 from .groups import BuiltInGroups
 from .model import Inputs, LossGradient, Model, Network, Networks, Rates, rates
-from .partition import Grouping, Log, Partition, Triples
+from .partition import Grouping, Partition
 from .past import Past, Replay, Scale, Scales
 from .ranges import chance_of, fit_shapes
 from .signals import Cells, SingleEvents
@@ -40,7 +41,9 @@ class Cases(NamedTuple):
         future = log.between(origin, origin + int(scales.edges[-1]))
         cell = places(cells.keys, cells.partition.keys(future.triples))
         horizon = scales.edges.searchsorted(future.time - origin, "right") - 1
-        counts = np.bincount((cell * scales.horizons + horizon)[cell != NONE], minlength=len(cells) * scales.horizons)
+        counts = np.bincount(
+            (cell * scales.horizons + horizon)[cell != NONE], future.count[cell != NONE], len(cells) * scales.horizons
+        )
         counts = counts.reshape(len(cells), scales.horizons).astype(np.float32)
         ended = np.broadcast_to(origin + scales.edges[1:] <= log.end, counts.shape)
         return cls(*Inputs.of(cells), counts, ended)

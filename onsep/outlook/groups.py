@@ -7,12 +7,17 @@ from functools import cache
 import numpy as np
 
 from ..data.cameo import ROOT_DIGITS, cameo_words
-from ..data.history import History
+from ..data.log import Log
 from ..data.names import in_words, loosely
-from .partition import Grouping, Log
+from .partition import Grouping
 
 GroupOf = Callable[[str], str | None]  # from a name to its group, if it has one
-_QUAD_CLASSES = {5: "Verbal cooperation", 8: "Material cooperation", 14: "Verbal conflict", 20: "Material conflict"}
+_QUAD_CLASSES = {5: "Verbal cooperation", 9: "Material cooperation", 14: "Verbal conflict", 20: "Material conflict"}
+# POLECAT's types that CAMEO calls otherwise.
+_POLECAT_ROOTS = {
+    **{"agree": "03", "support": "05", "cooperate": "06", "aid": "07", "concede": "08", "retreat": "08"},
+    **{"request": "10", "accuse": "11", "mobilize": "15", "sanction": "16"},
+}
 _LAST_BRACKETS = re.compile(r"\(([^()]+)\)$")
 
 
@@ -55,8 +60,8 @@ def grouped(names: Sequence[str], groupings: Sequence[GroupOf]) -> tuple[Groupin
 class BuiltInGroups:
     """Those of a log's entities and relations."""
 
-    def __init__(self, history: History, log: Log) -> None:
-        entities, relations = history.entities.names[: log.entities], history.relations.names[: log.relations]
+    def __init__(self, log: Log) -> None:
+        entities, relations = log.entity_names, log.relation_names
         self.countries, _ = grouped(entities, [country])
         self.roots, _ = grouped(relations, [cameo_root])
         self.quads, _ = grouped(relations, [cameo_quad])
@@ -64,9 +69,9 @@ class BuiltInGroups:
 
 @cache
 def _root_codes() -> dict[str, str]:
-    return {_plain(words): code[:ROOT_DIGITS] for code, words in cameo_words().items()}
+    return _POLECAT_ROOTS | {_plain(words): code[:ROOT_DIGITS] for code, words in cameo_words().items()}
 
 
 def _plain(name: str) -> str:
-    """Data sets differ on the hyphens in CAMEO's words."""
-    return loosely(name.replace("-", " "))
+    """Data sets differ on the hyphens in CAMEO's words, and on the ending of a root's own code."""
+    return loosely(name.replace("-", " ")).removesuffix(" below").removesuffix(", not specified")

@@ -5,13 +5,11 @@ import math
 import numpy as np
 
 from ..base.arrays import NONE, Array, distinct
-from ..data.history import History
-from ..data.spans import Span, Window
-from ..results.naming import Namer
+from ..data.log import Triples
 from ..results.outlooks import Cause, Focus, Outlook, Prospect
 from .causes import find_causes
-from .partition import Partition, Triples
-from .patterns import Rows, notes_on
+from .partition import Partition
+from .patterns import notes_on, rows_of
 from .projection import Projection
 from .ranges import Estimates
 
@@ -34,26 +32,37 @@ def _inside(keys: Array) -> Array:
     return distinct(keys[keys != NONE])
 
 
-def make_outlook(
-    namer: Namer, projection: Projection, focus: Focus, rows: Rows, span: Span, window: Window, top: int, explain: int
-) -> Outlook:
-    history, partition = namer.history, rows.partition
+def make_outlook(projection: Projection, focus: Focus, top: int, explain: int) -> Outlook:
+    log, namer, span, window = projection.log, projection.namer, projection.span, projection.window
+    rows = rows_of(focus, log)  # before the fit, which takes time
+    partition = rows.partition
     keys = cells_to_list(projection, partition, top)
     estimates = projection.estimate(partition, keys)
     best = np.lexsort((-estimates.expected, -estimates.chance))[:top]
     labels = rows.labels_of(keys[best])
     evidence: list[list[Cause]] = [[] for _ in best]
     if explain and len(best):
-        effects = [relation or " or ".join(focus.relation) or "another event" for _, relation, _ in labels[:explain]]
+        effects = [relation or " or ".join(focus.relation) or None for _, relation, _ in labels[:explain]]
         evidence[:explain] = find_causes(namer, projection.log, partition, keys[best[:explain]], effects, span, window)
-    listed = _prospects(history, projection, partition, keys, estimates, best, labels, evidence)
+    listed = _prospects(projection, partition, keys, estimates, best, labels, evidence)
 
     whole, only = partition.pooled(), np.zeros(1, np.int64)
-    (total,) = _prospects(history, projection, whole, only, projection.estimate(whole, only), only, [(None,) * 3], [[]])
-    start, end = history.clock.show(window.start), history.clock.show_end(window.stop - 1)
-    notes = [*projection.notes, *notes_on(focus, history.entities.names, history.relations.names)]
+    (total,) = _prospects(projection, whole, only, projection.estimate(whole, only), only, [(None,) * 3], [[]])
+    start, end = log.clock.show(window.start), log.clock.show_end(window.stop - 1)
+    notes = [*projection.notes, *notes_on(focus, log)]
     return Outlook(
-        start, end, listed, total, _past_windows(projection), projection.learned, notes, focus, window, history.clock
+        start,
+        end,
+        listed,
+        total,
+        _past_windows(projection),
+        projection.learned,
+        notes,
+        focus,
+        window,
+        log.clock,
+        span,
+        style=projection.style,
     )
 
 
@@ -63,7 +72,6 @@ def _past_windows(projection: Projection) -> int:
 
 
 def _prospects(
-    history: History,
     projection: Projection,
     partition: Partition,
     keys: Array,
@@ -92,8 +100,9 @@ def _prospects(
                 low=int(low),
                 high=int(high),
                 usual=float(busy_windows[place] / windows),
-                last=history.clock.show(latest[place]) if place in latest else None,
+                last=log.clock.show(latest[place]) if place in latest else None,
                 evidence=causes,
+                fields=log.fields,
             )
         )
     return prospects

@@ -1,4 +1,4 @@
-"""A history as plain columns, and the ways to divide its events into cells, which are an outlook's rows."""
+"""The ways to divide a log's events into cells, which are an outlook's rows."""
 
 from typing import NamedTuple
 
@@ -6,60 +6,7 @@ import numpy as np
 from attrs import frozen
 
 from ..base.arrays import NONE, Array, places
-from ..data.cadence import Cadence
-from ..data.clock import Clock
-from ..data.history import ENTITY, LINK, OTHER, STEP, History, subject_views
-from ..data.links import relation_of
-
-
-class Triples(NamedTuple):
-    subject: Array
-    relation: Array
-    object: Array
-
-    def take(self, rows: Array | slice) -> "Triples":
-        return Triples(self.subject[rows], self.relation[rows], self.object[rows])
-
-    def reversed(self) -> "Triples":
-        return Triples(self.object, self.relation, self.subject)
-
-
-class Log(NamedTuple):
-    """Events in time order, in a history's numbers."""
-
-    triples: Triples
-    time: Array
-    entities: int
-    relations: int
-    clock: Clock
-    cadence: Cadence
-
-    @classmethod
-    def of(cls, history: History, steps: int) -> "Log":
-        """The first `steps` snapshots. Names that come later are not counted."""
-        facts = subject_views(history.between(0, steps))
-        subject, link, object_ = (facts[:, column].astype(np.int64) for column in (ENTITY, LINK, OTHER))
-        triples = Triples(subject, relation_of(link), object_)
-        entities = int(max(subject.max(), object_.max())) + 1
-        time, relations = history.times[facts[:, STEP]], int(triples.relation.max()) + 1
-        return cls(triples, time, entities, relations, history.clock, history.cadence(steps))
-
-    def between(self, start: int | None, stop: int | None) -> "Log":
-        rows = slice(*(None if time is None else int(self.time.searchsorted(time)) for time in (start, stop)))
-        return self._replace(triples=self.triples.take(rows), time=self.time[rows])
-
-    def event(self, row: int) -> tuple[int, int, int, int]:
-        subject, relation, object_ = (int(column[row]) for column in self.triples)
-        return subject, relation, object_, int(self.time[row])
-
-    @property
-    def end(self) -> int:
-        """The first time after its events at which it can have more."""
-        return self.cadence.after(self.time[-1])
-
-    @property
-    def span(self) -> int:
-        return self.end - int(self.time[0])
+from ..data.log import MISSING, Log, Triples
 
 
 class Grouping(NamedTuple):
@@ -79,6 +26,10 @@ class Grouping(NamedTuple):
     def only(self, chosen: Array) -> "Grouping":
         return Grouping(np.where(chosen, self.group_of, NONE), self.groups)
 
+    def named(self) -> "Grouping":
+        """Without the events that lack this field."""
+        return self.only(np.arange(len(self.group_of)) != MISSING)
+
     def totals(self, values: Array) -> Array:
         """By group, the sum of values by id."""
         return np.bincount(self.group_of + 1, values, self.groups + 1)[1:]
@@ -95,6 +46,7 @@ class Partition:
 
     @classmethod
     def finest(cls, log: Log) -> "Partition":
+        """A cell for each distinct event, whole or not."""
         return cls(Grouping.each(log.entities), Grouping.each(log.relations), Grouping.each(log.entities))
 
     def pooled(self) -> "Partition":

@@ -8,8 +8,9 @@ import numpy as np
 from attrs import frozen
 
 from ..base.arrays import Array, sums_by
+from ..data.log import Log, Triples
 from .config import OutlookConfig
-from .partition import Log, Partition, Triples
+from .partition import Partition
 
 HALF_LIVES = 6
 COUNT_ROWS = HALF_LIVES + 1
@@ -99,7 +100,9 @@ class Replay:
         log, half_lives = self._log.between(None, origin), self._scales.half_lives[:, None]
         new = slice(self._events, len(log.time))
         self._counts *= _decay(origin - self._origin, half_lives)
-        self._counts += sums_by(self._triple_of[new], _decay(origin - log.time[new], half_lives), len(self._seen))
+        self._counts += sums_by(
+            self._triple_of[new], _decay(origin - log.time[new], half_lives) * log.count[new], len(self._seen)
+        )
         self._counts *= self._counts > _NEGLIGIBLE_COUNT  # denormal numbers are slow
         self._seen[self._triple_of[new]] = True
         self._origin, self._events = origin, new.stop

@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from attrs import evolve
 
 from ..base.arrays import NONE, Array
 from ..data.fields import FIELDS
-from ..data.names import Speller, loosely, text_of
+from ..data.log import MISSING, Log, Triples
+from ..data.names import Speller, as_object, loosely, text_of
 from ..errors import InputError
 from ..reading.lists import read_list
 from ..results.outlooks import Focus
 from .groups import FOR_ENTITIES, FOR_RELATIONS, GroupOf, grouped
-from .partition import Grouping, Partition, Triples
+from .partition import Grouping, Partition
 
 BUILT_IN = (*FOR_ENTITIES, *FOR_RELATIONS)
 
@@ -42,22 +44,28 @@ class Rows(NamedTuple):
         return np.where(np.min(groups, axis=0, initial=0) == NONE, NONE, self.partition.key_of(groups))
 
 
-def notes_on(focus: Focus, entities: Sequence[str], relations: Sequence[str]) -> list[str]:
-    known = {loosely(name) for name in (*entities, *relations)} if focus.own_groups else ()
+def notes_on(focus: Focus, log: Log) -> list[str]:
+    known = {loosely(name) for name in (*log.entity_names, *log.relation_names)} if focus.own_groups else ()
     if unknown := [name for name in focus.own_groups if loosely(name) not in known]:
         return [f"Of the names in the groups, the events lack {len(unknown):,}, such as {unknown[0]!r}."]
     return []
 
 
-def rows_of(focus: Focus, entities: Sequence[str], relations: Sequence[str], strict: bool = True) -> Rows:
+def rows_of(focus: Focus, log: Log, strict: bool = True) -> Rows:
     """Unless `strict` is off, a pattern that matches nothing is an error."""
+    lacking = [name for name in FIELDS if name not in log.fields]
+    asked = [name for name in lacking if getattr(focus, name) or (name in focus.by and focus.by != FIELDS)]
+    if strict and asked:
+        raise InputError(f"These events have no {asked[0]}. They have {', '.join((*log.fields, 'a time'))}.")
+    entities, relations, by = log.entity_names, log.relation_names, set(focus.by) - set(lacking)
+    focus = evolve(focus, object=[as_object(name, log.object_kind, entities) for name in focus.object])
     entity_names = _Names(entities, "entity", FOR_ENTITIES, focus, strict)
     kinds = (entity_names, _Names(relations, "relation", FOR_RELATIONS, focus, strict), entity_names)
     fields, labels = [], list[Sequence[str | None]]()
     for name, names in zip(FIELDS, kinds, strict=True):
-        whole = names.field if name in focus.by else Grouping.pooled(len(names.field.group_of))
+        whole = names.field.named() if name in by else Grouping.pooled(len(names.field.group_of))
         fields.append(whole.only(names.matching(getattr(focus, name))) if getattr(focus, name) else whole)
-        labels.append(names.labels if name in focus.by else [None])
+        labels.append(names.labels if name in by else [None])
     subject, relation, object_ = fields
     involved = entity_names.matching(focus.involving) if focus.involving else None
     return Rows(Partition(subject, relation, object_, involved), tuple(labels))
@@ -82,6 +90,7 @@ class _Names:
 
     def matching(self, patterns: Sequence[str]) -> Array:
         chosen: Array = np.any([self._match(pattern) for pattern in patterns], axis=0)
+        chosen[MISSING] = False
         return chosen
 
     def _match(self, pattern: str) -> Array:
@@ -115,7 +124,7 @@ class _Names:
         wanted = loosely(re.sub(r"^\w+:|[*?]", "", pattern))
         close = [*get_close_matches(wanted, known), *[name for name in known if wanted in name][:3]]
         if not close:
-            return f"Known ones include {list(self._names[:5])}."
+            return f"Known ones include {list(self._names[1:6])}."
         return f"Did you mean {', '.join(repr(known[name]) for name in dict.fromkeys(close))}?"
 
 

@@ -7,10 +7,11 @@ from typing import Protocol
 import numpy as np
 
 from ..base.arrays import NONE, Array, distinct, places, starts_of_runs
+from ..data.log import Log, Triples
 from .candidates import Candidates, find_candidates
 from .config import OutlookConfig
 from .model import Inputs, Model, Rates
-from .partition import Log, Partition, Triples
+from .partition import Partition
 from .past import Replay
 from .ranges import USUAL_SHAPES, Estimates, chance_of
 from .signals import Cells, SingleEvents
@@ -88,9 +89,10 @@ class LearnedPredictor:
         busy = np.flatnonzero(estimates.expected > config.busy_count)
         if windows < _FEWEST_WINDOWS or not len(busy):
             return estimates
-        cell, ages = partition.ages_by_cell(keys[busy], log.between(origin - windows * length, None), origin)
-        back = (ages - 1) // length
-        counts = np.bincount(cell * windows + back, minlength=len(busy) * windows).reshape(-1, windows)
+        lately = log.between(origin - windows * length, None)
+        cell = places(keys[busy], partition.keys(lately.triples))
+        slot = np.where(cell == NONE, 0, 1 + cell * windows + (origin - lately.time - 1) // length)
+        counts = np.bincount(slot, lately.count, len(busy) * windows + 1)[1:].reshape(-1, windows)
 
         # A cell must be busy by both accounts, or a single burst would pass for its level.
         excess = np.maximum(np.minimum(np.median(counts, axis=1), estimates.expected[busy]) - config.busy_count, 0)
@@ -136,7 +138,7 @@ class SmoothedPredictor:
         sightings = cell[inside][order][starts_of_runs(cell[inside][order], pair[order], step[order])]
         by_pairs = self._discounted(np.bincount(sightings, minlength=len(keys))) * np.log1p(window / self._steps)
         chance = chance_of(np.maximum(-log_none[row], by_pairs))
-        expected = self._discounted(np.bincount(cell[inside], minlength=len(keys))) * window / self._steps
+        expected = self._discounted(np.bincount(cell[inside], log.count[inside], len(keys))) * window / self._steps
         return Estimates.of(chance, np.maximum(expected, chance), USUAL_SHAPES)
 
     def _discounted(self, counts: Array) -> Array:

@@ -1,23 +1,30 @@
 """From a history to what can be said of a window: fitting the model, keeping it, and checking the window."""
 
 import math
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+from attrs import evolve, frozen
 
 from ..base.arrays import Array
 from ..base.cores import one_blas_thread
 from ..data.cadence import RECENT_SNAPSHOTS
-from ..data.history import History, subject_views
-from ..data.spans import Window
+from ..data.clock import Time
+from ..data.events import EventTable
+from ..data.frames import FrameStyle
+from ..data.log import Log
+from ..data.observed import NO_EARLIER_EVENTS
+from ..data.spans import Span, Window
 from ..errors import InputError
-from ..learning.fits import Fits, Progress, fit_kind
+from ..learning.fits import FitName, Fits, Progress, fit_kind
+from ..results.naming import Namer
 from .config import OutlookConfig
 from .fitting import fit
 from .groups import BuiltInGroups
 from .model import Model
-from .partition import Log, Partition
+from .partition import Partition
 from .predictors import LearnedPredictor, Predictor, SmoothedPredictor
 from .ranges import Estimates
 from .signals import EVENT_SIGNALS
@@ -29,14 +36,23 @@ _MODEL_SOURCES = [
 ]
 
 
-class Projection(NamedTuple):
+@frozen(eq=False, slots=False)
+class Projection:
     """What can be said of one window."""
 
     log: Log
-    predictor: Predictor
+    make_predictor: Callable[[], Predictor]
     origin: int  # the time from which it looks
     length: int  # of the window, in whole steps of the log
     notes: list[str]
+    span: Span
+    window: Window
+    namer: Namer
+    style: FrameStyle
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return self.make_predictor()
 
     @property
     def learned(self) -> bool:
@@ -48,79 +64,81 @@ class Projection(NamedTuple):
 
 
 class Projector:
-    """It follows one growing history."""
-
     def __init__(self, config: OutlookConfig, fits: Fits, on_progress: Progress | None) -> None:
         EVENT_SIGNALS.require(config.without)
         self.config, self._fits, self._on_progress = config, fits, on_progress
-        self._model: Model | None = None
-        self._model_steps = 0  # that it was fitted on
-        self._predictors: dict[int, Predictor] = {}  # by origin
-        self._predictor_steps = 0  # that they have seen
+        self._model: tuple[FitName, Model] | None = None
+        self._predictors: dict[tuple[str, int, int], Predictor] = {}
 
-    def project(self, history: History, window: Window) -> Projection:
-        log, notes = Log.of(history, history.steps), []
+    def project(self, events: EventTable, span: Span, at: Time | None) -> Projection:
+        clock, window = span.place(events, at)
+        past = events.earlier_than(clock.first_second(window.start)).grouped_by(clock.unit)
+        if not past.counts.any():
+            raise InputError(NO_EARLIER_EVENTS)
+        log, notes = Log.of(past), []
         length = _whole_steps(log, window)
         # After a longer silence than the log has lately had, its events have more likely not been collected.
-        last, pause = int(log.time[-1]), int(np.diff(history.times[-RECENT_SNAPSHOTS:]).max(initial=1))
+        last, pause = int(log.reported[-1]), int(np.diff(log.reported[-RECENT_SNAPSHOTS:]).max(initial=1))
         origin = log.cadence.at_or_after(min(window.start, last + pause))
         if origin < window.start:
             notes.append(
-                f"The events end at {history.clock.show(last)}, well before the window. These figures are as if it "
+                f"The events end at {clock.show(last)}, well before the window. These figures are as if it "
                 "came right after them, so they make too much of the latest events."
             )
-        if not self._steps_to_fit(history):
+        if not self._steps_to_fit(log):
             notes.append(
                 f"The log is too short to learn from, which takes about {self.config.least_events} events at "
                 f"{self.config.least_snapshots} times. These are smoothed rates of past events, with no new ones "
                 "foreseen."
             )
-        if self._predictor_steps != history.steps:
-            self._predictors, self._predictor_steps = {}, history.steps
-        return Projection(log, self._predictor(history, log, origin), origin, length, notes)
+        predictor = partial(self._predictor, log, log, origin)
+        return Projection(
+            log, predictor, origin, length, notes, span, window, Namer(clock, past.citations), past.frame_style
+        )
 
-    def previous(self, history: History, projection: Projection) -> Projection | None:
+    def previous(self, projection: Projection) -> Projection | None:
         """The window before, as the same model sees it from its start. None if the log does not reach that far."""
         origin = projection.origin - projection.length
         log = projection.log.between(None, origin)
-        if not len(log.time) or (self._model and origin <= self._model.start):
+        if not len(log.time) or (self._model and origin <= self._model[1].start):
             return None
-        return projection._replace(log=log, predictor=self._predictor(history, log, origin), origin=origin)
+        return evolve(
+            projection, log=log, make_predictor=partial(self._predictor, projection.log, log, origin), origin=origin
+        )
 
-    def _predictor(self, history: History, log: Log, origin: int) -> Predictor:
-        if origin not in self._predictors:
+    def _predictor(self, whole: Log, log: Log, origin: int) -> Predictor:
+        if (key := (log.clock.unit, whole.observed, origin)) not in self._predictors:
             if len(self._predictors) == _KEPT_PREDICTORS:
                 self._predictors.clear()
-            if steps := self._steps_to_fit(history):
-                model, countries = self._fitted(history, steps), BuiltInGroups(history, log).countries
-                self._predictors[origin] = LearnedPredictor(model, log, origin, countries.group_of, self.config)
+            if steps := self._steps_to_fit(whole):
+                model, countries = self._fitted(whole, steps), BuiltInGroups(log).countries
+                self._predictors[key] = LearnedPredictor(model, log, origin, countries.group_of, self.config)
             else:
-                self._predictors[origin] = SmoothedPredictor(log, origin)
-        return self._predictors[origin]
+                self._predictors[key] = SmoothedPredictor(log, origin)
+        return self._predictors[key]
 
-    def _steps_to_fit(self, history: History) -> int:
+    def _steps_to_fit(self, log: Log) -> int:
         """The latest of a fixed ladder of sizes, or 0 for a log that is too short.
 
         So a model depends on the events alone, and most weeks need no new one.
         """
-        config, bulk = self.config, history.starts[1:] * (history.times - history.times[0] + 1.0)
+        config, bulk = self.config, log.starts[1:] * (log.reported - log.reported[0] + 1.0)
         rung = config.refit_growth ** math.floor(math.log(bulk[-1], config.refit_growth))
-        steps = min(history.steps, int(bulk.searchsorted(rung)) + 1)
-        events = len(subject_views(history.between(0, steps)))
-        return steps if steps >= config.least_snapshots and events >= config.least_events else 0
+        steps = min(log.steps, int(bulk.searchsorted(rung)) + 1)
+        return steps if steps >= config.least_snapshots and log.starts[steps] >= config.least_events else 0
 
-    def _fitted(self, history: History, steps: int) -> Model:
-        if self._model and self._model_steps == steps:
-            return self._model
-        kind = fit_kind("outlook", _MODEL_SOURCES, self.config.shaping_the_fit())
-        if state := self._fits.find(kind, history, range(steps, steps + 1)):
+    def _fitted(self, log: Log, steps: int) -> Model:
+        name = FitName.of(fit_kind("outlook", _MODEL_SOURCES, self.config.shaping_the_fit()), log, steps)
+        if self._model and self._model[0] == name:
+            return self._model[1]
+        if state := self._fits.find(name.kind, log, range(steps, steps + 1)):
             model = Model.from_state(state)
         else:
-            log = Log.of(history, steps)
+            early = log.first_steps(steps)
             with one_blas_thread():
-                model = fit(log, BuiltInGroups(history, log), self.config, self._on_progress)
-            self._fits.keep(kind, history, steps, model.to_state())
-        self._model, self._model_steps = model, steps
+                model = fit(early, BuiltInGroups(early), self.config, self._on_progress)
+            self._fits.keep(name.kind, log, steps, model.to_state())
+        self._model = name, model
         return model
 
 

@@ -12,8 +12,9 @@ from attrs import frozen
 
 from ..base.arrays import NONE, Array, chunks, distinct, places, ranges_of, starts_of_runs, sums_at, sums_by
 from ..data.links import SIDES, link_of
+from ..data.log import Triples
 from ..learning.signal_table import Signal, SignalTable
-from .partition import Grouping, Partition, Triples
+from .partition import Grouping, Partition
 from .past import COUNT_ROWS, HALF_LIVES, Past, Scale
 from .transitions import LATER, SOON, Transitions
 

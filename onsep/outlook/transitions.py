@@ -7,8 +7,9 @@ import numpy as np
 
 from ..base.arrays import NONE, Array, chunks, largest, ranges_of, starts_of_runs, unordered_pairs
 from ..data.links import SIDES, link_count, link_of, relation_of, side_of
+from ..data.log import Log
 from .config import OutlookConfig
-from .partition import Grouping, Log
+from .partition import Grouping
 from .past import Scale, Scales
 
 SOON, LATER = range(2)  # measured over a short and a long window

@@ -14,6 +14,7 @@ from ..scoring.choose import Choice
 from .templates import Templates, shown
 
 _OTHER_RELATION = 0.1
+_NAMELESS_VERB = "links"  # a line of a prompt needs one
 _COUNTED = 4000  # facts that say which relations are common
 
 
@@ -60,7 +61,7 @@ def forecast_choice(chain: Chain, history: History, key: Key, templates: Templat
 
 def _in_names(history: History, key: Key, link: int, other: int | None) -> dict[str, str]:
     relations, relation = history.relations.names, relation_of(link)
-    verb = shown(relations[relation]) if relation < len(relations) else "?"
+    verb = shown(relations[relation] or _NAMELESS_VERB) if relation < len(relations) else "?"
     return {
         "entity": shown(key.name),
         "relation": verb if side_of(link) == SUBJECT_SIDE else f"{verb} (by)",

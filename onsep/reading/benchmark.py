@@ -16,7 +16,7 @@ from ..data.clock import WITHIN_A_DAY, Clock, Unit
 from ..data.fields import COLUMNS
 from ..data.intake import Fault
 from ..errors import InputError
-from .cells import Cells, Column
+from .cells import Cells, Column, Values
 from .delimited import TextFile, open_delimited
 from .recognise import by_numbers
 from .rows import Dialect, Events, build_events
@@ -24,11 +24,12 @@ from .table import ReadOptions, select_cells
 from .times import TimeColumn, TimeOptions, parse_times
 
 TRAIN, TEST = "train.txt", "test.txt"
-_VALID = ("valid.txt", "val.txt", "dev.txt")
+_ENDS_OF_A_ROW = ("subject", "object")
+_VALID_FILES = ("valid.txt", "val.txt", "dev.txt")
 ENTITY_TABLES = ("entity2id.txt", "entity2id.json")
 RELATION_TABLES = ("relation2id.txt", "relation2id.json")
 TIME_TABLES = ("time2id.txt", "time2id.json", "ts2id.txt", "ts2id.json")
-FOLDER_FILES = (TRAIN, *_VALID, TEST, *ENTITY_TABLES, *RELATION_TABLES, *TIME_TABLES)
+FOLDER_FILES = (TRAIN, *_VALID_FILES, TEST, *ENTITY_TABLES, *RELATION_TABLES, *TIME_TABLES)
 
 
 class _Span(NamedTuple):
@@ -42,21 +43,22 @@ def is_benchmark(files: Iterable[str]) -> bool:
 
 
 def read_benchmark(folder: Path, name: str, options: ReadOptions) -> Events:
-    valid = _first_present(folder, _VALID)
+    valid = _first_present(folder, _VALID_FILES)
     files = [folder / TRAIN, *([valid] if valid else []), folder / TEST]
     cells = Cells.stack({path.name: _read_split(path, options.encoding) for path in files})
-    of_ids = all(text.isdecimal() for text in (*cells.subject.texts, *cells.object.texts))
+    of_ids = all(text.isdecimal() for end in _ENDS_OF_A_ROW for text in cells.names[end].texts)
     if of_ids:
         cells = _with_names(cells, folder, options.encoding)
     cells, times = _read_times(cells, folder, options)
     splits, notes = _splits(cells, times, name)
-    events = build_events(cells, times, Dialect(verbatim=of_ids), name, COLUMNS, notes)
-    (intake,) = events.intake
-    if intake.duplicates:
+    times, labels = evolve(times, notes=(*notes, *times.notes)), {role: role for role in COLUMNS}
+    events = build_events(cells, times, options.times, Dialect(verbatim=of_ids), name, labels)
+    (intake,), tested = events.intake, events[events.row_of(splits[-1]) :]
+    if len(tested.facts()) < len(tested):
         note = "A backtest scores a repeated test row once. Other programs score every copy, so figures can differ."
         intake = evolve(intake, notes=(*intake.notes, note))
-    whole = len(events) and events.time[-1] >= splits[-1]  # `until` may have cut off the test split
-    return evolve(events, splits=splits if whole else None, intake=(evolve(intake, latest=()),))
+    # `until` may have cut off the test split.
+    return evolve(events, splits=splits if len(tested) else None, intake=(evolve(intake, latest=()),))
 
 
 def _first_present(folder: Path, names: Iterable[str]) -> Path | None:
@@ -69,11 +71,11 @@ def _read_split(path: Path, encoding: str | None) -> Cells:
     # numpy reads a file of nothing but integers several times faster. An empty file only warns.
     with suppress(ValueError, UserWarning), warnings.catch_warnings(action="error"):
         ids = np.loadtxt(path, dtype=np.int64, usecols=range(4), ndmin=2, encoding=encoding or "utf-8-sig")
-        subject, relation, object_, time = map(_id_column, ids.T)
-        lines = np.arange(1, len(ids) + 1, dtype=np.int32)
-        return Cells(subject, relation, object_, time, lines, np.zeros(len(ids), dtype=np.bool_))
+        names = dict(zip(COLUMNS, map(_id_column, ids.T), strict=True))
+        time, lines = Values.of(names.pop("time")), np.arange(1, len(ids) + 1, dtype=np.int32)
+        return Cells(names, {"time": time}, lines, np.zeros(len(ids), dtype=np.bool_))
     sheet = open_delimited(file)
-    if not sheet.head or (layout := by_numbers(sheet.head, ["1", "2", "3", "4"])) is None:
+    if not sheet.head or (layout := by_numbers(sheet.head, dict(zip(COLUMNS, "1234", strict=True)))) is None:
         raise InputError(
             f"Cannot read {path}. Each line needs a subject, a relation, an object and a time, as four integers or "
             "as names with tabs between them."
@@ -93,12 +95,13 @@ def _id_column(ids: NDArray[np.int64]) -> Column:
 
 def _with_names(cells: Cells, folder: Path, encoding: str | None) -> Cells:
     """Ids that have no table stay as they are."""
+    columns = dict(cells.names)
     if path := _first_present(folder, ENTITY_TABLES):
         names = read_id_table(path, encoding)
-        cells = evolve(cells, subject=_look_up(cells.subject, names, path), object=_look_up(cells.object, names, path))
-    if (path := _first_present(folder, RELATION_TABLES)) and all(map(str.isdecimal, cells.relation.texts)):
-        cells = evolve(cells, relation=_look_up(cells.relation, read_id_table(path, encoding), path))
-    return cells
+        columns |= {end: _look_up(columns[end], names, path) for end in _ENDS_OF_A_ROW}
+    if (path := _first_present(folder, RELATION_TABLES)) and all(map(str.isdecimal, columns["relation"].texts)):
+        columns["relation"] = _look_up(columns["relation"], read_id_table(path, encoding), path)
+    return evolve(cells, names=columns)
 
 
 def _look_up(column: Column, names: dict[int, str], path: Path) -> Column:
@@ -110,34 +113,35 @@ def _look_up(column: Column, names: dict[int, str], path: Path) -> Column:
 
 def _read_times(cells: Cells, folder: Path, options: ReadOptions) -> tuple[Cells, TimeColumn]:
     """A benchmark's own snapshots stay apart, unless the user asks for longer ones."""
-    asked = options.times
-    if all(text.lstrip("-").isdecimal() for text in cells.time.texts):
+    asked, time = options.times, cells.values["time"]
+    if all(text.lstrip("-").isdecimal() for text in time.values):
         path = _first_present(folder, TIME_TABLES) if asked.unit is not Unit.NUMBER else None
         dates = read_id_table(path, options.encoding) if path else {}
-        if path and all(int(text) in dates for text in cells.time.texts):
-            cells = evolve(cells, time=_look_up(cells.time, dates, path))
+        if path and all(int(text) in dates for text in time.values):
+            time = Values.of(_look_up(Column(time.values.tolist(), time.codes), dates, path))
+            cells = evolve(cells, values={"time": time})
         else:
-            times = parse_times(cells.time, asked if asked.unit else evolve(asked, snapshot=Unit.NUMBER))
+            times = parse_times(time, asked if asked.unit else evolve(asked, snapshot=Unit.NUMBER))
             unused = [f"{path.name} lacks some of the times, so they all stay numbers."] if path else []
             return cells, evolve(times, notes=(*times.notes, *unused))
-    return cells, _in_longest_unit(cells.time, asked)
+    return cells, _in_longest_unit(time, asked)
 
 
-def _in_longest_unit(column: Column, asked: TimeOptions) -> TimeColumn:
+def _in_longest_unit(column: Values, asked: TimeOptions) -> TimeColumn:
     times = parse_times(column, asked)
-    if times.seconds is None:
+    if asked.unit or times.clock.unit is not Unit.DAY:
         return times
-    seconds = np.unique(times.seconds)
+    seconds = np.unique(times.exact)
     units = (Unit.DAY, *reversed(WITHIN_A_DAY))
     unit = next(unit for unit in units if len(np.unique(Clock(unit).from_seconds(seconds))) == len(seconds))
     return parse_times(column, evolve(asked, snapshot=unit))
 
 
 def _spans(cells: Cells, times: TimeColumn, name: str) -> list[_Span]:
-    read = np.isin(times.faults, (Fault.NONE, Fault.LATE))
+    read = times.faults == Fault.NONE
     spans = []
     for part, codes in zip(
-        cells.parts, np.split(cells.time.codes, [p.first_row for p in cells.parts[1:]]), strict=True
+        cells.parts, np.split(cells.values["time"].codes, [p.first_row for p in cells.parts[1:]]), strict=True
     ):
         found = times.times[read & (np.bincount(codes, minlength=len(read)) > 0)]
         if not len(found):
@@ -161,7 +165,7 @@ def _splits(cells: Cells, times: TimeColumn, name: str) -> tuple[tuple[int, int]
     test = spans[-1].first
     if len(spans) == 3:
         return (spans[1].first, test), notes
-    all_times = np.unique(times.times[np.isin(times.faults, (Fault.NONE, Fault.LATE))])
+    all_times = np.unique(times.times[times.faults == Fault.NONE])
     trained = int(np.searchsorted(all_times, test))
     valid = int(all_times[max(trained - (len(all_times) - trained), (trained + 1) // 2)])
     return (valid, test), [*notes, f"There is no valid.txt, so validation takes {TRAIN} from time {show(valid)} on."]

@@ -1,7 +1,7 @@
 """A table of text cells, whatever holds it. Each distinct text is read once, however often it stands."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 from itertools import compress, count
 from operator import itemgetter
@@ -11,6 +11,11 @@ import numpy as np
 from attrs import field, frozen
 from numpy.typing import NDArray
 
+from ..base.arrays import Array
+from ..data.events import TEXT_TYPE
+from ..errors import InputError
+
+_MOST_REMEMBERED = 2**17  # distinct values, past which a dictionary would take more memory than it saves
 HEAD = 200  # rows from which a table's layout is told
 Row = list[str]
 
@@ -56,12 +61,57 @@ class ColumnBuilder:
         self._codes: dict[str, int] = defaultdict(count().__next__)  # a new text takes the next code
         self._batches = [np.zeros(0, dtype=np.int32)]
 
+    def __len__(self) -> int:
+        return len(self._codes)
+
     def add(self, cells: Iterable[str], order: NDArray[np.int32] | None = None) -> None:
         codes = np.fromiter(map(self._codes.__getitem__, cells), dtype=np.int32)
         self._batches.append(codes if order is None else codes[order])
 
     def finish(self) -> Column:
         return Column(list(self._codes), np.concatenate(self._batches))
+
+
+class Values(NamedTuple):
+    """A column of times, numbers or ids, which may all differ. Row `i` holds `values[codes[i]]`."""
+
+    values: Array  # texts without surrounding spaces, or the dates or numbers of a typed source
+    codes: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, column: Column) -> "Values":
+        return cls(_packed(column.texts), column.codes)
+
+    @classmethod
+    def stack(cls, columns: Sequence["Values"]) -> "Values":
+        starts = np.cumsum([0, *(len(column.values) for column in columns)], dtype=np.int32)
+        codes = [column.codes + start for column, start in zip(columns, starts, strict=False)]
+        return cls(np.concatenate([column.values for column in columns]), np.concatenate(codes))
+
+    def counts(self) -> NDArray[np.int64]:
+        return np.bincount(self.codes, minlength=len(self.values))
+
+    def at(self, row: int) -> str:
+        return str(self.values[self.codes[row]])
+
+
+class ValuesBuilder:
+    def __init__(self) -> None:
+        self._done, self._current = list[Values](), ColumnBuilder()
+
+    def add(self, cells: Iterable[str]) -> None:
+        self._current.add(cells)
+        if len(self._current) > _MOST_REMEMBERED:
+            self._done.append(Values.of(self._current.finish()))
+            self._current = ColumnBuilder()
+
+    def finish(self) -> Values:
+        done, self._done = self._done, []
+        return Values.stack([*done, Values.of(self._current.finish())])
+
+
+def _packed(texts: list[str]) -> Array:
+    return np.array(list(map(str.strip, texts)), TEXT_TYPE)
 
 
 class Part(NamedTuple):
@@ -73,12 +123,10 @@ class Part(NamedTuple):
 
 @frozen
 class Cells:
-    """The four cells of every data row of a source."""
+    """The cells of every data row of a source, by role."""
 
-    subject: Column
-    relation: Column
-    object: Column
-    time: Column
+    names: Mapping[str, Column]  # the fields that it has
+    values: Mapping[str, Values]  # the time, and any time of day, count, amount and id
     lines: NDArray[np.int32]
     overlong: NDArray[np.bool_]  # rows that run past the last column, whose cells may have shifted
     parts: tuple[Part, ...] = ()
@@ -90,11 +138,11 @@ class Cells:
         if len(tables) == 1:
             return tables[0]
         starts = np.cumsum([0, *(len(table.lines) for table in tables)]).tolist()
+        if len({(*table.names, *table.values) for table in tables}) > 1:
+            raise InputError(f"The columns of {' and '.join(parts)} do not read alike. Name them with --columns.")
         return cls(
-            Column.stack([table.subject for table in tables]),
-            Column.stack([table.relation for table in tables]),
-            Column.stack([table.object for table in tables]),
-            Column.stack([table.time for table in tables]),
+            {role: Column.stack([table.names[role] for table in tables]) for role in tables[0].names},
+            {role: Values.stack([table.values[role] for table in tables]) for role in tables[0].values},
             np.concatenate([table.lines for table in tables]),
             np.concatenate([table.overlong for table in tables]),
             tuple(map(Part, parts, starts)),
@@ -120,6 +168,7 @@ class Selection(NamedTuple):
     """Some columns of the rows that hold anything."""
 
     columns: dict[int, Column]
+    values: dict[int, Values]
     lines: NDArray[np.int32]
     overlong: NDArray[np.bool_]
 
@@ -132,7 +181,11 @@ class Sheet(Protocol):
     def head(self) -> list[Row]:
         """The first rows, made equally long."""
 
-    def select(self, columns: Sequence[int], first_row: int, width: int) -> Selection:
+    @property
+    def decimal(self) -> str | None:
+        """The decimal mark that such a source uses, if its kind tells."""
+
+    def select(self, columns: Collection[int], values: Collection[int], first_row: int, width: int) -> Selection:
         """The rows from `head[first_row]` on. One with text past `width` cells is overlong."""
 
     def zone(self, column: int) -> tzinfo | None:
@@ -146,21 +199,23 @@ class RowSheet:
     name: str
     head: list[Row]
     batches: Callable[[], Iterator[Batch]]
+    decimal: str | None
 
     @classmethod
-    def of(cls, name: str, batches: Callable[[], Iterator[Batch]]) -> "RowSheet":
+    def of(cls, name: str, batches: Callable[[], Iterator[Batch]], decimal: str | None = ".") -> "RowSheet":
         head: list[Row] = []
         for batch in batches():
             head += _filled(batch).rows
             if len(head) >= HEAD:
                 break
         width = max(map(len, head[:HEAD]), default=0)
-        return cls(name, [_padded(row, width) for row in head[:HEAD]], batches)
+        return cls(name, [_padded(row, width) for row in head[:HEAD]], batches, decimal)
 
-    def select(self, columns: Sequence[int], first_row: int, width: int) -> Selection:
-        builders = {column: ColumnBuilder() for column in columns}
+    def select(self, columns: Collection[int], values: Collection[int], first_row: int, width: int) -> Selection:
+        names, others = {column: ColumnBuilder() for column in columns}, {column: ValuesBuilder() for column in values}
+        adders = [(itemgetter(column), each[column].add) for each in (names, others) for column in each]
         all_lines, overlong = [np.zeros(0, dtype=np.int32)], [np.zeros(0, dtype=np.bool_)]
-        needed, to_skip = max(columns) + 1, first_row
+        needed, to_skip = max([*columns, *values]) + 1, first_row
         for batch in self.batches():
             lines, rows = _filled(batch)
             skipped = min(to_skip, len(rows))
@@ -168,15 +223,19 @@ class RowSheet:
             widths = set(map(len, rows))
             if min(widths, default=needed) < needed:
                 rows = [_padded(row, needed) for row in rows]
-            for column, builder in builders.items():
-                builder.add(map(itemgetter(column), rows))
+            for cell_of, add in adders:
+                add(map(cell_of, rows))
             all_lines.append(np.fromiter(lines, dtype=np.int32))
             if max(widths, default=0) > width:
                 overlong.append(np.array([_has_text(row[width:]) for row in rows]))
             else:
                 overlong.append(np.zeros(len(rows), dtype=np.bool_))
-        found = {column: builder.finish() for column, builder in builders.items()}
-        return Selection(found, np.concatenate(all_lines), np.concatenate(overlong))
+        return Selection(
+            {column: builder.finish() for column, builder in names.items()},
+            {column: builder.finish() for column, builder in others.items()},
+            np.concatenate(all_lines),
+            np.concatenate(overlong),
+        )
 
     def zone(self, column: int) -> None:
         return None

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,6 +17,7 @@ from attrs import frozen
 from ..errors import InputError
 from .cells import Batch, Row, RowSheet
 from .rows import refuse_many_rows
+from .times import is_date
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -24,9 +25,10 @@ if TYPE_CHECKING:
 MAX_BYTES = 16 * 2**30
 MAX_LINE = 2_000_000
 _BLOCK = 2**14  # characters; the rows of a small block stay in the processor's cache
-_DELIMITERS = ",\t;|"
+_DELIMITERS = "\t;|,"  # a comma comes last, since it also stands in names and numbers
 _SPACES = " "
 _SAMPLE_LINES, _SAMPLE_LENGTH = 50, 50_000
+_DATES_TRIED = 4  # lines, to tell a file that holds nothing but times
 COMMENT = re.compile(r"%|#(\s|$)")  # as SNAP and KONECT head their files; #1 is a name
 _SPACE_IN_TIME = re.compile(r"(?<=\d{4}-\d\d-\d\d) (?=\d\d:\d\d)")
 _QUOTED = r'[^"]*+(?:""[^"]*+)*+'  # what can stand between a cell's quotes
@@ -37,7 +39,7 @@ _STAYS_OPEN = re.compile(_QUOTED)
 def refuse_large(size: int, source: str) -> None:
     if size > MAX_BYTES:
         raise InputError(
-            f"{source} is over {MAX_BYTES // 2**30} GiB when unpacked. Keep only its four columns, or fewer years."
+            f"{source} is over {MAX_BYTES // 2**30} GiB when unpacked. Keep only the columns in use, or fewer years."
         )
 
 
@@ -49,7 +51,7 @@ class TextFile(NamedTuple):
     def check_size(self) -> None:
         """Counting lines is a hundred times quicker than reading rows, so a file past a limit is refused at once."""
         size = line_feeds = returns = line = 0
-        with self._bytes() as file:
+        with self.open_bytes() as file:
             while chunk := file.read(MAX_LINE // 2):
                 size += len(chunk)
                 line_feeds += chunk.count(b"\n")
@@ -61,7 +63,7 @@ class TextFile(NamedTuple):
                     raise InputError(f"{self.name} has a line over {MAX_LINE:,} bytes. Save it with one event a line.")
 
     def open(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(self._bytes(), encoding=self.encoding or "utf-8-sig")
+        return io.TextIOWrapper(self.open_bytes(), encoding=self.encoding or "utf-8-sig")
 
     def blocks(self) -> Iterator[str]:
         """The text in pieces of whole lines, without each piece's last line break."""
@@ -69,7 +71,7 @@ class TextFile(NamedTuple):
             while block := file.read(_BLOCK):
                 yield (block + file.readline()).removesuffix("\n")
 
-    def _bytes(self) -> io.BufferedReader | gzip.GzipFile:
+    def open_bytes(self) -> io.BufferedReader | gzip.GzipFile:
         return gzip.open(self.path) if self.path.suffix.lower() == ".gz" else self.path.open("rb")
 
 
@@ -77,7 +79,9 @@ def open_delimited(file: TextFile) -> RowSheet:
     file.check_size()
     lines = chain.from_iterable(block.split("\n") for block in file.blocks())
     sample = list(islice((line[:_SAMPLE_LENGTH] for line in lines if _is_row(line)), _SAMPLE_LINES))
-    return RowSheet.of(file.name, _Splitter(file, *_shape(sample)).batches)
+    delimiter, width = _shape(sample)
+    # Spreadsheets write semicolons where the comma is the decimal mark, and 1.234 may then be a thousand and more.
+    return RowSheet.of(file.name, _Splitter(file, delimiter, width).batches, None if delimiter == ";" else ".")
 
 
 def _is_row(line: str) -> bool:
@@ -85,20 +89,27 @@ def _is_row(line: str) -> bool:
 
 
 def _shape(lines: list[str]) -> tuple[str, int]:
-    """The delimiter that cuts the most lines into equally many cells, and that number."""
+    """The delimiter that cuts the largest share of the rows into equally many cells, and that number."""
 
-    def widths(delimiter: str) -> Counter[int]:
-        return Counter(len(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))) for line in lines)
+    def commonest(rows: Iterable[Row]) -> tuple[float, int]:
+        counts = Counter(map(len, rows))
+        return max(((count / counts.total(), width) for width, count in counts.items() if width > 1), default=(0, 1))
 
-    def commonest(counts: Counter[int], fewest: int) -> tuple[int, int]:
-        return max(((count, width) for width, count in counts.items() if width >= fewest), default=(0, 1))
+    def shape(delimiter: str) -> tuple[float, int]:
+        reader = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+        by_line = commonest(next(reader([line])) for line in lines)
+        with suppress(csv.Error):  # a quoted cell may hold several lines, or a stray quote may swallow them
+            return max(by_line, commonest(reader(lines)))
+        return by_line
 
-    shapes = {delimiter: commonest(widths(delimiter), 3) for delimiter in _DELIMITERS}
+    shapes = {delimiter: shape(delimiter) for delimiter in _DELIMITERS}
     delimiter = max(shapes, key=shapes.__getitem__)
-    count, width = shapes[delimiter]
+    share, width = shapes[delimiter]
+    if width <= 2 and lines and all(map(is_date, lines[-_DATES_TRIED:][1:] or lines)):
+        return "\t", 1
     # Names have spaces in them, so spaces part the cells only where nothing else does.
-    spaced_count, spaced_width = commonest(Counter(len(_SPACE_IN_TIME.sub("T", line).split()) for line in lines), 3)
-    if spaced_count > 2 * count and not all("," in line for line in lines):
+    spaced_share, spaced_width = commonest(_SPACE_IN_TIME.sub("T", line).split() for line in lines)
+    if (spaced_share, spaced_width) > (2 * share, width) and not all("," in line for line in lines):
         return _SPACES, spaced_width
     return delimiter, width
 

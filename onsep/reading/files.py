@@ -17,7 +17,7 @@ from .table import ReadOptions, explaining_errors, read_table
 
 # TGB ships an edge list beside node features, undated edges and negative samples.
 _EDGE_LIST = re.compile(r"(?!.*static).*edgelist.*\.csv", re.IGNORECASE)
-_TABLE = re.compile(r".*\.(csv|tsv|tab|txt|jsonl|ndjson|json|parquet|pq|xls[xm]?|ods)(\.gz)?", re.IGNORECASE)
+_TABLE = re.compile(r".*\.(csv|tsv|tab|txt|jsonl|ndjson|json|parquet|pq|xls[xm]?|ods|xes)(\.gz)?", re.IGNORECASE)
 _ABOUT = re.compile(r"read.?me|licen[cs]e|codebook|terms|citation", re.IGNORECASE)
 
 

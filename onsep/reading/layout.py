@@ -1,6 +1,6 @@
 """Where a table keeps the parts of its events. A time may be spread over several columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from statistics import median_high
@@ -9,13 +9,13 @@ from typing import NamedTuple
 from attrs import frozen
 
 from ..data.cameo import ROOT_DIGITS, Codes, cameo_words
+from ..data.fields import ROLES
 from . import headers
-from .cells import Column, Row
+from .cells import Column, Row, Values
 from .rows import Dialect
 
 _GDELT_DAILY = "20130401"  # everything earlier was added in one go, so its DATEADDED says nothing
 _DAYS_A_MONTH = 31
-_LISTED_COLUMNS = 200  # columns that a message lists
 
 
 class TimeSource(NamedTuple):
@@ -24,9 +24,10 @@ class TimeSource(NamedTuple):
     columns: tuple[int, ...]
     join: Callable[[str, str], str] = "{} {}".format
     note: str | None = None
+    of_day: int | None = None  # the column with the time of day, if it has its own
 
-    def read(self, columns: dict[int, Column]) -> Column:
-        return reduce(lambda text, part: text.combine(part, self.join), (columns[i] for i in self.columns))
+    def read(self, columns: dict[int, Column]) -> Values:
+        return Values.of(reduce(lambda text, part: text.combine(part, self.join), (columns[i] for i in self.columns)))
 
 
 def gdelt_time(date: int, added: int) -> TimeSource:
@@ -34,9 +35,12 @@ def gdelt_time(date: int, added: int) -> TimeSource:
     return TimeSource((date, added), _when_reported, note)
 
 
-def named_time(header: Row, body: Sequence[Row], time: int, chosen: bool, within_a_day: bool) -> TimeSource:
+def named_time(header: Row, body: Sequence[Row], time: int, chosen: bool) -> TimeSource:
     """The column `time`, with those that complete it. `chosen` says that the user named it."""
     keys = [headers.key(cell) for cell in header]
+    hours = (keys[time].replace("date", "time"), keys[time].replace("date", "hour"), *headers.TIME_OF_DAY)
+    candidates = (keys.index(name) for name in hours if name in keys and name != keys[time])
+    of_day = next((column for column in candidates if _are_times_of_day(keys[column], body, column)), None)
     if keys[time] in ("sqldate", "day") and "dateadded" in keys:
         if not chosen:
             return gdelt_time(time, keys.index("dateadded"))
@@ -50,11 +54,15 @@ def named_time(header: Row, body: Sequence[Row], time: int, chosen: bool, within
             if day is None:
                 return TimeSource((year, month), _next_part)
             if _are_parts(body, day) and any(row[day].strip()[:1].isdecimal() for row in body):
-                return TimeSource((year, month, day), _next_part)
-    hour = headers.first_of(headers.TIME_OF_DAY, keys)
-    if within_a_day and hour is not None and hour != time and any(":" in row[hour][:3] for row in body):
-        return TimeSource((time, hour))
-    return TimeSource((time,))
+                return TimeSource((year, month, day), _next_part, of_day=of_day)
+    return TimeSource((time,), of_day=of_day)
+
+
+def _are_times_of_day(key: str, body: Sequence[Row], column: int) -> bool:
+    cells = [cell for row in body if (cell := row[column].strip())]
+    if key.endswith(("hour", "hr")) and all(cell.isdecimal() and int(cell) < 24 for cell in cells):
+        return bool(cells)
+    return 2 * sum(":" in cell[:3] for cell in cells) > len(cells)
 
 
 def _are_parts(body: Sequence[Row], column: int) -> bool:
@@ -85,16 +93,27 @@ def _when_reported(date: str, added: str) -> str:
 
 
 class Roles(NamedTuple):
-    """Column indices."""
+    """Column indices, in the order of ROLES."""
 
-    subject: int
+    subject: int | None
     relation: int | None
-    object: int
+    object: int | None
     time: int
+    count_: int | None = None  # a tuple has a method `count`
+    amount: int | None = None
+    id: int | None = None
+
+    @classmethod
+    def of(cls, columns: Mapping[str, int | None]) -> "Roles":
+        return cls._make(columns.get(role) for role in ROLES)
+
+    @property
+    def by_role(self) -> dict[str, int]:
+        return {role: column for role, column in zip(ROLES, self, strict=True) if column is not None}
 
     @property
     def given(self) -> list[int]:
-        return [column for column in self if column is not None]
+        return list(self.by_role.values())
 
 
 @frozen
@@ -107,20 +126,16 @@ class Layout:
     dialect: Dialect
     guessed: bool = False  # the roles come from nothing but the order of the columns
 
-    def label(self, column: int | None) -> str:
+    def label(self, column: int) -> str:
         """A column as the user would call it."""
-        if column is None:
-            return "no relation"
         return (self.header[column].strip() if self.header else "") or f"column {column + 1}"
 
     @property
-    def labels(self) -> tuple[str, ...]:
-        return (*map(self.label, self.roles[:3]), "+".join(map(self.label, self.time.columns)))
-
-
-def roles_of(columns: Sequence[int | None]) -> Roles | None:
-    subject, relation, object_, time = columns
-    return None if subject is None or object_ is None or time is None else Roles(subject, relation, object_, time)
+    def labels(self) -> dict[str, str]:
+        """By role."""
+        parts = [*self.time.columns, *([] if self.time.of_day is None else [self.time.of_day])]
+        labels = {role: self.label(column) for role, column in self.roles.by_role.items()}
+        return labels | {"time": "+".join(map(self.label, parts))}
 
 
 def width_of(row: Row) -> int:
@@ -136,13 +151,6 @@ def first_full(head: Sequence[Row]) -> int:
     usual = usual_width(head)
     return next(
         number for number, row in enumerate(head) if 2 * width_of(row) > usual or width_of(row) >= 5 or not usual
-    )
-
-
-def listed(header: Row) -> str:
-    names = [cell[:40] for cell in header[: width_of(header)]]
-    return f"{names[:_LISTED_COLUMNS]}" + (
-        f" and {len(names) - _LISTED_COLUMNS:,} more" if len(names) > _LISTED_COLUMNS else ""
     )
 
 

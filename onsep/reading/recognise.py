@@ -1,17 +1,18 @@
-"""Finding the subject, relation, object and time among a table's columns, and the row on which the data start."""
+"""Finding a table's header, the roles of its columns, and the row on which the data start."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 
 from attrs import evolve
 
 from ..data.cameo import Codes
 from ..data.dates import NUMBER, YEARS
-from ..data.fields import COLUMNS
+from ..data.fields import COLUMNS, ROLES
 from ..errors import InputError
 from . import headers
 from .cells import Row
+from .choosing import ColumnChoice, choice_error, choose
 from .delimited import COMMENT
 from .layout import (
     Layout,
@@ -20,112 +21,135 @@ from .layout import (
     codes_beside_roots,
     first_full,
     gdelt_time,
-    listed,
     named_time,
-    roles_of,
     usual_width,
     width_of,
 )
 from .rows import Dialect
 from .times import NO_TIME, is_date, is_time
 
-_REMEDY = "Give their names or numbers with --columns SUBJECT,RELATION,OBJECT,TIME, or SUBJECT,,OBJECT,TIME."
-_FIGURE = re.compile(r"\s*([-+$€£]?[\d.,]*(e[-+]?\d+)?%?|true|false|na|nan)\s*", re.IGNORECASE)
+Named = Mapping[str, str]  # the user's column for each role: a name, a number from 1, or nothing
+EXPORT_EXTRAS = ("snapshot", "timezone", "object_kind", "sources")  # the further columns of onsep's own CSV
 _GDELT_ADDED = {57: 56, 58: 56, 61: 59}  # the place of DATEADDED in an export of each width
+_MOST_TITLES = 30  # rows above a header that has no well-known names
 
 
-def find_layout(head: Sequence[Row], columns: Sequence[str] | None, source: str, within_a_day: bool) -> Layout:
-    """`head` is the table's first rows. `columns` are the user's names or 1-based numbers for the roles."""
-    if columns is None:
-        found = by_common_names(head, source) or gdelt(head) or by_order(head)
-    elif all(column.isdecimal() for column in columns if column):
+def find_layout(head: Sequence[Row], columns: Named, source: str) -> Layout:
+    """`head` is the table's first rows. Unless the user's `columns` have the time, the other roles are sought too."""
+    of_day = None
+    if "+" in columns.get("time", "") and not any(columns["time"] in map(str.strip, row) for row in head):
+        date, _, of_day = columns["time"].partition("+")
+        columns = {**columns, "time": date.strip()}
+    if "time" not in columns:
+        found = by_header(head, columns, source) or _without_header(head, columns, source)
+    elif all(column.isdecimal() for column in columns.values() if column):
         found = by_numbers(head, columns)
     else:
         found = by_given_names(head, columns, source)
     if found is None:
         raise _not_found(head, columns, source)
     if found.header and len(found.time.columns) == 1:
-        body = head[found.first_row :]
-        found = evolve(found, time=named_time(found.header, body, found.roles.time, bool(columns), within_a_day))
-    return found
+        time = named_time(found.header, head[found.first_row :], found.roles.time, chosen="time" in columns)
+        found = evolve(found, time=time._replace(of_day=None) if time.of_day in found.roles.given else time)
+    return evolve(found, time=found.time._replace(of_day=find_column(found, of_day, source))) if of_day else found
 
 
-def _not_found(head: Sequence[Row], columns: Sequence[str] | None, source: str) -> InputError:
-    wanted = ", ".join(filter(None, columns)) if columns else "subject, relation, object and time"
-    return InputError(
-        f"Cannot find {wanted} among the columns of {source}: {listed(head[first_full(head)])}. {_REMEDY}"
-    )
+def _not_found(head: Sequence[Row], columns: Named, source: str) -> ColumnChoice:
+    top = first_full(head)
+    headed = not any(is_time(cell) for cell in head[top])
+    header, body = (head[top], head[top + 1 :]) if headed else (None, head[top:])
+    unknown = [name for name in columns.values() if name and _place(name, header or [""] * len(head[0])) is None]
+    cause = f"{source} has no column {unknown[0]!r}." if unknown else f"Cannot tell how to read {source}."
+    return choice_error(cause, header, body, choose(header or [""] * len(head[0]), body, {}).columns)
 
 
-def by_common_names(head: Sequence[Row], source: str) -> Layout | None:
-    top, usual = first_full(head), usual_width(head)
+def by_header(head: Sequence[Row], columns: Named, source: str) -> Layout | None:
+    if (number := _header_row(head)) is None:
+        return None
+    header, body = head[number], head[number + 1 :]
+    if _is_export(header):
+        given = {role: header.index(role) if role in header else None for role in ROLES}
+        given["id"] = given["id"] if "snapshot" in header else None  # another program's may be mere row numbers
+    else:
+        given = {}
+    places = {role: _place(name, header) if name else None for role, name in columns.items()}
+    if any(name and places[role] is None for role, name in columns.items()):
+        return None
+    if given:
+        return under_header(head, number, Roles.of(given | places), source)
+    # R numbers its rows in a first column that has no place in the header.
+    chosen, sure = choose(header, [[*row[1:], ""] for row in body] if _is_numbered(header, body) else body, places)
+    if chosen["time"] is None:
+        return None
+    if not sure:
+        raise choice_error(f"{source} can be read in more than one way.", header, body, chosen)
+    return under_header(head, number, Roles.of(chosen), source)
+
+
+def _header_row(head: Sequence[Row]) -> int | None:
+    """The first row with the names of both ends and a time, or else the row of words right above the first time."""
+    usual, plain = usual_width(head), None
     for number, row in enumerate(head):
-        columns = headers.find_roles(row)
-        roles = roles_of(columns) or (_only_three(row, columns) if number == top else None)
+        subject, _, object_, time = known = headers.find_roles(row)
         # Single letters are common in data, so they make a header only in the first row.
-        if roles and (not number or any(len(headers.key(row[column])) > 1 for column in roles.given)):
-            layout = under_header(head, number, roles, source)
-            if layout.roles.relation is None:
-                _refuse_unnamed_relation(layout, head[number + 1 :], source)
-            return layout
+        telling = not number or any(len(headers.key(row[column])) > 1 for column in known if column is not None)
+        if telling and None not in (subject, object_, time):
+            return number
+        if plain is None and number < _MOST_TITLES and 2 * width_of(row) > usual and not any(map(is_time, row)):
+            below = head[number + 1 : number + 2]
+            named = telling and time is not None
+            dated = any(
+                is_date(cell) and name.strip() for other in below for name, cell in zip(row, other, strict=True)
+            )
+            if (named or dated) and not _recurs(row, head[number + 1 :], range(len(row))):
+                plain = number
         if number and _is_data(row, usual) and _is_data(head[number - 1], usual):
-            return None  # the data have begun, and a header further down would hide them
-    return None
+            break  # the data have begun, and a header further down would hide them
+    return plain
 
 
 def _is_data(row: Row, usual: int) -> bool:
     return width_of(row) >= usual and any(map(is_date, row))
 
 
-def _only_three(header: Row, columns: Sequence[int | None]) -> Roles | None:
-    """Beside a time, two columns of unknown names are the subject and the object."""
-    subject, relation, object_, time = columns
-    others = [i for i, cell in enumerate(header) if cell.strip() and i != time]
-    if time is None or relation is not None or len(others) != 2:
+def _is_export(header: Row) -> bool:
+    names = header[: width_of(header)]
+    return "time" in names and names == [name for name in (*ROLES, *EXPORT_EXTRAS) if name in names]
+
+
+def _is_numbered(header: Row, body: Sequence[Row]) -> bool:
+    width = width_of(header) + 1
+    return bool(body) and all(width_of(row) == width and row[0] == str(i) for i, row in enumerate(body, start=1))
+
+
+def _without_header(head: Sequence[Row], columns: Named, source: str) -> Layout | None:
+    found = gdelt(head) or by_order(head)
+    if found is None or not all(name.isdecimal() for name in columns.values() if name):
         return None
-    if subject == others[1] or object_ == others[0]:
-        others.reverse()
-    return Roles(others[0], None, others[1], time)
+    given = {role: find_column(found, name, source) if name else None for role, name in columns.items()}
+    guessed = {role: column for role, column in found.roles.by_role.items() if column not in given.values()}
+    return evolve(found, roles=Roles.of({**guessed, **given})) if "time" in guessed else None
 
 
-def _refuse_unnamed_relation(layout: Layout, body: Sequence[Row], source: str) -> None:
-    """Another column of words may be the relation under a name that is not known."""
-    used = {headers.stem(layout.label(column)) for column in (*layout.roles.given, *layout.time.columns)}
-    for column, name in enumerate(layout.header or ()):
-        if not name.strip() or headers.stem(name) in used or headers.is_no_relation(name):
-            continue
-        cells = [row[column] for row in body if row[column].strip()]
-        words = sum(not _FIGURE.fullmatch(cell) and not is_date(cell) for cell in cells)
-        if 2 * words > len(cells) or headers.may_be_relation(name):
-            subject, _, object_, time = map(layout.label, layout.roles)
-            raise InputError(
-                f"Cannot tell which column of {source} is the relation, if any: {listed(layout.header or [])}. "
-                f'Name it, as in --columns "{subject},{name.strip()},{object_},{time}", or read the log without '
-                f'one by --columns "{subject},,{object_},{time}".'
-            )
-
-
-def by_given_names(head: Sequence[Row], columns: Sequence[str], source: str) -> Layout | None:
-    wanted = [column for column in columns if column]
+def by_given_names(head: Sequence[Row], columns: Named, source: str) -> Layout | None:
     for number, row in enumerate(head):
-        exact, keys = [cell.strip() for cell in row], [headers.key(cell) for cell in row]
-        found = {name: _find_given(name, exact, keys) for name in wanted}
-        if None not in found.values() and (roles := roles_of([found.get(column) for column in columns])):
-            return under_header(head, number, roles, source)
+        found = {role: _place(name, row) for role, name in columns.items() if name}
+        if None not in found.values():
+            return under_header(head, number, Roles.of(found), source)
     return None
 
 
 def find_column(layout: Layout, name: str, source: str) -> int:
     """By its name or its number from 1."""
-    header = layout.header or [""] * layout.width
-    found = _find_given(name, [cell.strip() for cell in header], [headers.key(cell) for cell in header])
+    found = _place(name.strip(), layout.header or [""] * layout.width)
     if found is None:
-        known = f"Its columns are {listed(header)}." if layout.header else "It has no header, so give a number."
-        raise InputError(f"{source} has no column {name!r} to keep. {known}")
+        known = f"Its columns are {layout.header}." if layout.header else "It has no header, so give a number."
+        raise InputError(f"{source} has no column {name!r}. {known}")
     return found
 
 
-def _find_given(name: str, exact: list[str], keys: list[str]) -> int | None:
+def _place(name: str, header: Row) -> int | None:
+    exact, keys = [cell.strip() for cell in header], [headers.key(cell) for cell in header]
     if name in exact:
         return exact.index(name)
     if name.isdecimal():
@@ -140,8 +164,7 @@ def under_header(head: Sequence[Row], number: int, roles: Roles, source: str | N
     if source and (twice := [header[i] for i in roles.given if keys[i] and keys.count(keys[i]) > 1]):
         raise InputError(f"{source} has two columns called {twice[0]!r}. Rename one, or give --columns numbers.")
     width = max(width_of(header), *(column + 1 for column in roles.given))
-    if source and body and all(width_of(row) == width + 1 and row[0] == str(i) for i, row in enumerate(body, start=1)):
-        # R numbers its rows in a first column that has no place in the header.
+    if source and _is_numbered(header, body):
         header, width = ["", *header[:-1]], width + 1
         roles = Roles._make(None if column is None else column + 1 for column in roles)
     elif "feature" in keys[width - 1] and width - 1 not in roles:
@@ -157,10 +180,10 @@ def _dialect(header: Row, body: Sequence[Row], roles: Roles) -> Dialect:
     elif roles.relation is not None and keys[roles.relation] in headers.ROOT_CODES:
         codes = Codes.ROOTS
     if {"sourcename", "targetname", "eventtext"} <= set(keys):  # ICEWS
-        return Dialect(missing=("NA", "NULL"), codes=codes)
+        return Dialect(missing=("NA", "NULL"), codes=codes, reports=True)
     if {"actorname", "recipientname", "eventtype"} <= set(keys):  # POLECAT
-        return Dialect(missing=("None",), lists=True, codes=codes)
-    return Dialect(guarded=tuple(keys) == COLUMNS, codes=codes)
+        return Dialect(missing=("None",), lists=True, codes=codes, reports=True)
+    return Dialect(guarded=tuple(keys) == COLUMNS or _is_export(header), codes=codes)
 
 
 def gdelt(head: Sequence[Row]) -> Layout | None:
@@ -170,12 +193,12 @@ def gdelt(head: Sequence[Row]) -> Layout | None:
     roles, added = Roles(6, 26, 16, 1), _GDELT_ADDED[width]
     names = {6: "Actor1Name", 26: "EventCode", 16: "Actor2Name", 1: "SQLDATE", added: "DATEADDED"}
     header = [names.get(column, "") for column in range(width)]
-    return Layout(roles, gdelt_time(roles.time, added), header, 0, width, Dialect(codes=Codes.EVENTS))
+    return Layout(roles, gdelt_time(roles.time, added), header, 0, width, Dialect(codes=Codes.EVENTS, reports=True))
 
 
-def by_numbers(head: Sequence[Row], columns: Sequence[str]) -> Layout | None:
-    roles = roles_of([int(column) - 1 if column else None for column in columns])
-    if roles is None or not all(0 <= column < len(head[0]) for column in roles.given):
+def by_numbers(head: Sequence[Row], columns: Named) -> Layout | None:
+    roles = Roles.of({role: int(column) - 1 for role, column in columns.items() if column})
+    if not all(0 <= column < len(head[0]) for column in roles.given):
         return None
     first = _first_row(head, roles)
     if first < len(head) and _is_header(head[first], head[first + 1 :], roles):
@@ -188,11 +211,13 @@ def by_numbers(head: Sequence[Row], columns: Sequence[str]) -> Layout | None:
 
 
 def by_order(head: Sequence[Row]) -> Layout | None:
-    """No header: subject, relation, object and time, or only three columns with no relation."""
+    """No header: subject, relation, object and time. Three columns have no relation, and two no object either."""
     rows = [row for row in head if not COMMENT.match(row[0])]
     dated = [column for column in range(min(len(head[0]), 4)) if _mostly(rows, column, is_date)]
     three = usual_width(rows) == 3
-    if three and 2 in dated:
+    if usual_width(rows) < 3 and len(dated) == 1:
+        columns = [str(2 - dated[0]) * (usual_width(rows) == 2), "", "", str(dated[0] + 1)]
+    elif three and 2 in dated:
         columns = ["1", "", "2", "3"]
     elif three and dated == [0]:
         columns = ["2", "", "3", "1"]
@@ -202,7 +227,7 @@ def by_order(head: Sequence[Row]) -> Layout | None:
         columns = ["1", "2", "3", "4"]
     else:
         return None
-    layout = by_numbers(head, columns)
+    layout = by_numbers(head, dict(zip(COLUMNS, columns, strict=True)))
     # Words above the first time may be a header in another order, so they are not guessed at.
     if layout is None or layout.header:
         return None
@@ -237,7 +262,7 @@ def _first_row(head: Sequence[Row], roles: Roles) -> int:
         if len(filled) == len(roles.given) or _recurs(row, below, filled):
             return number
         # A title with commas in it has several cells too, but stands above a header.
-        if len(filled) == len(roles.given) - 1 and not (below and _is_header(below[0], below[1:], roles)):
+        if filled and len(filled) == len(roles.given) - 1 and not (below and _is_header(below[0], below[1:], roles)):
             return number
     return len(head)
 

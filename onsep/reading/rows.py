@@ -1,47 +1,61 @@
 """From the cells of any source to events, with an account of every row."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 from numpy.typing import NDArray
 
-from ..base.words import FORMULA
+from ..base.arrays import NONE, Array, ranges_of
+from ..base.words import FORMULA, counted
 from ..data.cameo import Codes, codes_in_words
 from ..data.citations import Cited, Source, paginate
 from ..data.clock import Unit
-from ..data.events import EventTable, Ids
-from ..data.fields import COLUMNS
-from ..data.intake import REASONS, Dropped, Fault, Intake, LateRow
-from ..data.names import text_of, tidy, whole_ids
+from ..data.events import TEXT_TYPE, EventTable, Ids
+from ..data.fields import COLUMNS, FIELDS
+from ..data.intake import REASONS, Dropped, Fault, Intake, LateRow, Reading
+from ..data.merging import latest_of_each_id, merge
+from ..data.names import id_stem, text_of, tidy, whole_ids
 from ..errors import InputError
-from .cells import Cells, Column
+from .amounts import parse_amounts, parse_counts
+from .cells import Cells, Column, Values
 from .strays import FEW_STRAYS
-from .times import TimeColumn, TimeOptions, parse_times
+from .times import TimeColumn, TimeOptions, parse_times, with_times_of_day
 
 MAX_NAME = 1000
 MAX_ROWS = 25_000_000
-_MANY_MERGED = 0.05  # of the rows
+OF_DAY = "time of day"  # the role of a column that completes a date
+SOURCES = "sources"  # the column of an export that has each row's kept cells, as JSON
+_REMEDIES_BY_FAULT = {
+    Fault.UNREADABLE: ("time", "Write dates such as 2024-01-31, or give their spelling with --time-format."),
+    Fault.BAD_COUNT: ("count", "A column with fractions or negative numbers can be the amount instead."),
+    Fault.BAD_AMOUNT: ("amount", "Write numbers such as 1234.50, or name their decimal mark with --decimal."),
+}
 
 
 @frozen
 class Dialect:
-    """How a source writes names."""
+    """How a source writes its cells."""
 
     missing: tuple[str, ...] = ()  # its spellings of an empty cell
     lists: bool = False  # a cell may list several entities, with `;` between them
     verbatim: bool = False  # names come from a published table, and stay exactly as it has them
     guarded: bool = False  # onsep's own CSV, where an apostrophe keeps a name from being run as a formula
+    reports: bool = False  # its rows are news reports, of which several may tell of one event
     codes: Codes = Codes.UNKNOWN
     object_kind: str | None = None  # a word to put before objects' ids, which are numbered apart from subjects'
+    decimal: str | None = None  # the mark that the user named
+    usual_decimal: str | None = "."
 
 
 @frozen(eq=False, repr=False)
 class Events(EventTable):
-    """A log of distinct (subject, relation, object, time) events, in time order."""
+    """A log's rows in time order. Each has a time, and may have a subject, a relation, an object and an amount."""
 
     @classmethod
     def from_rows(
@@ -54,18 +68,23 @@ class Events(EventTable):
     ) -> "Events":
         """From (subject, relation, object, time) tuples, whose names and times are read as a file's are.
 
-        Integer times stay as they are, unless `snapshot` is given. A row with a missing part, such as None or NaN,
-        is dropped and listed in `intake`.
+        Integer times stay as they are, unless `snapshot` is given. None or NaN is a missing field. A row without a
+        time is dropped and listed in `intake`.
         """
         return _read_tuples(rows, date_order, snapshot, timezone)
 
+    @classmethod
+    def merge(cls, parts: Sequence["Events"]) -> "Events":
+        """Several logs as one, matched by name. A row that stands in more than one of them counts once."""
+        if not isinstance(parts, Sequence) or not parts or not all(isinstance(part, Events) for part in parts):
+            raise InputError(
+                "Events.merge takes a list of one or more Events. Read files or frames with `read_events`."
+            )
+        return merge([part.plain() for part in parts]).events
 
-class _Facts(NamedTuple):
-    """Codes in the subject and object columns, and the row that each pair comes from."""
-
-    row: NDArray[np.intp]
-    subject: Ids
-    object: Ids
+    def plain(self) -> "Events":
+        """With no tie to a store."""
+        return self
 
 
 def refuse_many_rows(count: int, source: str) -> None:
@@ -74,64 +93,118 @@ def refuse_many_rows(count: int, source: str) -> None:
 
 
 def build_events(
-    cells: Cells, times: TimeColumn, dialect: Dialect, source: str, labels: tuple[str, ...], notes: Sequence[str] = ()
+    cells: Cells, times: TimeColumn, options: TimeOptions, dialect: Dialect, source: str, labels: Mapping[str, str]
 ) -> Events:
-    """`times` is the meaning of `cells.time`. `labels` are the columns as the user would call them."""
-    subjects, objects = _entity_names(cells, dialect)
-    relations = codes_in_words(_tidied(cells.relation.texts, dialect), dialect.codes)
-    faults = times.faults[cells.time.codes]
-    # A row with several faults is dropped for the last one written here.
-    for fault, column, names in (
-        (Fault.NO_OBJECT, cells.object, objects),
-        (Fault.NO_RELATION, cells.relation, relations),
-        (Fault.NO_SUBJECT, cells.subject, subjects),
-    ):
-        if not all(names):
-            faults[np.array([not name for name in names])[column.codes]] = fault
-    faults[cells.overlong] = Fault.OVERLONG
+    """`times` is the meaning of the time column's values. `labels` are the columns as the user would call them."""
+    columns, faults = _read_values(cells, times, options, dialect, labels)
     _refuse_if_unread(cells, faults, source, labels)
+    rows = np.flatnonzero(faults == Fault.NONE).astype(np.int32)
+    usable, notes = len(rows), list(times.notes)
+    if "id" in columns:
+        rows = rows[latest_of_each_id(columns["id"][rows])]
+    if replaced := usable - len(rows):
+        notes.append(f"{counted(replaced, 'row')} gave way to a later one with the same {labels['id']}.")
 
-    good = np.flatnonzero(faults == Fault.NONE)
-    facts = _Facts(good, cells.subject.codes[good], cells.object.codes[good])
-    if dialect.lists:
-        subjects, which, codes = _each_listed(subjects, facts.subject, source)
-        facts = _Facts(facts.row[which], codes, facts.object[which])
-        objects, which, codes = _each_listed(objects, facts.object, source)
-        facts = _Facts(facts.row[which], facts.subject[which], codes)
-    entities, (subject, object_) = _numbered([Column(subjects, facts.subject), Column(objects, facts.object)])
-    relations, (relation,) = _numbered([Column(relations, cells.relation.codes[facts.row])])
+    names = _names(cells, dialect)
+    for role, column in names.items():
+        if not all(column.texts) and (empty := np.array([not name for name in column.texts])[column.codes[rows]].sum()):
+            notes.append(f"{counted(empty, 'row')} with no {labels[role]} will count only where the {role} is pooled.")
+    names = {role: Column(column.texts, column.codes[rows]) for role, column in names.items()}
+    for end in ("subject", "object") if dialect.lists else ():
+        which, listed = _each_listed(names[end], source)
+        rows, names = rows[which], {role: Column(c.texts, c.codes[which]) for role, c in names.items()} | {end: listed}
+    columns = {role: column[rows] for role, column in columns.items()}
+    if dialect.lists and "id" in columns:  # each listed actor's event needs its own
+        place = np.arange(len(rows)) - rows.searchsorted(rows)
+        columns["id"] = np.where(
+            (place > 0) & (columns["id"] != ""), columns["id"] + "/" + place.astype(TEXT_TYPE), columns["id"]
+        )
+    if "count" in columns:
+        columns["count"] = columns["count"].astype(np.int64)
+
+    absent = Column([""], np.zeros(len(rows), np.int32))
+    entities, (subject, object_) = _numbered([names.get("subject", absent), names.get("object", absent)])
+    relations, (relation,) = _numbered([names.get("relation", absent)])
     _refuse_long_names([*entities, *relations], source)
-    time_codes = cells.time.codes[facts.row]
-    columns: list[NDArray[Any]] = [subject, relation, object_, times.times[time_codes]]
-    events = Events.from_arrays(columns, entities, relations, times.clock)
-
-    kept = len(events)
-    if len(facts.row) > len(good):  # a row is kept if it is the first to give any of its events
-        kept = len(np.unique(facts.row[np.unique(np.stack(columns, axis=1), axis=0, return_index=True)[1]]))
-    notes = [*notes, *times.notes]
-    if times.seconds is not None and len(events) < len(subject):
-        exact = Events.from_arrays([*columns[:3], times.seconds[time_codes]], entities, relations, times.clock)
-        if (merged := len(exact) - len(events)) >= _MANY_MERGED * len(good):
-            notes.append(
-                f"{merged:,} of the duplicates repeat an event at another time of the same day. To keep them apart, "
-                "add --snapshot hour, minute or second."
-            )
-    latest = _latest(cells, facts.row, columns[3], source)
-    dropped = _dropped(cells, faults)
-    intake = Intake(source, labels, kept, len(good) - kept, dropped, len(events), tuple(notes), latest)
-    named = zip(*(column.tolist() for column in columns), strict=True) if cells.kept else ()
-    cited = (
-        Cited(time, entities[s], relations[r], entities[o], source)
-        for (s, r, o, time), source in zip(named, _sources(cells, facts.row), strict=False)
-        if source
+    ids, exact = (subject, relation, object_), columns.pop("time")
+    latest, dropped = _latest(cells, rows, exact, source), _dropped(cells, faults)
+    intake = Intake(
+        source,
+        tuple(name if name == role else f"{role}={name}" for role, name in labels.items()),
+        usable - replaced,
+        replaced,
+        dropped,
+        len(rows),
+        tuple(notes),
+        latest,
     )
-    return evolve(events, intake=(intake,), citations=paginate(cited))
+    tables = [[*table, ""] for table in (entities, relations, entities)]  # the last is for NONE
+    named = (
+        zip(exact.tolist(), *(np.array(t, object)[i] for t, i in zip(tables, ids, strict=True)), strict=True)
+        if cells.kept
+        else ()
+    )
+    cited = (
+        Cited._make((*event, each))
+        for event, own in zip(named, _sources(cells, rows), strict=False)
+        for each in own
+        if each
+    )
+    return Events.from_arrays(
+        [*ids, exact],
+        entities,
+        relations,
+        times.clock,
+        **columns,
+        fields=tuple(names),
+        reading=Reading(object_kind=dialect.object_kind),
+        intake=(intake,),
+        citations=paginate(cited),
+    )
 
 
-def _sources(cells: Cells, rows: NDArray[np.intp]) -> Iterator[Source]:
+def _read_values(
+    cells: Cells, times: TimeColumn, options: TimeOptions, dialect: Dialect, labels: Mapping[str, str]
+) -> tuple[dict[str, Array], NDArray[np.uint8]]:
+    """By row: the exact time, and any count, amount and id. Then its fault, or the first of several."""
+    codes = cells.values["time"].codes
+    columns: dict[str, Array] = {"time": times.exact[codes]}
+    faults = np.where(cells.overlong, np.uint8(Fault.OVERLONG), times.faults[codes])
+
+    def note(more: Array) -> None:
+        np.copyto(faults, more, where=faults == Fault.NONE)
+
+    if OF_DAY in cells.values and times.clock.unit is not Unit.NUMBER:
+        columns["time"], unreadable = with_times_of_day(columns["time"], cells.values[OF_DAY], options.zone)
+        note(unreadable * np.uint8(Fault.UNREADABLE))
+    if options.until is not None and not faults.all():
+        last = times.clock.parse_end(options.until, options.date_order)
+        note((times.clock.from_seconds(columns["time"]) > last) * np.uint8(Fault.LATE))
+    for role, parse in (("count", parse_counts), ("amount", parse_amounts)):
+        if column := cells.values.get(role):
+            figures = parse(column.values, dialect.decimal, dialect.usual_decimal, labels[role])
+            columns[role] = figures.numbers[column.codes] + 0.0  # which makes -0 plain 0
+            note(figures.faults[column.codes])
+    if column := cells.values.get("id"):
+        texts = ["" if text == "nan" else text for text in column.values.astype(TEXT_TYPE, copy=False).tolist()]
+        columns["id"] = np.array(_tidied(texts, dialect), TEXT_TYPE)[column.codes]
+    return columns, faults
+
+
+def _sources(cells: Cells, rows: Array) -> Iterator[list[Source]]:
+    if list(cells.kept) == [SOURCES]:
+        exported = list(map(_exported_sources, cells.kept[SOURCES].texts))
+        yield from map(exported.__getitem__, cells.kept[SOURCES].codes[rows].tolist())
+        return
     texts = {name: [text.strip()[:MAX_NAME] for text in column.texts] for name, column in cells.kept.items()}
     for codes in zip(*(column.codes[rows].tolist() for column in cells.kept.values()), strict=True):
-        yield {name: cell for (name, own), code in zip(texts.items(), codes, strict=True) if (cell := own[code])}
+        yield [{name: cell for (name, own), code in zip(texts.items(), codes, strict=True) if (cell := own[code])}]
+
+
+def _exported_sources(text: str) -> list[Source]:
+    with suppress(ValueError, TypeError, AttributeError):
+        return [{name: str(cell) for name, cell in source.items()} for source in json.loads(text)]
+    return [{SOURCES: text.strip()[:MAX_NAME]}] if text.strip() else []
 
 
 def _tidied(texts: list[str], dialect: Dialect) -> list[str]:
@@ -142,38 +215,41 @@ def _tidied(texts: list[str], dialect: Dialect) -> list[str]:
     return whole_ids(["" if name in dialect.missing else name for name in map(tidy, texts)])
 
 
-def _entity_names(cells: Cells, dialect: Dialect) -> tuple[list[str], list[str]]:
-    """The names for the subject column's texts and the object column's. A missing one is empty."""
-    names = _tidied([*cells.subject.texts, *cells.object.texts], dialect)
+def _names(cells: Cells, dialect: Dialect) -> dict[str, Column]:
+    """The fields' columns with names in place of their texts. A missing one is empty."""
+    subjects, relations, objects = (cells.names[role].texts if role in cells.names else [] for role in FIELDS)
+    entities = _tidied([*subjects, *objects], dialect)
     if dialect.lists:
-        names = [";".join(filter(None, _tidied(name.split(";"), dialect))) for name in names]
-    subjects, objects = names[: len(cells.subject.texts)], names[len(cells.subject.texts) :]
+        entities = [";".join(filter(None, _tidied(name.split(";"), dialect))) for name in entities]
+    subjects, objects = entities[: len(subjects)], entities[len(subjects) :]
     if dialect.object_kind:
-        objects = [f"{dialect.object_kind} {name}" if name.isdecimal() else name for name in objects]
-    return subjects, objects
+        stems = {id_stem(name) for name in subjects if name}
+        objects = [f"{dialect.object_kind} {name}" if name and id_stem(name) in stems else name for name in objects]
+    texts = dict(
+        zip(FIELDS, (subjects, codes_in_words(_tidied(relations, dialect), dialect.codes), objects), strict=True)
+    )
+    return {role: Column(texts[role], cells.names[role].codes) for role in FIELDS if role in cells.names}
 
 
-def _each_listed(lists: list[str], codes: Ids, source: str) -> tuple[list[str], NDArray[np.intp], Ids]:
-    """The names in the lists, and for every name of every cell, the cell's index and the name's."""
-    members = [names.split(";") for names in lists]
+def _each_listed(lists: Column, source: str) -> tuple[NDArray[np.intp], Column]:
+    """A row for every name of every cell: the cell's index, and the names."""
+    members, codes = [names.split(";") for names in lists.texts], lists.codes
     sizes = np.array([len(names) for names in members], dtype=np.int64)
     starts, repeats = np.cumsum(sizes) - sizes, sizes[codes]
     refuse_many_rows(int(repeats.sum()), f"{source}, with a row for each listed actor,")
-    cell = np.repeat(np.arange(len(codes)), repeats)
-    position = np.arange(len(cell)) - (np.cumsum(repeats) - repeats)[cell]
-    return list(chain.from_iterable(members)), cell, (starts[codes[cell]] + position).astype(np.int32)
+    places = ranges_of(starts[codes], repeats).astype(np.int32)
+    return np.repeat(np.arange(len(codes)), repeats), Column(list(chain.from_iterable(members)), places)
 
 
 def _numbered(columns: Sequence[Column]) -> tuple[list[str], list[Ids]]:
     """One table of the names that the columns' rows use, and each row's id in it."""
-    table: dict[str, int] = {}
-    ids = []
+    table, ids = {"": NONE}, []
     for column in columns:
         used = np.flatnonzero(column.counts())
         id_of = np.zeros(len(column.texts), dtype=np.int32)
-        id_of[used] = [table.setdefault(column.texts[code], len(table)) for code in used.tolist()]
+        id_of[used] = [table.setdefault(column.texts[code], len(table) - 1) for code in used.tolist()]
         ids.append(id_of[column.codes])
-    return list(table), ids
+    return list(table)[1:], ids
 
 
 def _refuse_long_names(names: list[str], source: str) -> None:
@@ -184,20 +260,19 @@ def _refuse_long_names(names: list[str], source: str) -> None:
         )
 
 
-def _refuse_if_unread(cells: Cells, faults: NDArray[np.uint8], source: str, labels: tuple[str, ...]) -> None:
-    """No usable row, or mostly unreadable times, means that the wrong columns were read."""
+def _refuse_if_unread(cells: Cells, faults: NDArray[np.uint8], source: str, labels: Mapping[str, str]) -> None:
+    """No usable row, or mostly unreadable ones, means that the wrong columns were read."""
     counts = np.bincount(faults, minlength=len(Fault))
     usable = counts[Fault.NONE] + counts[Fault.LATE]
-    if not len(faults) or (usable and 2 * counts[Fault.UNREADABLE] <= len(faults)):
+    if not len(faults) or (usable and 2 * counts[list(_REMEDIES_BY_FAULT)].sum() <= len(faults)):
         return
     counts[[Fault.NONE, Fault.LATE]] = 0
     fault = Fault(int(counts.argmax()))
-    row = int((faults == fault).argmax())
-    value = f" ({cells.time.texts[cells.time.codes[row]][:40]!r})" if fault is Fault.UNREADABLE else ""
+    row, (role, remedy) = int((faults == fault).argmax()), _REMEDIES_BY_FAULT.get(fault, (None, ""))
+    value = f" ({cells.values[role].at(row)[:40]!r})" if role else ""
     raise InputError(
         f"{counts[fault]:,} of the {len(faults):,} rows of {source} have {REASONS[fault]}, from {cells.place(row)} "
-        f"on{value}. The columns read were {', '.join(labels)}; choose others with --columns. "
-        "Write dates such as 2024-01-31."
+        f"on{value}. The columns read were {', '.join(labels.values())}; choose others with --columns. {remedy}".strip()
     )
 
 
@@ -209,7 +284,7 @@ def _dropped(cells: Cells, faults: NDArray[np.uint8]) -> list[Dropped]:
     return list(map(Dropped, cells.lines[rows].tolist(), reasons))
 
 
-def _latest(cells: Cells, rows: NDArray[np.intp], times: NDArray[np.int64], source: str) -> tuple[LateRow, ...]:
+def _latest(cells: Cells, rows: Array, times: NDArray[np.int64], source: str) -> tuple[LateRow, ...]:
     last = np.argpartition(times, -FEW_STRAYS)[-FEW_STRAYS:] if len(times) > FEW_STRAYS else np.arange(len(times))
     return tuple(LateRow(int(times[i]), f"{cells.place(int(rows[i]))} of {source}") for i in np.sort(last))
 
@@ -220,19 +295,21 @@ def _read_tuples(
     if not isinstance(rows, Iterable) or isinstance(rows, str) or hasattr(rows, "columns"):
         raise InputError("Events.from_rows takes tuples. Read a file or a data frame with `read_events`.")
     table = [_four_values(row, number) for number, row in enumerate(rows, start=1)]
-    subject, relation, object_, time = (Column.of(text_of(row[role]) for row in table) for role in range(len(COLUMNS)))
-    lines = np.arange(1, len(table) + 1, dtype=np.int32)
-    cells = Cells(subject, relation, object_, time, lines, np.zeros(len(table), dtype=np.bool_))
+    columns = {role: Column.of(text_of(row[place]) for row in table) for place, role in enumerate(COLUMNS)}
+    time, lines = Values.of(columns.pop("time")), np.arange(1, len(table) + 1, dtype=np.int32)
+    names = {role: column for role, column in columns.items() if any(column.texts) or not table}
+    cells = Cells(names, {"time": time}, lines, np.zeros(len(table), dtype=np.bool_))
     if snapshot is None and all(isinstance(row[-1], Real) or not text_of(row[-1]) for row in table):
         snapshot = Unit.NUMBER
-    times = parse_times(time, TimeOptions(date_order, snapshot, timezone))
+    options = TimeOptions(date_order, snapshot, timezone)
+    times = parse_times(time, options)
     if len(unreadable := np.flatnonzero(times.faults[time.codes] == Fault.UNREADABLE)):
         row = int(unreadable[0])
         raise InputError(
             f"Cannot read the time {table[row][-1]!r} of row {row + 1}. Write all times as whole numbers, or all as "
             "dates such as 2024-01-31."
         )
-    return build_events(cells, times, Dialect(), "the tuples", COLUMNS)
+    return build_events(cells, times, options, Dialect(), "the tuples", {role: role for role in (*names, "time")})
 
 
 def _four_values(row: object, number: int) -> tuple[object, ...]:

@@ -17,6 +17,7 @@ _SECONDS_A_YEAR = 365 * SECONDS_A_DAY
 _RECENT_PAUSES = 1000  # snapshots that show how long the log usually pauses
 _TIMES_THE_LONGEST_PAUSE = 20
 _TIMES_THE_SPAN = 5
+_PAUSES_BEFORE_A_TYPO, _GAP_BEFORE_A_TYPO = 3, 1 / 12  # times the longest pause, and in years
 # The shortest gaps, in years, after which very few, few, or any small share of the rows are stray.
 _GAP_FOR_VERY_FEW, _GAP_FOR_FEW, _GAP_FOR_MANY = 0.8, 5, 50
 # An early row does little harm, and is dropped without asking, so it has to be much further out.
@@ -34,7 +35,7 @@ def refuse_stray_end(
     if first is None:
         return
     count, last_good = len(times) - first, clock.show(times[first - 1])
-    places = ", ".join(row.place for row in rows if row.time >= times[first])
+    places = ", ".join(row.place for row in rows if clock.from_seconds(row.exact) >= times[first])
     raise InputError(
         f"{count:,} {'event is' if count == 1 else 'events are'} dated {clock.show(times[first])}"
         f"{' or later' if times[-1] > times[first] else ''}{f' ({places})' if places else ''}, far after all others, "
@@ -53,9 +54,16 @@ def _first_stray(times: NDArray[np.int64], clock: Clock, accepted: int | None) -
     pauses = np.diff(times[earliest // 2 : earliest])
     longest = int(pauses[pauses > 0][-_RECENT_PAUSES:].max(initial=1))
     gaps = np.diff(times[earliest - 1 :])
-    for cut in np.flatnonzero(gaps > _TIMES_THE_LONGEST_PAUSE * longest).tolist():
+    for cut in np.flatnonzero(gaps > _PAUSES_BEFORE_A_TYPO * longest).tolist():
         first, gap = earliest + cut, int(gaps[cut])
         count = len(times) - first
+        if year and year > 1 and count <= FEW_STRAYS and gap > year * _GAP_BEFORE_A_TYPO:
+            # With a whole number of years taken off, it would belong to the log or come right after it.
+            years = np.ceil((gap - longest - year * _GAP_BEFORE_A_TYPO) / year)
+            if years >= 1 and times[first] - years * year >= times[0]:
+                return first
+        if gap <= _TIMES_THE_LONGEST_PAUSE * longest:
+            continue
         dwarfs_the_log = gap > _TIMES_THE_SPAN * int(times[first - 1] - times[0])
         if year is None:
             stray = count <= FEW_STRAYS and dwarfs_the_log
@@ -72,7 +80,7 @@ def _first_stray(times: NDArray[np.int64], clock: Clock, accepted: int | None) -
 
 def first_plausible(times: NDArray[np.int64], rows: NDArray[np.int64], clock: Clock) -> int | None:
     """The time at which the log really starts, if a few rows lie far before it. `rows` counts each time's rows."""
-    if not len(times):
+    if not len(times) or np.ptp(times) <= _EARLY_GAP * (_year_length(clock, YEARS[0]) or 1):
         return None
     order = np.argsort(times)
     times, before = times[order], np.cumsum(rows[order])

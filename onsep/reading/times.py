@@ -1,15 +1,19 @@
 """A whole column of times. What one cell means can depend on the others."""
 
 import re
-from collections.abc import Iterable
-from datetime import tzinfo
-from itertools import chain, compress
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC, tzinfo
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from attrs import evolve, frozen
 from numpy.typing import NDArray
 
+from ..base.arrays import Array
 from ..data.clock import WITHIN_A_DAY, Clock, Time, Unit
 from ..data.dates import (
     DATE_ORDERS,
@@ -24,14 +28,16 @@ from ..data.dates import (
     find_style,
     find_zone,
     on_the_wall,
+    read_coded,
     read_date,
     read_digits,
     starts_with_year,
     ticks_a_second,
 )
+from ..data.events import TEXT_TYPE
 from ..data.intake import Fault
 from ..errors import InputError
-from .cells import Column
+from .cells import Values
 
 NO_TIME = frozenset(("", "na", "n/a", "nan", "nat", "null", "none", "unknown", "-", "?", "####", "####-##-##"))
 _SPREADSHEET_DAYS = range(20_001, 60_000)  # 1954 to 2064
@@ -40,6 +46,19 @@ _DATED_SHARE = 0.9  # of numbers that must be valid dates for the column to be d
 _WIDE_SPAN = 1000  # numbers that span more than this lose little with their fractions
 _SECONDS_HEADER = re.compile(r"^ts$|stamp|sec", re.IGNORECASE)
 _DIGIT = re.compile(r"\d")
+_DATE_HEADER = re.compile(r"date|datum|fecha|^day$|^dt$|yy", re.IGNORECASE)
+# What else the digits of a date may spell, by their number.
+_DIGIT_CODES = {
+    6: ("%y%m%d", "%d%m%y", "%m%d%y"),
+    7: ("%Y%j",),
+    8: ("%d%m%Y", "%m%d%Y"),
+    10: ("%y%m%d%H%M",),
+    12: ("%y%m%d%H%M%S", "%d%m%Y%H%M"),
+}
+_DIGITS_TRIED, _TELLING_DIGITS = 200, 3  # distinct values; fewer could be dates by chance
+_TEXTS_AT_ONCE = 2**14
+_LONGEST_ISO = len("2024-01-31T23:59:59.999999")
+_SOME_DAY = "2000-01-01"
 
 
 @frozen
@@ -51,12 +70,15 @@ class TimeOptions:
     timezone: str | None = None
     until: Time | None = None
     like: Clock | None = None
+    time_format: str | None = None
 
     def __attrs_post_init__(self) -> None:
         if self.date_order not in (None, *DATE_ORDERS):
             raise InputError(f"date_order must be dmy, mdy or ymd, not {self.date_order!r}.")
         if self.snapshot not in (None, *Unit):
             raise InputError(f"snapshot must be one of {', '.join(Unit)}, not {self.snapshot!r}.")
+        if self.time_format is not None and not re.search("%[YyGcxs]", str(self.time_format)):
+            raise InputError("--time-format takes strptime's codes with a year among them, such as %d.%m.%Y %H:%M.")
         zone = None if self.timezone is None else find_zone(str(self.timezone))
         if self.like and self.snapshot not in (None, self.like.unit):
             raise InputError(
@@ -102,34 +124,37 @@ class TimeOptions:
 
 @frozen
 class TimeColumn:
-    """What each distinct text of a column means."""
+    """What each value of a column means."""
 
     clock: Clock
-    times: NDArray[np.int64]
+    exact: NDArray[np.int64]
     faults: NDArray[np.uint8]
-    seconds: NDArray[np.int64] | None = None  # the exact times, where the default snapshot may have hidden them
     notes: tuple[str, ...] = ()
 
-    def without(self, texts: NDArray[np.bool_], fault: Fault) -> "TimeColumn":
-        """The same, with `fault` for those of the chosen texts that had none."""
-        return evolve(self, faults=np.where(texts & (self.faults == Fault.NONE), np.uint8(fault), self.faults))
+    @property
+    def times(self) -> NDArray[np.int64]:
+        return self.clock.from_seconds(self.exact)
+
+    def without(self, values: NDArray[np.bool_], fault: Fault) -> "TimeColumn":
+        """The same, with `fault` for those of the chosen values that had none."""
+        return evolve(self, faults=np.where(values & (self.faults == Fault.NONE), np.uint8(fault), self.faults))
 
 
 class _Moments(NamedTuple):
     """Each text's `Moment`, as arrays."""
 
     seconds: NDArray[np.int64]
-    precisions: NDArray[np.int64]  # -1 where there is no moment
+    precisions: NDArray[np.int8]  # -1 where there is no moment
 
     @classmethod
     def of(cls, moments: Iterable[Moment | None]) -> "_Moments":
         flat = np.fromiter(chain.from_iterable(moment or (0, -1) for moment in moments), dtype=np.int64)
-        return cls(flat[0::2], flat[1::2])
+        return cls(flat[0::2], flat[1::2].astype(np.int8))
 
     @classmethod
     def exact(cls, seconds: NDArray[np.int64], valid: NDArray[np.bool_]) -> "_Moments":
         valid = valid & (seconds >= FIRST_SECOND) & (seconds <= LAST_SECOND)
-        return cls(np.where(valid, seconds, 0), np.where(valid, Precision.SECOND, -1))
+        return cls(np.where(valid, seconds, 0), np.where(valid, np.int8(Precision.SECOND), np.int8(-1)))
 
     def years(self) -> NDArray[np.int64]:
         return self.seconds.astype("datetime64[s]").astype("datetime64[Y]").astype(np.int64) + 1970
@@ -143,36 +168,56 @@ class _Numbers(NamedTuple):
     fractions: NDArray[np.float64]
 
     @classmethod
-    def of(cls, texts: list[str]) -> "_Numbers":
-        values, fractions = [LARGEST] * len(texts), np.zeros(len(texts))
-        for i, found in enumerate(map(NUMBER.fullmatch, texts)):
+    def of(cls, texts: Array) -> "_Numbers":
+        values, fractions = np.zeros(len(texts), np.int64), np.zeros(len(texts))
+        valid = np.strings.isdecimal(texts) & (np.strings.str_len(texts) < len(str(LARGEST)))
+        values[valid] = texts[valid].astype(np.int64)
+        others = np.flatnonzero(~valid & (np.strings.rfind(texts, "-") < 1))
+        for i, found in zip(others.tolist(), map(NUMBER.fullmatch, texts[others]), strict=True):
             if found and abs(whole := int(found[1])) < LARGEST:
-                values[i] = whole
-                if found[2]:
-                    fractions[i] = float(found[2])
-        array = np.array(values, dtype=np.int64)
-        return cls(np.where(array < LARGEST, array, 0), array < LARGEST, fractions)
+                values[i], valid[i], fractions[i] = whole, True, float(found[2] or 0)
+        return cls(values, valid, fractions)
 
     def are_years(self) -> bool:
         known = self.values[self.valid]
         return int(known.min()) in YEARS and int(known.max()) in YEARS
 
 
-def parse_times(column: Column, options: TimeOptions, header: str = "", home: tzinfo | None = None) -> TimeColumn:
+def parse_times(column: Values, options: TimeOptions, header: str = "", home: tzinfo | None = None) -> TimeColumn:
     """`header` is the column's name. `home` is the zone in which a data frame shows times that it holds in UTC."""
-    texts = [text.strip() for text in column.texts]
-    numbers = _Numbers.of(texts)
-    zone = options.zone or home
-    if _are_mostly_numbers(texts, numbers):
+    zone, values = options.zone or home, column.values
+    if values.dtype.kind == "M":
+        seconds, known = values.astype("datetime64[s]").astype(np.int64), ~np.isnat(values)
+        moments = _Moments.exact(on_the_wall(seconds * known, zone) if home else seconds, known)
+        parsed = _from_moments(moments, column.counts(), options)
+        return evolve(parsed, faults=np.where(known, parsed.faults, np.uint8(Fault.NO_TIME)))
+    texts = values.astype(TEXT_TYPE, copy=False)
+    if options.time_format == "%s":  # Unix time, which Python's strptime does not know
+        parsed = _from_moments(_unix(_Numbers.of(texts), 1, zone), column.counts(), options)
+    elif code := options.time_format:
+        parsed = _from_moments(_Moments.of(read_coded(text, code, zone) for text in texts), column.counts(), options)
+    elif numbers := _if_mostly_numbers(texts):
         parsed = _from_numbers(texts, numbers, options, header, zone)
     else:
         parsed = _from_moments(_read_dates(texts, options, zone), column.counts(), options)
-    faults = parsed.faults.copy()
-    faults[[i for i in np.flatnonzero(faults).tolist() if texts[i].lower() in NO_TIME]] = Fault.NO_TIME
-    parsed = evolve(parsed, faults=faults)
-    if options.until is None or faults.all():
-        return parsed
-    return parsed.without(parsed.times > parsed.clock.parse_end(options.until, options.date_order), Fault.LATE)
+    parsed.faults[[i for i in np.flatnonzero(parsed.faults).tolist() if texts[i].lower() in NO_TIME]] = Fault.NO_TIME
+    return parsed
+
+
+def with_times_of_day(days: NDArray[np.int64], column: Values, zone: tzinfo | None) -> tuple[Array, Array]:
+    """By row: the exact time, from its date's and a column of times of day. Then whether that cell is unreadable."""
+    texts = [
+        f"{text.removesuffix('.0'):0>2}:00" if NUMBER.fullmatch(text) else text for text in map(str, column.values)
+    ]
+    texts = [f"{_SOME_DAY} {'00:00' if text.lower() in NO_TIME else text}" for text in texts]
+    written = _read_dates(np.array(texts, TEXT_TYPE), TimeOptions(), None)
+    exact = np.where(days % SECONDS_A_DAY, days, days + (written.seconds % SECONDS_A_DAY)[column.codes])
+    if zone:
+        # Only a time that names its zone reads differently in two zones.
+        utc, other = (_read_dates(np.array(texts, TEXT_TYPE), TimeOptions(), find_zone(z)) for z in ("UTC", "+01:00"))
+        converted = on_the_wall(exact + (utc.seconds - written.seconds)[column.codes], zone)
+        exact = np.where((utc.seconds != other.seconds)[column.codes], converted, exact)
+    return exact, (written.precisions < 0)[column.codes]
 
 
 def is_time(text: str) -> bool:
@@ -185,19 +230,41 @@ def is_date(text: str) -> bool:
     text = text.strip()
     if found := NUMBER.fullmatch(text):
         number = int(found[1])
-        return bool(ticks_a_second(number) or (len(found[1]) > 6 and starts_with_year(number) and read_digits(text)))
+        return bool(
+            ticks_a_second(number)
+            or (len(found[1]) > 6 and starts_with_year(number) and len(found[1]) != 10 and read_digits(text))
+        )
     return any(read_date(text, find_style([text], order), None) for order in DATE_ORDERS)
 
 
-def _are_mostly_numbers(texts: list[str], numbers: _Numbers) -> bool:
+def _if_mostly_numbers(texts: Array) -> _Numbers | None:
     """Words such as "unknown" do not count against them."""
+    numbers = _Numbers.of(texts)
     count = int(numbers.valid.sum())
-    return count > 0 and count > sum(1 for text in compress(texts, (~numbers.valid).tolist()) if _DIGIT.search(text))
+    return numbers if count and count > sum(1 for text in texts[~numbers.valid] if _DIGIT.search(text)) else None
 
 
-def _read_dates(texts: list[str], options: TimeOptions, zone: tzinfo | None) -> _Moments:
-    style = find_style(texts, options.date_order)
-    return _Moments.of(read_date(text, style, zone) for text in texts)
+def _read_dates(texts: Array, options: TimeOptions, zone: tzinfo | None) -> _Moments:
+    moments = _Moments(np.zeros(len(texts), np.int64), np.full(len(texts), -1, np.int8))
+    for start in range(0, len(texts), _TEXTS_AT_ONCE):
+        rows, found = _in_iso_form(texts[start : start + _TEXTS_AT_ONCE], zone)
+        moments.seconds[start + rows], moments.precisions[start + rows] = found
+    rest = np.flatnonzero(moments.precisions < 0)
+    others = texts[rest]
+    style = find_style(others, options.date_order)
+    moments.seconds[rest], moments.precisions[rest] = _Moments.of(read_date(text, style, zone) for text in others)
+    return moments
+
+
+def _in_iso_form(texts: Array, zone: tzinfo | None) -> tuple[Array, _Moments]:
+    """The rows that numpy reads, which is thirty times as fast, and their moments."""
+    texts = np.strings.rstrip(texts, "Z") if zone in (None, UTC) else texts
+    length = np.strings.str_len(texts)
+    rows = np.flatnonzero((np.strings.rfind(texts, "-") == len("2024-01")) & (length <= _LONGEST_ISO))
+    with suppress(ValueError, Warning), warnings.catch_warnings(action="error"):  # it warns of a zone
+        seconds = texts[rows].astype("datetime64[us]").astype("datetime64[s]").astype(np.int64)
+        return rows, _Moments.exact(seconds, np.ones(len(rows), np.bool_))
+    return rows[:0], _Moments.of([])
 
 
 def _faults(valid: NDArray[np.bool_]) -> NDArray[np.uint8]:
@@ -217,17 +284,17 @@ def _from_moments(moments: _Moments, rows: NDArray[np.int64], options: TimeOptio
     if precision is Precision.YEAR:
         return TimeColumn(options.clock(Unit.NUMBER), moments.years(), _faults(valid))
     clock = options.clock(Unit.DAY if precision is Precision.DAY else Unit.MONTH)
-    hidden = options.unit is None and (moments.precisions == Precision.SECOND).any()
-    parsed = TimeColumn(clock, clock.from_seconds(moments.seconds), _faults(valid), moments.seconds if hidden else None)
+    exact = moments.seconds if precision is Precision.DAY else clock.first_second(clock.from_seconds(moments.seconds))
+    parsed = TimeColumn(clock, exact, _faults(valid))
     needed = Precision.MONTH if clock.unit is Unit.MONTH else Precision.DAY
     return parsed.without(moments.precisions < needed, Fault.INEXACT)
 
 
 def _from_numbers(
-    texts: list[str], numbers: _Numbers, options: TimeOptions, header: str, zone: tzinfo | None
+    texts: Array, numbers: _Numbers, options: TimeOptions, header: str, zone: tzinfo | None
 ) -> TimeColumn:
     each_once = np.ones(len(texts), dtype=np.int64)
-    if options.unit is not Unit.NUMBER and (moments := _dates_in_numbers(numbers, header, zone)):
+    if options.unit is not Unit.NUMBER and (moments := _dates_in_numbers(texts, numbers, header, zone)):
         return _from_moments(moments, each_once, options)
     in_seconds = options.unit in WITHIN_A_DAY or (options.snapshot and _SECONDS_HEADER.search(header))
     if in_seconds and options.unit is not Unit.NUMBER and not numbers.are_years():
@@ -236,13 +303,18 @@ def _from_numbers(
     times, valid = numbers.values, numbers.valid
     if np.ptp(times[valid]) <= _WIDE_SPAN and not _SECONDS_HEADER.search(header):
         valid = valid & (numbers.fractions == 0)
+        if 2 * valid.sum() < numbers.valid.sum():
+            raise InputError(
+                f"Times such as {texts[numbers.fractions > 0][0]} have fractions, which would be lost. Multiply them "
+                "so that they are whole numbers, or add --snapshot second if they are seconds."
+            )
     if numbers.are_years():  # a few of them may be given to the day
         dates = _read_dates(texts, evolve(options, date_order=options.date_order or "dmy"), zone)
         times, valid = np.where(valid, times, dates.years()), valid | (dates.precisions >= 0)
     return TimeColumn(options.clock(Unit.NUMBER), times, _faults(valid))
 
 
-def _dates_in_numbers(numbers: _Numbers, header: str, zone: tzinfo | None) -> _Moments | None:
+def _dates_in_numbers(texts: Array, numbers: _Numbers, header: str, zone: tzinfo | None) -> _Moments | None:
     """A spreadsheet's day numbers, the digits of dates, or Unix time. None for step counts and years."""
     values, valid = numbers.values, numbers.valid
     sizes = np.sort(np.abs(values[valid]))
@@ -254,12 +326,38 @@ def _dates_in_numbers(numbers: _Numbers, header: str, zone: tzinfo | None) -> _M
     digits = len(str(typical))
     # Six digits could as well be a count of seconds, or a year and its week.
     months = digits == 6 and "week" not in header.lower() and not _SECONDS_HEADER.search(header)
-    if starts_with_year(typical) and (months or digits in (8, 12, 14)):
-        moments = _Moments.of(read_digits(str(value)) for value in values.tolist())
-        if (moments.precisions >= 0).sum() >= _DATED_SHARE * len(sizes):
-            return moments
-    if ticks := ticks_a_second(typical):
-        # Programs write 0 for a time that they do not know.
-        valid = valid & (values != 0) & (np.abs(values) // ticks < 10**10)
-        return _Moments.exact(on_the_wall(np.where(valid, values // ticks, 0), zone), valid)
-    return None
+    dated, ticks = bool(_DATE_HEADER.search(header)), ticks_a_second(typical)
+    tried = [text for text in texts[valid][:: len(sizes) // _DIGITS_TRIED + 1] if text != "0"] or ["0"]
+    tried = [text.partition(".")[0] for text in tried]
+    # Ten digits could as well be Unix time.
+    hours = digits == 10 and typical >= 19 * 10**8 and (dated or len(sizes) >= _TELLING_DIGITS)
+    if starts_with_year(typical) and (months or hours or digits in (8, 12, 14)) and _nearly_all(tried, read_digits):
+        return _Moments.of(read_digits(str(value)) for value in values.tolist())
+    if dated and len(tried[len(tried) // 2]) >= min(_DIGIT_CODES):
+        _refuse_other_digits(tried, header, is_unix=bool(ticks))
+    return _unix(numbers, ticks, zone) if ticks else None
+
+
+def _unix(numbers: _Numbers, ticks: int, zone: tzinfo | None) -> _Moments:
+    values = numbers.values
+    # Programs write 0 for a time that they do not know.
+    valid = numbers.valid & (values != 0) & (np.abs(values) // ticks < 10**10)
+    return _Moments.exact(on_the_wall(np.where(valid, values // ticks, 0), zone), valid)
+
+
+def _nearly_all(texts: list[str], read: Callable[[str], Moment | None]) -> bool:
+    return sum(read(text) is not None for text in texts) >= _DATED_SHARE * len(texts)
+
+
+def _refuse_other_digits(tried: list[str], header: str, is_unix: bool) -> None:
+    """Under a date's header, long numbers are no count of steps, and Unix time only if they spell no date."""
+    example = tried[len(tried) // 2]
+    codes = _DIGIT_CODES.get(len(example), ())
+    fitting = [code for code in codes if _nearly_all(tried, partial(read_coded, code=code, zone=None))]
+    if is_unix and not (fitting and len(tried) >= _TELLING_DIGITS):
+        return
+    formats = " or ".join(f"--time-format '{code}'" for code in fitting or ["%y%m%d"])
+    other = "--time-format '%s' if they are Unix time" if is_unix else "--snapshot number if they only count steps"
+    raise InputError(
+        f"Under {header}, digits such as {example} can be read in several ways. Add {formats}, or {other}."
+    )

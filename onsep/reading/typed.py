@@ -1,13 +1,11 @@
-"""Parquet, JSON and data frames, whose typed cells DuckDB turns into text."""
+"""Parquet, JSON and data frames, whose typed cells DuckDB reads."""
 
-import base64
-import re
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import numpy as np
@@ -16,37 +14,76 @@ from numpy.typing import NDArray
 
 from ..data.dates import find_zone
 from ..errors import InputError
-from .cells import HEAD, Column, Row, Selection
+from .cells import HEAD, Column, Row, Selection, Values
 from .delimited import TextFile
 from .rows import refuse_many_rows
 
-_ZONED = "TIMESTAMP WITH TIME ZONE"
-# Parquet itself holds times in UTC. pandas and polars note the zone in an Arrow schema, as a string after its length.
-_ZONE_IN_SCHEMA = re.compile(rb"\0\0\0([A-Z][A-Za-z]+/[\w/+-]+|[+-]\d\d:\d\d)\0")
+_ZONED = "timestamp with time zone"
+
+
+class _Leaf(NamedTuple):
+    """A column, or a field inside one."""
+
+    name: str  # such as actor.login
+    expression: str
+    kind: str
+
+    @property
+    def text(self) -> str:
+        cell = f"nullif({self.expression}, 'nan')" if self.kind in ("float", "double") else self.expression
+        return f"coalesce({cell}::VARCHAR, '')"
 
 
 @frozen
 class TypedSheet:
-    """The table `cells` of `db`, in the source's order. The source's own column names never reach a statement."""
+    """The rows of `table`, in its order. The source's own column names never reach a statement."""
 
     name: str
     head: list[Row]
     db: duckdb.DuckDBPyConnection
-    zones: dict[int, tzinfo | None]
+    table: str
+    parameters: list[Any]
+    leaves: list[_Leaf]
+    zones: dict[str, tzinfo | None]  # by column
+    decimal: str | None = "."
 
-    def select(self, columns: Sequence[int], first_row: int, width: int) -> Selection:
-        any_text = " OR ".join(f"trim(c{i}) <> ''" for i in range(len(self.head[0])))
-        rows = np.flatnonzero(self.db.execute(f"SELECT {any_text} AS used FROM cells").fetchnumpy()["used"])
+    def select(self, columns: Collection[int], values: Collection[int], first_row: int, width: int) -> Selection:
+        typed = {column: self._typed(column) for column in values}
+        cells = [f"{self.leaves[i].text} AS c{i}" for i in {*columns, *(i for i in values if not typed[i])}]
+        cells += [f"{expression} AS v{i}" for i, expression in typed.items() if expression]
+        any_text = " ".join(f"WHEN trim({leaf.text}) <> '' THEN true" for leaf in self.leaves)
+        cells.append(f"CASE {any_text} ELSE false END AS used")
+        self.db.execute(
+            f"CREATE OR REPLACE TABLE cells AS SELECT {', '.join(cells)} FROM {self.table}", self.parameters
+        )
+        rows = np.flatnonzero(self.db.execute("SELECT used FROM cells").fetchnumpy()["used"])
         rows = rows[rows >= first_row - 1]  # the header is in `head`, but is no record
-        found = {column: self._column(column, rows) for column in columns}
-        return Selection(found, (rows + 1).astype(np.int32), np.zeros(len(rows), dtype=np.bool_))
+        return Selection(
+            {column: self._column(column, rows) for column in columns},
+            {i: self._values(i, rows) if typed[i] else Values.of(self._column(i, rows)) for i in values},
+            (rows + 1).astype(np.int32),
+            np.zeros(len(rows), dtype=np.bool_),
+        )
 
     def zone(self, column: int) -> tzinfo | None:
-        return self.zones.get(column)
+        leaf = self.leaves[column]
+        return (self.zones.get(leaf.name) or find_zone("UTC")) if leaf.kind == _ZONED else None
+
+    def _typed(self, column: int) -> str | None:
+        """The expression for a column that need not pass through text."""
+        leaf = self.leaves[column]
+        if leaf.kind.startswith(("timestamp", "date")):
+            return f"{leaf.expression}::TIMESTAMP"
+        return leaf.expression if leaf.kind == "double" else None
+
+    def _values(self, column: int, rows: NDArray[np.intp]) -> Values:
+        found = np.ma.asarray(self.db.execute(f"SELECT v{column} AS cell FROM cells").fetchnumpy()["cell"])
+        missing = np.datetime64("NaT", "us") if found.dtype.kind == "M" else np.nan
+        return Values(found.filled(missing)[rows], np.arange(len(rows), dtype=np.int32))
 
     def _column(self, column: int, rows: NDArray[np.intp]) -> Column:
-        self.db.execute(f"CREATE OR REPLACE TABLE texts AS SELECT DISTINCT c{column} AS text FROM cells")
-        texts = self.db.execute("SELECT text FROM texts ORDER BY rowid").fetchall()
+        self.db.execute(f"CREATE OR REPLACE TABLE texts AS SELECT DISTINCT c{column} AS text FROM cells ORDER BY 1")
+        texts = self.db.execute("SELECT text FROM texts").fetchnumpy()["text"]
         found = self.db.execute(
             "SELECT cells.rowid::INTEGER AS row, texts.rowid::INTEGER AS code "
             f"FROM cells JOIN texts ON c{column} = text"
@@ -54,7 +91,7 @@ class TypedSheet:
         codes = np.empty(len(found["row"]), dtype=np.int32)
         codes[found["row"]] = found["code"]
         used = np.bincount(codes[rows], minlength=len(texts)) > 0
-        return Column([texts[i][0] for i in np.flatnonzero(used)], (np.cumsum(used, dtype=np.int32) - 1)[codes[rows]])
+        return Column(texts[used].tolist(), (np.cumsum(used, dtype=np.int32) - 1)[codes[rows]])
 
 
 @contextmanager
@@ -74,11 +111,11 @@ def connect(name: str, scratch: Path) -> Iterator[duckdb.DuckDBPyConnection]:
 def open_frame(db: duckdb.DuckDBPyConnection, frame: Any, name: str) -> TypedSheet:
     if hasattr(frame, "iloc"):
         frame = _for_duckdb(frame)
-        types = [getattr(dtype, "pyarrow_dtype", dtype) for dtype in frame.dtypes]
+        types = {str(column): getattr(dtype, "pyarrow_dtype", dtype) for column, dtype in frame.dtypes.items()}
     else:  # polars, or an Arrow table
-        types = getattr(frame, "dtypes", None) or getattr(getattr(frame, "schema", None), "types", [])
+        types = dict(frame.schema) if hasattr(frame, "dtypes") else {field.name: field.type for field in frame.schema}
     db.register("frame", frame)
-    return _load(db, name, "frame", [], dict(enumerate(map(_zone_of, types))))
+    return _load(db, name, "frame", [], {column: _zone_of(dtype) for column, dtype in types.items()})
 
 
 def _zone_of(dtype: object) -> tzinfo | None:
@@ -88,11 +125,14 @@ def _zone_of(dtype: object) -> tzinfo | None:
 
 def _for_duckdb(frame: Any) -> Any:
     """A pandas frame whose columns every supported DuckDB reads as they were written."""
-    frame = frame.copy(deep=False)
+    indexed = frame.index.dtype.kind == "M" or any(frame.index.names)
+    frame = frame.reset_index() if indexed and not {*frame.index.names} & {*frame.columns} else frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
         column = frame.iloc[:, position]
-        if str(dtype) == "str":  # DuckDB 1.3 does not know this type of pandas 3
+        if str(dtype) == "str":  # DuckDB 1.4 does not know this type of pandas 3
             frame.isetitem(position, column.astype(object).where(column.notna(), None))
+        elif str(dtype).startswith("period"):
+            frame.isetitem(position, column.map(str, na_action="ignore").astype(object))
         elif str(dtype) == "object" and any(isinstance(value, datetime) for value in column.dropna().head(HEAD)):
             # pandas keeps times of mixed zones as objects, which DuckDB would convert to UTC.
             frame.isetitem(position, column.map(str, na_action="ignore").astype(object))
@@ -101,14 +141,13 @@ def _for_duckdb(frame: Any) -> Any:
 
 def open_parquet(db: duckdb.DuckDBPyConnection, path: Path, name: str, scratch: Path) -> TypedSheet:
     copy = [str(shutil.copyfile(path, scratch / "cells"))]  # DuckDB would read `[`, `*` and `?` in a name as a pattern
-    schemas = db.execute("SELECT value FROM parquet_kv_metadata(?) WHERE key = 'ARROW:schema'", copy).fetchall()
-    named = set()
-    for (schema,) in schemas:
-        with suppress(ValueError):
-            named |= {find_zone(zone.decode()) for zone in _ZONE_IN_SCHEMA.findall(base64.b64decode(schema))}
-    types = [column[1] for column in db.execute("DESCRIBE FROM read_parquet(?)", copy).fetchall()]
-    zone = named.pop() if len(named) == 1 else None
-    return _load(db, name, "read_parquet(?)", copy, {i: zone for i, kind in enumerate(types) if kind == _ZONED})
+    sheet = _load(db, name, "read_parquet(?)", copy, {})
+    if any(leaf.kind == _ZONED for leaf in sheet.leaves):
+        # Parquet itself holds times in UTC, and their zone is in the Arrow schema.
+        from pyarrow.parquet import read_schema
+
+        sheet.zones.update({field.name: _zone_of(field.type) for field in read_schema(copy[0])})
+    return sheet
 
 
 def open_json(db: duckdb.DuckDBPyConnection, file: TextFile, scratch: Path) -> TypedSheet:
@@ -117,22 +156,33 @@ def open_json(db: duckdb.DuckDBPyConnection, file: TextFile, scratch: Path) -> T
     with file.open() as text, copy.open("w", encoding="utf-8", newline="") as out:
         shutil.copyfileobj(text, out)
     if not copy.stat().st_size:
-        return TypedSheet(file.name, [], db, {})
-    keys = db.execute("DESCRIBE SELECT * FROM read_json(?, sample_size = -1)", [str(copy)]).fetchall()
-    return _load(db, file.name, "read_json(?, columns = ?)", [str(copy), {key[0]: "VARCHAR" for key in keys}], {})
+        return TypedSheet(file.name, [], db, "", [], [], {})
+    keys = db.execute("FROM read_json(?, sample_size = -1) LIMIT 0", [str(copy)]).description
+    as_written = {key[0]: str(_as_text(key[1])) for key in keys}
+    return _load(db, file.name, "read_json(?, columns = ?)", [str(copy), as_written], {})
+
+
+def _as_text(kind: Any) -> Any:
+    """The same nesting, with text in place of every other type."""
+    if kind.id == "struct":
+        return duckdb.struct_type({name: _as_text(inner) for name, inner in kind.children})
+    return duckdb.sqltype("VARCHAR")
 
 
 def _load(
-    db: duckdb.DuckDBPyConnection, name: str, table: str, parameters: list[Any], zones: dict[int, tzinfo | None]
+    db: duckdb.DuckDBPyConnection, name: str, table: str, parameters: list[Any], zones: dict[str, tzinfo | None]
 ) -> TypedSheet:
     refuse_many_rows(db.execute(f"SELECT count(*) FROM {table}", parameters).fetchall()[0][0], name)
-    described = db.execute(f"DESCRIBE FROM {table}", parameters).fetchall()
-    cells = ", ".join(f"coalesce({_as_text(i, column[1])}, '') AS c{i}" for i, column in enumerate(described))
-    db.execute(f"CREATE TABLE cells AS SELECT {cells} FROM {table}", parameters)
-    rows = db.execute(f"SELECT * FROM cells LIMIT {HEAD}").fetchall()
-    return TypedSheet(name, [[column[0] for column in described], *map(list, rows)], db, zones)
+    described = db.execute(f"FROM {table} LIMIT 0", parameters).description
+    leaves = [leaf for i, column in enumerate(described, start=1) for leaf in _leaves(column[0], f"#{i}", column[1])]
+    texts = ", ".join(leaf.text for leaf in leaves)
+    rows = db.execute(f"SELECT {texts} FROM {table} LIMIT {HEAD}", parameters).fetchall()
+    return TypedSheet(name, [[leaf.name for leaf in leaves], *map(list, rows)], db, table, parameters, leaves, zones)
 
 
-def _as_text(column: int, kind: str) -> str:
-    text = f"#{column + 1}::VARCHAR"
-    return f"CASE WHEN isnan(#{column + 1}) THEN NULL ELSE {text} END" if kind in ("FLOAT", "DOUBLE") else text
+def _leaves(name: str, expression: str, kind: Any) -> Iterator[_Leaf]:
+    if kind.id != "struct":
+        yield _Leaf(name, expression, kind.id)
+        return
+    for place, (field, inner) in enumerate(kind.children, start=1):
+        yield from _leaves(f"{name}.{field}", f"struct_extract_at({expression}, {place})", inner)

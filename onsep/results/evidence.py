@@ -6,6 +6,7 @@ import numpy as np
 from attrs import evolve
 
 from ..base.words import percent
+from ..data.events import NAMELESS
 from ..data.history import ENTITY, LINK, OTHER, STEP, Chain, History, Key, PairKey
 from ..data.links import OBJECT_SIDE, SIDES, relation_of, side_of
 from .forecasts import Evidence, Mention
@@ -16,25 +17,26 @@ _GROUPS, _SHOWN_TIMES = 3, 3
 
 
 def describe(
-    namer: Namer, key: Key, candidate: int, influences: Sequence[Influence], rules: Sequence[Rule]
+    history: History, namer: Namer, key: Key, candidate: int, influences: Sequence[Influence], rules: Sequence[Rule]
 ) -> list[Evidence]:
     """The strongest influences, each with the one of the query's `rules` that it follows."""
-    history, by_body = namer.history, {(rule.cause, rule.pattern): rule for rule in rules}
+    by_body = {(rule.cause, rule.pattern): rule for rule in rules}
     asker, name = key.name, history.entities.names[candidate]
     evidence = []
     for influence in influences[:_GROUPS]:
-        item = _of_facts(namer, influence.facts)
-        rule = by_body.get((item.relation, influence.pattern)) if influence.pattern else None
-        via = None if influence.via is None else _mention(namer, influence.via)
+        item = _of_facts(history, namer, influence.facts)
+        rule = by_body.get((item.relation or NAMELESS, influence.pattern)) if influence.pattern else None
+        via = None if influence.via is None else _mention(history, namer, influence.via)
         text = item.text
         if via:
             text = f"Through a partner: {via}, and {text}"
         elif influence.reason == "popular":
-            latest = _mention(namer, influence.facts[-1])
+            latest = _mention(history, namer, influence.facts[-1])
             text = f"{name} is popular lately, also with others than {asker}: {latest}"
             text += f", the latest of {item.count:,} such events" if item.count > 1 else ""
         elif influence.reason == "name":
-            text = f"{name} has a similar name to {asker}. Its latest event: {_mention(namer, influence.facts[-1])}"
+            latest = _mention(history, namer, influence.facts[-1])
+            text = f"{name} has a similar name to {asker}. Its latest event: {latest}"
         without = influence.probability_without
         text += f".{_record(rule)}" + ("" if without is None else f" Without this: {percent(without)}.")
         evidence.append(
@@ -43,11 +45,11 @@ def describe(
     return evidence
 
 
-def pair_evidence(namer: Namer, key: PairKey, count: int) -> list[Evidence]:
+def pair_evidence(history: History, namer: Namer, key: PairKey, count: int) -> list[Evidence]:
     """The pair's latest kinds of event, in either direction, from which its relations are ranked."""
-    facts = facts_between(namer.history, key)
+    facts = facts_between(history, key)
     links = list(dict.fromkeys(facts[::-1, LINK].tolist()))[:count]
-    return [_of_facts(namer, facts[facts[:, LINK] == link]) for link in links]
+    return [_of_facts(history, namer, facts[facts[:, LINK] == link]) for link in links]
 
 
 def facts_between(history: History, key: PairKey) -> Chain:
@@ -55,8 +57,8 @@ def facts_between(history: History, key: PairKey) -> Chain:
     return np.asarray(history.facts[rows[history.facts[rows, OTHER] == key.object]])
 
 
-def _of_facts(namer: Namer, facts: Chain) -> Evidence:
-    history, latest = namer.history, _mention(namer, facts[-1])
+def _of_facts(history: History, namer: Namer, facts: Chain) -> Evidence:
+    latest = _mention(history, namer, facts[-1])
     times = [history.clock.show(time) for time in history.times[facts[::-1, STEP][:_SHOWN_TIMES]]]
     text = f"{latest}, and {len(facts) - 1:,} earlier" if len(facts) > 1 else str(latest)
     return Evidence(
@@ -64,10 +66,13 @@ def _of_facts(namer: Namer, facts: Chain) -> Evidence:
     )
 
 
-def _mention(namer: Namer, fact: Chain) -> Mention:
+def _mention(history: History, namer: Namer, fact: Chain) -> Mention:
     entity, link, other, step = fact[[ENTITY, LINK, OTHER, STEP]].tolist()
     subject, object_ = (other, entity) if side_of(link) == OBJECT_SIDE else (entity, other)
-    return namer(subject, relation_of(link), object_, namer.history.times[step])
+    entities = history.entities.names
+    return namer(
+        (entities[subject], history.relations.names[relation_of(link)], entities[object_]), history.times[step]
+    )
 
 
 def _record(rule: Rule | None) -> str:

@@ -1,16 +1,20 @@
 """Questions and answers, in names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from attrs import asdict, field, frozen
+from attrs import asdict, evolve, field, frozen
 
+from ..base.words import event_text
 from ..data.citations import Source
 from ..data.clock import Time
+from ..data.frames import FrameStyle, pandas
 from ..data.links import DIRECTIONS, Direction
 from ..data.names import text_of
 from ..errors import InputError
+from .plain import INNER, as_json
 from .rules import Reason, Rule
 
 RANKING_MEANING = (
@@ -52,7 +56,7 @@ class Query:
 
     def __str__(self) -> str:
         subject, object_ = (self.entity, "?") if self.direction == "object" else ("?", self.entity)
-        return f"{self.time}: {subject} | {self.relation} | {object_}"
+        return f"{self.time}: {event_text(subject, self.relation, object_)}"
 
 
 @frozen
@@ -67,6 +71,29 @@ class PairQuery:
         return f"{self.time}: {self.subject} | ? | {self.object}"
 
 
+def questions_of(queries: Any, subject: Any, relation: Any, object_: Any, time: Time | None) -> list[Any]:
+    """`queries`, or one for each combination of the names. Those without a time get `time`."""
+    subjects, relations, objects = (
+        [None] if names is None else _several(names) for names in (subject, relation, object_)
+    )
+    ends = (subject is not None) + (object_ is not None)
+    if (queries is not None) == bool(ends) or (relation is not None and ends != 1):
+        raise InputError("Give either queries, or two of subject, relation and object. The third is forecast.")
+    if queries is not None:
+        return [
+            evolve(q, time=time) if time is not None and isinstance(q, Query) and q.time is None else q
+            for q in _several(queries)
+        ]
+    if ends == 2:
+        return [PairQuery(*pair, time) for pair in product(subjects, objects)]
+    entities, direction = (subjects, DIRECTIONS[0]) if object_ is None else (objects, DIRECTIONS[1])
+    return [Query(entity, kind, direction, time) for entity, kind in product(entities, relations)]
+
+
+def _several(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 class Candidate(NamedTuple):
     entity: str
     probability: float
@@ -74,11 +101,11 @@ class Candidate(NamedTuple):
 
 @frozen
 class Mention:
-    """One past event, as evidence mentions it."""
+    """One past event, as evidence mentions it. A field that it lacks is None."""
 
-    subject: str
-    relation: str
-    object: str
+    subject: str | None
+    relation: str | None
+    object: str | None
     time: int | str
     sources: list[Source]  # of the columns that were kept
     text: str
@@ -91,9 +118,9 @@ class Mention:
 class Evidence:
     """Past events of one kind that speak for a candidate."""
 
-    subject: str
-    relation: str
-    object: str
+    subject: str | None
+    relation: str | None
+    object: str | None
     times: list[int | str]  # the latest few, newest first
     count: int
     rule: Rule | None = None
@@ -123,6 +150,7 @@ class Forecast:
     consulted_model: bool = False
     explanations: Mapping[str, Explanation] = field(factory=dict)  # by entity, for the leaders
     note: str | None = None
+    style: FrameStyle = field(factory=FrameStyle, eq=False, repr=False, metadata=INNER)
 
     @property
     def ranking(self) -> list[Candidate]:
@@ -143,7 +171,7 @@ class Forecast:
             for entity, p in zip(self.entities[:top], self.probabilities, strict=False)
         ]
         for row, explanation in zip(ranking, self.explanations.values(), strict=False):
-            row |= asdict(explanation)
+            row |= as_json(explanation)
         return asdict(self.query) | {
             "ranking": ranking,
             "someone_else": self.someone_else + sum(self.probabilities[len(ranking) :]),
@@ -153,7 +181,12 @@ class Forecast:
 
     def to_frame(self) -> Any:
         """The ranking as a pandas data frame."""
-        return _frame(self.ranking, "entity", self.query).assign(evidence=list(map(self.why, self.entities)))
+        given = "subject" if self.query.direction == "object" else "object"
+        roles = {"entity": self.query.direction, "query_entity": given, "query_relation": "relation"}
+        return _frame(self, "entity", roles).assign(evidence=list(map(self.why, self.entities)))
+
+    def first(self, count: int | None) -> "Forecast":
+        return evolve(self, entities=self.entities[:count], probabilities=self.probabilities[:count])
 
 
 @frozen
@@ -166,6 +199,7 @@ class RelationForecast:
     ranking: list[tuple[str, float]]
     note: str | None = None
     evidence: Sequence[Evidence] = ()  # the pair's latest kinds of event
+    style: FrameStyle = field(factory=FrameStyle, eq=False, repr=False, metadata=INNER)
 
     @property
     def query(self) -> PairQuery:
@@ -173,16 +207,28 @@ class RelationForecast:
 
     def to_dict(self, top: int | None = None) -> dict[str, Any]:
         ranking = [{"relation": relation, "probability": p} for relation, p in self.ranking[:top]]
-        details = {"note": self.note, "evidence": [asdict(item) for item in self.evidence]}
+        details = {"note": self.note, "evidence": [as_json(item) for item in self.evidence]}
         return asdict(self.query) | {"direction": "relation", "ranking": ranking, **details}
 
     def to_frame(self) -> Any:
         """The ranking as a pandas data frame."""
-        return _frame(self.ranking, "relation", self.query)
+        return _frame(self, "relation", {"query_subject": "subject", "query_object": "object"})
+
+    def first(self, count: int | None) -> "RelationForecast":
+        return evolve(self, ranking=self.ranking[:count])
 
 
-def _frame(ranking: Sequence[tuple[str, float]], ranked: str, query: Query | PairQuery) -> Any:
-    import pandas
+Ranking = TypeVar("Ranking", Forecast, RelationForecast)
 
-    asked = {f"query_{name}": value for name, value in asdict(query).items()}
-    return pandas.DataFrame(ranking, columns=[ranked, "probability"]).assign(**asked)
+
+class Forecasts(list[Ranking]):
+    def to_frame(self) -> Any:
+        """One pandas data frame, with a row for each candidate of each forecast."""
+        frames = [forecast.to_frame() for forecast in self]
+        return pandas().concat(frames, ignore_index=True) if frames else pandas().DataFrame()
+
+
+def _frame(forecast: Forecast | RelationForecast, ranked: str, roles: Mapping[str, str]) -> Any:
+    asked = {f"query_{name}": value for name, value in asdict(forecast.query).items()}
+    rows = ({ranked: name, "probability": probability} | asked for name, probability in forecast.ranking)
+    return forecast.style.frame(rows, [ranked, "probability", *asked], **roles)

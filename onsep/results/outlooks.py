@@ -3,18 +3,21 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from attrs import asdict, field, filters, frozen
+from attrs import field, frozen
 
 from ..data.clock import Clock
 from ..data.fields import FIELDS
+from ..data.frames import FrameStyle
 from ..data.names import text_of
-from ..data.spans import Window
+from ..data.spans import Span, Window
 from ..errors import InputError
 from .forecasts import Mention
+from .plain import INNER, as_json
 
 OUTLOOK_MEANING = (
     "The chance is of at least one such event in the window. The range should hold the count 4 times in 5."
 )
+POOLED = {"subject": "anyone", "relation": "anything", "object": "anyone"}
 
 
 def _texts(given: Any) -> tuple[str, ...]:
@@ -50,7 +53,7 @@ class Focus:
 class Cause(Mention):
     """A recent event, and how often its like was followed by the effect within the outlook's span."""
 
-    effect: str
+    effect: str | None
     pattern: str  # "direct", or "inverse" if the effect goes from its object to its subject
     followed: int
     cases: int
@@ -63,15 +66,16 @@ class Cause(Mention):
 
 @frozen
 class Cell:
-    """A field that is pooled is None."""
+    """A field that is pooled, or that the log lacks, is None."""
 
     subject: str | None
     relation: str | None
     object: str | None
+    fields: tuple[str, ...] = field(metadata=INNER, default=FIELDS, kw_only=True, repr=False)  # those that the log has
 
     def __str__(self) -> str:
-        parts = ((self.subject, "anyone"), (self.relation, "anything"), (self.object, "anyone"))
-        return " | ".join(name or f"({pooled})" for name, pooled in parts)
+        parts = {name: getattr(self, name) or f"({pooled})" for name, pooled in POOLED.items()}
+        return " | ".join(parts[name] for name in self.fields) or "any event"
 
 
 @frozen
@@ -96,9 +100,11 @@ class Outlook:
     windows: int  # how many past ones `usual` is a share of
     learned: bool  # false if the log was too short, and the figures are smoothed rates
     notes: Sequence[str]
-    focus: Focus
-    window: Window
-    clock: Clock
+    focus: Focus = field(metadata=INNER)
+    window: Window = field(metadata=INNER)
+    clock: Clock = field(metadata=INNER)
+    span: Span = field(metadata=INNER)
+    style: FrameStyle = field(factory=FrameStyle, eq=False, repr=False, metadata=INNER)
 
     def past_of(self, row: Prospect) -> str:
         """A row's own record, in words."""
@@ -108,12 +114,16 @@ class Outlook:
         return f"It happened in {busy:,} of the {self.windows:,} past windows, most recently {when}."
 
     def to_dict(self) -> dict[str, Any]:
-        fields = asdict(self, filter=filters.exclude("focus", "window", "clock"))
+        fields = as_json(self)
         return {"from": fields.pop("start"), "to": fields.pop("end"), **fields, "meaning": OUTLOOK_MEANING}
 
     def to_frame(self) -> Any:
         """The rows as a pandas data frame, with the evidence as text."""
-        import pandas
-
-        rows = [asdict(row, recurse=False) | {"evidence": " ".join(map(str, row.evidence))} for row in self.events]
-        return pandas.DataFrame(rows, columns=list(asdict(self.total))).assign(**{"from": self.start, "to": self.end})
+        window = {"from": self.start, "to": self.end}
+        columns = [*as_json(self.total), *window]
+        plain = [name for name in columns if name not in ("evidence", *window)]
+        rows = (
+            {name: getattr(row, name) for name in plain} | {"evidence": " ".join(map(str, row.evidence))} | window
+            for row in self.events
+        )
+        return self.style.frame(rows, columns)

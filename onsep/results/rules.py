@@ -6,13 +6,17 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
-from attrs import asdict, evolve, field, frozen, validators
+from attrs import evolve, field, frozen, validators
 
 from ..base.probability import sure_share
 from ..base.words import in_how_many
+from ..data.events import NAMELESS
+from ..data.frames import FrameStyle
 from ..data.history import LINK, Chain, History, Key, mirrored
 from ..data.links import DIRECTIONS, Direction, inverse_of
+from ..data.merging import OLD_NAMELESS
 from ..errors import InputError
+from .plain import as_json
 
 RULES_FORMAT = 1
 _LEAST_FOLLOWED = 8  # among thousands of rules, a few coincidences are certain
@@ -29,7 +33,8 @@ class Rule:
     """(X, effect, Y) follows an earlier `cause`. The rule serves queries that ask for the `direction`.
 
     The cause is (X, cause, Y) if the pattern is direct, and (Y, cause, X) if it is inverse. In a two-hop
-    pattern, a close partner of the query's entity takes that entity's place in the cause.
+    pattern, a close partner of the query's entity takes that entity's place in the cause. In a log without
+    relations, `effect` and `cause` are empty.
     """
 
     effect: str = field(validator=_TEXT)
@@ -49,19 +54,30 @@ class Rule:
 
     def __str__(self) -> str:
         way = " the other way" if "inverse" in self.pattern else ""
+        cause, effect = self.cause or "an event", self.effect or "another"
         if not self.cases or self.followed is None or self.usual is None:
             partner = " by a close partner" if "two-hop" in self.pattern else ""
-            return f"After {self.cause}{partner}, expect {self.effect}{way}."
+            return f"After {cause}{partner}, expect {effect}{way}."
         record = in_how_many(self.followed, self.cases, self.usual)
-        return f"After {self.cause}, {self.effect}{way} followed within {self.within} {record}."
+        return f"After {cause}, {effect}{way} followed within {self.within} {record}."
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if self.within or name not in _RECORD_FIELDS}
+        return {name: value for name, value in as_json(self).items() if self.within or name not in _RECORD_FIELDS}
 
     @property
     def body(self) -> tuple[str, str, str, str]:
         """The rule without its figures."""
         return self.effect, self.direction, self.pattern, self.cause
+
+
+class Rules(list[Rule]):
+    style = FrameStyle()
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each rule."""
+        rows = [rule.to_dict() for rule in self]
+        columns = list(dict.fromkeys(name for row in rows or [Rule("", "", "object").to_dict()] for name in row))
+        return self.style.frame(rows, columns, effect="relation", cause="relation")
 
 
 class Influence(NamedTuple):
@@ -104,13 +120,16 @@ def export_rules(rules: Iterable[Rule]) -> dict[str, Any]:
     return {"format": RULES_FORMAT, "rules": [rule.to_dict() for rule in rules]}
 
 
-def read_rules(path: str | Path) -> list[Rule]:
+def read_rules(path: str | Path) -> Rules:
     """Read what `onsep rules --format json` wrote."""
     try:
         document = json.loads(Path(path).read_bytes())
         if document["format"] > RULES_FORMAT:
             raise InputError("a newer onsep wrote it, so upgrade onsep")
-        return [Rule(**rule) for rule in document["rules"]]
+        rules = document["rules"]
+        if {name for rule in rules for name in (rule["effect"], rule["cause"])} in ({None}, {OLD_NAMELESS}):
+            rules = [rule | {"effect": NAMELESS, "cause": NAMELESS} for rule in rules]
+        return Rules(Rule(**rule) for rule in rules)
     except (OSError, ValueError, KeyError, TypeError) as error:
         cause = (
             f"it has no {error}" if isinstance(error, KeyError) else error.args[-1 if isinstance(error, OSError) else 0]

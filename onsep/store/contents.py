@@ -1,24 +1,25 @@
 """What a store holds, as one transaction sees and changes it."""
 
+import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from attrs import asdict, evolve, field, frozen
 
 from ..data.citations import Cited, paginate
-from ..data.clock import Clock
-from ..data.fields import COLUMNS
 from ..data.history import History
+from ..data.log import Log
 from ..errors import InputError
-from ..learning.fits import FitName
+from ..learning.fits import Timeline
 from ..reading.rows import Events
 from . import tables
-from .tables import APPLICATION, FORMAT, Batch, Catalogue, Damaged
+from .migrations import take_old_store
+from .pages import PagedLog
+from .tables import APPLICATION, FORMAT, Damaged, Document, Pieces
 
 _WAIT = 60  # seconds, for another writer
 _RESTORE = "Restore it from a backup, or observe its files into a new store."
@@ -44,82 +45,115 @@ class StoredEvents(Events):
     """Events that know their store, where a forecaster can look for a fit."""
 
     store: Path = field(kw_only=True)
-    stored: int = field(kw_only=True)  # how many the store held, of which these may be a slice
+    # How many rows the store held, of which these may be a slice. None if it is to keep no fit of theirs.
+    stored: int | None = field(kw_only=True)
+
+    def plain(self) -> Events:
+        own = asdict(self, recurse=False)
+        return Events(**{name: value for name, value in own.items() if name not in ("store", "stored")})
+
+
+@frozen
+class Batch:
+    """One `observe`."""
+
+    number: int
+    observed: str | None  # when, in UTC
+    sources: list[str]
+    events: int  # rows
+    first: int | str
+    last: int | str
+    rows: PagedLog = field(repr=False)
+    citations: list[list[Any]] = field(repr=False)  # for each page of kept columns: its first time, last, and piece
+
+
+@frozen
+class Catalogue:
+    log: PagedLog | None = None  # all the batches, merged
+    batches: list[Batch] = field(factory=list)
+    next_number: int = 1  # a forgotten batch's number is never given again
+    records: int = 0
+
+    @classmethod
+    def from_json(cls, fields: Document) -> "Catalogue":
+        batches = [Batch(**batch | {"rows": PagedLog.from_json(batch["rows"])}) for batch in fields["batches"]]
+        return cls(
+            fields["log"] and PagedLog.from_json(fields["log"]), batches, fields["next_number"], fields["records"]
+        )
 
 
 class Contents:
-    """Format 1 appears as one batch, and becomes that when it is written."""
+    """A store of today's format. One of an earlier `version` is migrated first, and a new file gets its tables."""
 
     def __init__(self, db: sqlite3.Connection, version: int | None) -> None:
-        self.db, self._version = db, version
-        self._unwritten: dict[str, bytes] = {}  # pieces
-        self._format_1: Events | None = None
-        self.catalogue = Catalogue([], [], next_number=1)
-        if version == 1:
-            self._format_1 = events = compact(tables.read_format_1(db))
-            if len(events):
-                batch = self.batch(1, None, [], events, [])
-                self.catalogue = Catalogue(batch.pieces, [batch], next_number=2)
-        elif version is not None:
-            self.catalogue = tables.read_catalogue(db)
-
-    def events(self, pieces: Sequence[str]) -> Events:
-        return self._format_1 or tables.from_pieces(self.db, pieces)
+        self.db, self.pieces, self.catalogue = db, Pieces(db), Catalogue()
+        self.is_copy = False  # of a store that has an earlier format
+        if version == FORMAT:
+            self.catalogue = Catalogue.from_json(tables.read_catalogue(db))
+            return
+        old = take_old_store(db, version) if version else None
+        tables.create_tables(db)
+        for number, said in old.records if old else ():
+            tables.write_record(db, number, said)
+        batches = [self.batch(*batch[:3], batch.events.compact()) for batch in old.batches] if old else []
+        self.rebuild(Catalogue(None, batches, old.next_number, len(old.records)) if old else Catalogue())
 
     def log(self) -> Events:
-        return self.events(self.catalogue.log) if self.catalogue.log else merged([])
+        return self.catalogue.log.read(self.pieces) if self.catalogue.log else Events.from_rows([])
 
-    def clock(self) -> Clock | None:
-        return self.events(self.catalogue.log[:1]).clock if self.catalogue.log else None
-
-    def batch(self, number: int, observed: str | None, sources: list[str], events: Events, cited: list[Cited]) -> Batch:
+    def batch(self, number: int, observed: str | None, sources: list[str], events: Events) -> Batch:
         first, last = (events.clock.show(time) for time in events.time[[0, -1]])
-        pieces = tables.to_pieces(events, self._unwritten)
-        pages = paginate(row for row in cited if events.time[0] <= row.time <= events.time[-1])
-        citations = [tables.page_to_piece(page, self._unwritten) for page in pages]
-        return Batch(number, observed, sources, len(events), first, last, pieces, citations)
+        cited = (row for page in events.citations for row in page.rows)
+        pages = paginate(row for row in cited if events.exact[0] <= row.time <= events.exact[-1])
+        citations = [[page.first, page.last, self.pieces.add(json.dumps(page.rows).encode())] for page in pages]
+        return Batch(number, observed, sources, len(events), first, last, PagedLog.of(events, self.pieces), citations)
 
-    def cut(self, batch: Batch, events: Events) -> Batch:
-        """The batch with only these of its events."""
-        cited = [row for _, _, digest in batch.citations for row in tables.page_from_piece(self.db, digest)]
-        return self.batch(batch.number, batch.observed, batch.sources, events, cited)
+    def cut(self, batch: Batch, stop: int) -> Batch | None:
+        """The batch without its rows from the exact time `stop` on."""
+        if batch.rows.pages[-1].last < stop:
+            return batch
+        events = batch.rows.read(self.pieces).earlier_than(stop)
+        cited = paginate(row for _, _, digest in batch.citations for row in _cited(self.pieces, digest))
+        events = evolve(events.compact(), citations=cited)
+        return self.batch(batch.number, batch.observed, batch.sources, events) if len(events) else None
 
-    def records(self) -> list[tuple[int, dict[str, Any]]]:
-        return tables.read_records(self.db) if self._version == FORMAT else []
+    def rebuild(self, catalogue: Catalogue) -> None:
+        """Write it, with a log that is merged anew from its batches."""
+        parts = [batch.rows.read(self.pieces) for batch in catalogue.batches]
+        self.write(evolve(catalogue, log=PagedLog.of(Events.merge(parts).sorted(), self.pieces) if parts else None))
 
-    def migrate(self) -> None:
-        if self._version != FORMAT:
-            self.write(self.catalogue, self.log())
+    def write(self, catalogue: Catalogue) -> None:
+        logs = [log for log in (catalogue.log, *(batch.rows for batch in catalogue.batches)) if log]
+        cited = (digest for batch in catalogue.batches for _, _, digest in batch.citations)
+        self.pieces.keep_only({*cited, *(digest for log in logs for digest in log.digests)})
+        tables.write_catalogue(self.db, asdict(catalogue))
+        self.catalogue = catalogue
 
-    def write(self, catalogue: Catalogue, log: Events) -> None:
-        catalogue = evolve(catalogue, log=tables.to_pieces(log, self._unwritten) if len(log) else [])
-        if self._version == 1:
-            tables.drop_format_1(self.db)
-        if self._version != FORMAT:
-            tables.create_tables(self.db)
-        if self._version != FORMAT or catalogue != self.catalogue:
-            tables.write_catalogue(self.db, catalogue, self._unwritten)
+    def records(self) -> list[tuple[int, Document]]:
+        records = tables.read_records(self.db)
+        if len(records) != self.catalogue.records or any(said.pop("number") != number for number, said in records):
+            raise Damaged
+        return records
 
-    def fit_names(self) -> list[FitName]:
-        """Format 1 has none that can be used."""
-        return tables.read_fit_names(self.db) if self._version == FORMAT else []
+    def add_records(self, records: Sequence[Document]) -> list[int]:
+        last = max((number for number, _ in self.records()), default=0)
+        for number, record in enumerate(records, start=last + 1):
+            tables.write_record(self.db, number, record)
+        self.write(evolve(self.catalogue, records=self.catalogue.records + len(records)))
+        return list(range(last + 1, last + 1 + len(records)))
 
-    def keep_fits(self, kept: Sequence[FitName], new: dict[FitName, bytes]) -> None:
-        """All others go. Format 1 takes none, since only a change of events or records migrates it."""
-        if self._version == FORMAT:
-            tables.write_fits(self.db, kept, new)
-
-    def drop_unusable_fits(self, log: Events) -> None:
+    def drop_unusable_fits(self, events: Events) -> None:
         """So that nothing that was learned from forgotten events stays behind."""
-        if names := self.fit_names():
+        if names := tables.read_fit_names(self.db):
             history = History()
-            history.append(log)
-            self.keep_fits([name for name in names if name.fits(history)], {})
+            history.append(events)
+            pasts: list[Timeline] = [history, Log.of(events)] if len(events) else []
+            tables.write_fits(self.db, [name for name in names if any(map(name.fits, pasts))], {})
 
 
 @contextmanager
 def opened(path: Path, write: bool = False, create: bool = False, wait: float | None = None) -> Iterator[Contents]:
-    """One transaction."""
+    """One transaction. A store of an earlier format is migrated in it, or in a copy if nothing is to be written."""
     if not create and not path.is_file():
         raise InputError(f"There is no store {path}. Make one with `onsep observe`.")
     # SQLite would take a file of one byte for an empty database.
@@ -128,7 +162,15 @@ def opened(path: Path, write: bool = False, create: bool = False, wait: float | 
     try:
         with closing(sqlite3.connect(path, timeout=wait or _WAIT, isolation_level=None)) as db, db:
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield Contents(db, _format(db, path))
+            version = _format(db, path)
+            if write or version == FORMAT:
+                yield Contents(db, version)
+                return
+            with closing(sqlite3.connect(":memory:")) as copy:
+                copy.deserialize(_migrated(db.serialize() if version else b"", version))
+                contents = Contents(copy, FORMAT)
+                contents.is_copy = True
+                yield contents
     except (Damaged, UnicodeDecodeError):
         raise InputError(f"The store {path} is damaged: what it holds fails its check. {_RESTORE}") from None
     except sqlite3.Error as error:
@@ -136,6 +178,15 @@ def opened(path: Path, write: bool = False, create: bool = False, wait: float | 
             getattr(error, "sqlite_errorname", ""), "Check its folder, its permissions and the free disk space."
         )
         raise InputError(f"Cannot use the store {path}: {error}. Nothing was changed. {remedy}") from None
+
+
+@lru_cache(1)  # one command opens its store several times
+def _migrated(image: bytes, version: int | None) -> bytes:
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        if image:
+            db.deserialize(image)
+        Contents(db, version)
+        return db.serialize()
 
 
 def _format(db: sqlite3.Connection, path: Path) -> int | None:
@@ -148,17 +199,20 @@ def _format(db: sqlite3.Connection, path: Path) -> int | None:
         raise InputError(f"{path} is a database, but not an onsep store. Choose another name.")
     if version > FORMAT:
         raise InputError(f"{path} has format {version}, and this onsep reads up to {FORMAT}. Upgrade onsep.")
+    if version < 1:
+        raise Damaged
     return int(version)
 
 
 def read_store(path: Path, allow_empty: bool = False) -> StoredEvents:
     with opened(path) as contents:
         log, batches = contents.log(), contents.catalogue.batches
+        stored = None if contents.is_copy else len(log)
     if not len(log) and not allow_empty:
         raise InputError(f"The store {path} is empty. Add events with `onsep observe`.")
     path = path.resolve()
     pages = tuple(_StoredPage(path, *page) for batch in batches for page in batch.citations)
-    return StoredEvents(**asdict(evolve(log, citations=pages), recurse=False), store=path, stored=len(log))
+    return StoredEvents(**asdict(evolve(log, citations=pages), recurse=False), store=path, stored=stored)
 
 
 @frozen(eq=False)
@@ -171,26 +225,8 @@ class _StoredPage:
     @cached_property
     def rows(self) -> list[Cited]:
         with opened(self.store) as contents:
-            return tables.page_from_piece(contents.db, self.digest)
+            return _cited(contents.pieces, self.digest)
 
 
-def merged(parts: Sequence[Events]) -> Events:
-    parts = [part for part in parts if len(part)]
-    return Events.merge(parts) if parts else Events.from_arrays([np.zeros(0)] * len(COLUMNS), [], [], Clock())
-
-
-def compact(events: Events) -> Events:
-    """With only the names in use, in alphabetical order, so that the same events are always the same bytes."""
-
-    def renumber(names: Sequence[str], *columns: Any) -> tuple[list[str], Any]:
-        used = sorted(np.flatnonzero(np.bincount(np.concatenate(columns))).tolist(), key=names.__getitem__)
-        new_id = np.zeros(len(names), np.int32)
-        new_id[used] = np.arange(len(used))
-        return [names[i] for i in used], new_id
-
-    entities, entity_id = renumber(events.entities, events.subject, events.object)
-    relations, relation_id = renumber(events.relations, events.relation)
-    columns = [entity_id[events.subject], relation_id[events.relation], entity_id[events.object], events.time]
-    return evolve(
-        Events.from_arrays(columns, entities, relations, events.clock), intake=events.intake, citations=events.citations
-    )
+def _cited(pieces: Pieces, digest: str) -> list[Cited]:
+    return list(map(Cited._make, json.loads(pieces[digest])))

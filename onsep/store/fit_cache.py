@@ -5,9 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ..data.history import History, subject_views
 from ..errors import InputError
-from ..learning.fits import FitName, State, pack_fit, unpack_fit
+from ..learning.fits import FitName, State, Timeline, pack_fit, unpack_fit
 from ..reading.rows import Events
 from . import tables
 from .contents import StoredEvents, opened
@@ -35,12 +34,13 @@ class FitCache:
     def __init__(self, folder: str | Path | None, writing: bool = True) -> None:
         self.folder, self.writing = Path(folder) if folder else None, writing
         self._store: Path | None = None
-        self._stored = 0  # events
+        self._stored = 0  # rows
 
     def look_in_store_of(self, events: Events) -> None:
-        self._store, self._stored = (events.store, events.stored) if isinstance(events, StoredEvents) else (None, 0)
+        if isinstance(events, StoredEvents) and events.stored:
+            self._store, self._stored = events.store, events.stored
 
-    def find(self, kind: str, history: History, steps: range) -> State | None:
+    def find(self, kind: str, history: Timeline, steps: range) -> State | None:
         in_store = self._names_in_store()
         files = {FitName.parse(found["name"]): path for path, found in self._files() if not found["draft"]}
         names = [name for name in {*in_store, *files} if name and name.kind == kind and name.steps in steps]
@@ -53,10 +53,10 @@ class FitCache:
                 return state
         return None
 
-    def checkpoints(self, history: History, until: int) -> list[int]:
+    def checkpoints(self, history: Timeline, until: int) -> list[int]:
         return [until - age for age in _CHECKPOINT_AGES if age < until] if self._store_for(history) else [until]
 
-    def keep(self, kind: str, history: History, steps: int, state: State) -> None:
+    def keep(self, kind: str, history: Timeline, steps: int, state: State) -> None:
         store = self._store_for(history)
         if not store and not self.folder:
             return
@@ -64,18 +64,19 @@ class FitCache:
         content = pack_fit(name, state)
         if store:
             with suppress(InputError), opened(store, write=True, wait=_WAIT_TO_KEEP) as contents:
-                contents.keep_fits(_still_wanted(contents.fit_names(), name, history), {name: content})
+                held = tables.read_fit_names(contents.db)
+                tables.write_fits(contents.db, _still_wanted(held, name, history), {name: content})
         if self.folder:
             self._write_file(self.folder / f"{name}.onsep-fit", content)
 
-    def _store_for(self, history: History) -> Path | None:
+    def _store_for(self, history: Timeline) -> Path | None:
         """A store takes only the fits for all of its events, so a backtest or a look at the past leaves it alone."""
-        return self._store if self.writing and len(subject_views(history.facts)) == self._stored else None
+        return self._store if self.writing and history.observed == self._stored else None
 
     def _names_in_store(self) -> list[FitName]:
         if self._store:
             with suppress(InputError), opened(self._store) as contents:
-                return contents.fit_names()
+                return tables.read_fit_names(contents.db)
         return []
 
     def _read_from_store(self, name: FitName) -> State | None:
@@ -120,7 +121,7 @@ def _read_file(name: FitName, path: Path) -> State | None:
     return None
 
 
-def _still_wanted(held: list[FitName], new: FitName, history: History) -> list[FitName]:
+def _still_wanted(held: list[FitName], new: FitName, history: Timeline) -> list[FitName]:
     """Other models' fits, and of the `new` one's kind the latest two and one of each age class.
 
     A class is four times as long as the one before. Its oldest stays, so that it can grow into the next.

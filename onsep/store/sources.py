@@ -1,79 +1,136 @@
 """The one door for events, whatever holds them: files, frames or stores."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..data.clock import Clock, Time
+from attrs import evolve
+
+from ..data.clock import Clock, Time, Unit
+from ..data.fields import COLUMNS, ROLES
+from ..data.intake import Precedent, Reading
+from ..data.merging import merge
 from ..errors import InputError
+from ..reading.amounts import DECIMAL_MARKS
 from ..reading.files import EXAMPLE, locate, read_source
 from ..reading.rows import Events
 from ..reading.strays import refuse_stray_end
 from ..reading.table import IDS, ReadOptions
 from ..reading.times import TimeOptions
-from .contents import is_store, read_store
+from .contents import StoredEvents, is_store, read_store
+
+ColumnName = str | int | None
 
 
 def read_events(
     *sources: Any,
-    columns: Sequence[str | int | None] | str | None = None,
+    columns: Mapping[str, ColumnName] | Sequence[ColumnName] | str | None = None,
+    once: bool = False,
+    time_format: str | None = None,
     date_order: str | None = None,
+    decimal: str | None = None,
     snapshot: str | None = None,
     encoding: str | None = None,
     timezone: str | None = None,
     until: Time | None = None,
     ids: str | None = None,
     keep: Sequence[str | int] | str | None = None,
-    like: Clock | None = None,
+    like: Clock | Precedent | None = None,
 ) -> Events:
     """Read and merge files, stores, benchmarks (a folder or a name) and pandas or polars frames.
 
-    `columns` gives the names or 1-based numbers of the subject, relation, object and time columns, with an empty place
-    if there is no relation. `date_order` ("dmy", "mdy" or "ymd") settles dates such as 01/02/2024. `snapshot` groups
-    times by "second", "minute", "hour", "day", "week" or "month", and "number" keeps numbers as they are. `timezone`
-    converts times that name a zone, and Unix time. `until` is the last time to keep. `ids` ("shared" or "separate")
-    says whether subject 1 and object 1 are the same. `keep` names further
-    columns, such as an id or an address, by which evidence cites an event. `like` is the clock of a store that the
-    events will join, and gives the unit and the zone. The result's `intake` accounts for every row.
+    `columns` maps the roles subject, relation, object, time, count, amount and id to columns, by name or by number
+    from 1. Unless it has the time, the other roles are sought as usual. A list gives the first four by position. With
+    `once`, an event counts once in a snapshot.
+
+    `time_format` has strptime's codes. `date_order` ("dmy", "mdy" or "ymd") settles dates such as 01/02/2024, and
+    `decimal` ("." or ",") amounts such as 1,234. `snapshot` groups times by "second", "minute", "hour", "day", "week"
+    or "month", and "number" keeps numbers as they are. `timezone` converts times that name a zone, and Unix time.
+    `until` is the last time to keep. `ids` ("shared" or "separate") says whether subject 1 and object 1 are the same.
+    `keep` names further columns, such as an address, by which evidence cites an event. `like` is the clock of a store
+    that the events will join, and gives the unit and the zone. The result's `intake` accounts for every row.
     """
     if not sources:
         raise InputError("Name at least one file, folder or data frame to read.")
     if ids not in (None, *IDS):
         raise InputError(f"ids must be shared or separate, not {ids!r}.")
+    if decimal not in (None, *DECIMAL_MARKS):
+        raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
     located = [locate(Path(source)) if isinstance(source, str | os.PathLike) else _frame(source) for source in sources]
     stores = {i: read_store(path) for i, path in enumerate(located) if isinstance(path, Path) and is_store(path)}
-    filled = [events for events in stores.values() if len(events)]
+    stores = {i: _regrouped(stored, None if like else snapshot) for i, stored in stores.items()}
     joining = like is not None  # a batch for a store may be empty
-    like = like or next((events.clock for events in filled), None)
-    times = TimeOptions(date_order, snapshot, timezone, until, like)
+    earlier = Precedent(like) if isinstance(like, Clock) else like or next((s.precedent for s in stores.values()), None)
+    asked = Reading(_columns(columns), ids, bool(once))
+    reading = earlier.reading.then(asked) if earlier else asked
+    times = TimeOptions(date_order, snapshot, timezone, until, earlier.clock if earlier else None, time_format)
     kept = [str(name).strip() for name in (keep.split(",") if isinstance(keep, str) else keep or ())]
-    options = ReadOptions(_columns(columns), _encoding(encoding), ids, times, kept)
+    options = ReadOptions(asked.columns, _encoding(encoding), reading.ids, times, kept, decimal, reading.columns)
 
-    parts = [
-        _cut(stores[i], times) if i in stores else read_source(source, options) for i, source in enumerate(located)
-    ]
-    events = parts[0] if len(parts) == 1 else Events.merge(parts)
+    parts = []
+    for i, source in enumerate(located):
+        part = _cut(stores[i], times) if i in stores else read_source(source, options)
+        parts.append(part if i in stores else evolve(part, reading=part.reading.then(evolve(reading, once=False))))
+    events = _merged([_once(part) if reading.once and not part.reading.once else part for part in parts])
     if until is not None and not len(events) and not joining:
         raise InputError(f"There are no events until {until}. Give a later --until.")
     if until is None and (latest := [row for intake in events.intake for row in intake.latest]):
         # What a store holds was accepted when it went in.
-        accepted = max((int(stored.time[-1]) for stored in filled), default=None)
+        accepted = max((int(stored.time[-1]) for stored in stores.values()), default=None)
         refuse_stray_end(events.time, events.clock, accepted, latest)
     return events
 
 
-def _columns(columns: Sequence[str | int | None] | str | None) -> list[str] | None:
+def _columns(columns: Any) -> dict[str, str]:
+    """By role. An empty name says that the log has no such field."""
     if columns is None:
-        return None
+        return {}
     given = columns.split(",") if isinstance(columns, str) else columns
-    names = ["" if name is None else str(name).strip() for name in given] if isinstance(given, Iterable) else []
-    if len(names) != 4 or not all([names[0], *names[2:]]):
+    if isinstance(given, Iterable) and not isinstance(given, Mapping):
+        given = list(given)
+        pairs = [str(place).partition("=") for place in given]
+        if given and all(equals for _, equals, _ in pairs):
+            given = {role.strip().lower(): name for role, _, name in pairs}
+            given = given if len(given) == len(pairs) else None
+        else:
+            given = dict(zip(COLUMNS, given, strict=True)) if len(given) == len(COLUMNS) else None
+    names = (
+        {role: "" if name is None else str(name).strip() for role, name in given.items()}
+        if isinstance(given, Mapping)
+        else {}
+    )
+    if not names or set(names) - set(ROLES) or names.get("time") == "":
         raise InputError(
-            "--columns takes four names or numbers: SUBJECT,RELATION,OBJECT,TIME. If the log has no relation, "
-            "leave its place empty: SUBJECT,,OBJECT,TIME."
+            f"--columns gives each of some roles one column, as in --columns subject=customer,time=date. The roles are "
+            f"{', '.join(ROLES)}. It also takes the first four by position, with an empty place for a field that the "
+            "log lacks."
         )
     return names
+
+
+def _regrouped(stored: StoredEvents, snapshot: str | None) -> StoredEvents:
+    if snapshot not in tuple(Unit) or snapshot == stored.clock.unit:
+        return stored
+    return evolve(stored.grouped_by(Unit(str(snapshot))), stored=None)
+
+
+def _once(events: Events) -> Events:
+    once = events.once()
+    if isinstance(once, StoredEvents):
+        return evolve(once, stored=None)
+    (intake,), repeats = events.intake, min(len(events) - len(once), events.intake[0].kept)
+    intake = evolve(intake, kept=intake.kept - repeats, duplicates=intake.duplicates + repeats, events=len(once))
+    return evolve(once, intake=(intake,))
+
+
+def _merged(parts: Sequence[Events]) -> Events:
+    if len(parts) == 1:
+        return parts[0]
+    events, notes = merge([part.plain() for part in parts])
+    return evolve(
+        events, intake=(*events.intake[:-1], *(evolve(i, notes=(*i.notes, *notes)) for i in events.intake[-1:]))
+    )
 
 
 def _encoding(name: str | None) -> str | None:
@@ -105,8 +162,8 @@ def example_events() -> Events:
     return read_events(EXAMPLE)
 
 
-def to_events(given: Any, like: Clock | None) -> Events:
-    """`Events` as they are, and anything else through `read_events`, to join a log with the clock `like`."""
+def to_events(given: Any, like: Precedent | None = None) -> Events:
+    """`Events` as they are, and anything else through `read_events`, to join the log that `like` is from."""
     if isinstance(given, Events):
         return given
     return read_events(given, like=like)

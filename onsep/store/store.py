@@ -1,6 +1,7 @@
 """The store as users change it: adding batches and records, and taking batches back."""
 
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,24 @@ from typing import Any
 import numpy as np
 from attrs import asdict, evolve, filters
 
-from ..data.clock import Clock, Time
+from ..base.arrays import starts_of_runs
+from ..data.clock import Clock, Time, Unit
+from ..data.intake import Precedent
+from ..data.merging import merge
 from ..errors import InputError
 from ..reading.rows import Events
 from ..reading.strays import refuse_stray_end
-from . import tables
-from .contents import StoredEvents, compact, merged, opened, read_store
+from .contents import Batch, StoredEvents, opened, read_store
+from .export import checked_records, records_document
+from .pages import PagedLog
 from .sources import to_events
-from .tables import Batch
+from .tables import Document
+
+
+class Added(int):
+    """How many rows a batch added. `notes` say what else became of it."""
+
+    notes: Sequence[str] = ()
 
 
 class Store:
@@ -27,67 +38,78 @@ class Store:
     def read(self, allow_empty: bool = False) -> Events:
         return read_store(self.path, allow_empty)
 
-    def clock(self) -> Clock | None:
-        """Its unit and zone. Until it holds an event, it has none."""
+    def precedent(self) -> Precedent | None:
+        """Its clock, and the choices with which its files were read. Until it holds an event, it has none."""
         if not self.path.exists():
             return None
         with opened(self.path) as contents:
-            return contents.clock()
+            return contents.catalogue.log.precedent if contents.catalogue.log else None
+
+    def clock(self) -> Clock | None:
+        """Its unit and zone."""
+        return precedent.clock if (precedent := self.precedent()) else None
+
+    def names(self) -> Events:
+        """Its name tables, with no rows."""
+        with opened(self.path) as contents:
+            return contents.catalogue.log.read(contents.pieces, []) if contents.catalogue.log else contents.log()
 
     def batches(self) -> list[Batch]:
         with opened(self.path) as contents:
             return contents.catalogue.batches
 
-    def observe(self, events: Any, *, until: Time | None = None) -> int:
-        """Add a batch of events of any time, and return how many were new. The order of arrival leaves no trace.
+    def observe(self, events: Any, *, until: Time | None = None) -> Added:
+        """Add a batch of events of any time, and return how many rows were new.
 
         `events` is `Events`, or anything that `read_events` takes. A few events far after all others are
         refused, unless `until` is given: those up to it are then accepted, and later ones left out.
         """
-        events = to_events(events, like=self.clock())
-        events = compact(events.until(until) if until is not None and len(events) else events)
-        cited = [row for page in events.citations for row in page.rows]
+        events = to_events(events, like=self.precedent()).plain()
+        events = events.until(until) if until is not None and len(events) else events
         with opened(self.path, write=True, create=True) as contents:
-            old, catalogue = contents.log(), contents.catalogue
-            if len(old) and len(events):
-                events = self._in_zone(events, old.clock)
-            log = merged([old, events])
-            if until is None:
-                rows = [row for intake in events.intake for row in intake.latest]
-                refuse_stray_end(log.time, log.clock, int(old.time[-1]) if len(old) else None, rows)
-            if len(events):
-                now, sources = datetime.now(UTC).isoformat(timespec="seconds"), [i.source for i in events.intake]
-                batch = contents.batch(catalogue.next_number, now, sources, events, cited)
-                if all(
-                    (batch.pieces, batch.citations) != (earlier.pieces, earlier.citations)
-                    for earlier in catalogue.batches
-                ):
-                    catalogue = evolve(catalogue, batches=[*catalogue.batches, batch], next_number=batch.number + 1)
-            contents.write(catalogue, log)
-        return len(log) - len(old)
+            if not len(events):
+                return Added(0)
+            catalogue, pieces = contents.catalogue, contents.pieces
+            events = (self._as_stored(events, catalogue.log.precedent) if catalogue.log else events).compact()
+            if held := catalogue.log:
+                pages = held.bearing_on(events)
+                old = held.read(pieces, pages)
+                new, notes = merge([old, events])
+                if until is None:
+                    _refuse_strays(held, new)
+                log, added = held.replacing(pages, old, new.sorted(), pieces), len(new) - len(old)
+            else:
+                log, added, notes = PagedLog.of(events, pieces), len(events), []
+                if until is None:
+                    _refuse_strays(None, events)
+            now, sources = datetime.now(UTC).isoformat(timespec="seconds"), [i.source for i in events.intake]
+            batch = contents.batch(catalogue.next_number, now, sources, events)
+            known = [(earlier.rows, earlier.citations) for earlier in catalogue.batches]
+            if log != catalogue.log or (batch.rows, batch.citations) not in known:
+                contents.write(
+                    evolve(catalogue, log=log, batches=[*catalogue.batches, batch], next_number=batch.number + 1)
+                )
+        result = Added(added)
+        result.notes = notes
+        return result
 
     def forget(self, *, batch: int | None = None, since: Time | None = None) -> int:
-        """Take back one batch, or all events at or after a time. Returns how many events are gone.
+        """Take back one batch, or all rows at or after an exact time. Returns how many rows are gone.
 
         What is left is what the store would hold if it had never been given them.
         """
         if (batch is None) == (since is None):
-            raise InputError("Say what to forget: either one batch (--batch N) or all since a time (--since TIME).")
+            raise InputError("Say what to forget: give either --batch or --since.")
         with opened(self.path, write=True) as contents:
             catalogue, size = contents.catalogue, len(contents.log())
-            numbers = [held.number for held in catalogue.batches]
-            if batch is not None and batch not in numbers:
+            batches = [held for held in catalogue.batches if held.number != batch]
+            if batch is not None and len(batches) == len(catalogue.batches):
                 raise InputError(f"{self.path} has no batch {batch}. `onsep info` lists those that it has.")
-            batches, parts = [], []
-            for held in catalogue.batches:
-                if held.number != batch:
-                    events = contents.events(held.pieces)
-                    events = events if since is None else compact(events.before(since))
-                    if len(events):
-                        batches.append(contents.cut(held, events) if len(events) < held.events else held)
-                        parts.append(events)
-            log = merged(parts)
-            contents.write(evolve(catalogue, batches=batches), log)
+            if since is not None and catalogue.log:
+                stop = catalogue.log.precedent.clock.exact.parse(since)
+                batches = [cut for held in batches if (cut := contents.cut(held, stop))]
+            contents.rebuild(evolve(catalogue, batches=batches))
+            log = contents.log()
             contents.drop_unusable_fits(log)
         return size - len(log)
 
@@ -103,16 +125,39 @@ class Store:
             for number, earlier in contents.records():
                 if earlier.items() >= said.items():
                     return number
-            contents.migrate()
-            return tables.write_record(contents.db, said | stamp)
+            return contents.add_records([said | stamp])[0]
 
-    def _in_zone(self, events: Events, clock: Clock) -> Events:
+    def export_records(self) -> Document:
+        """The records as a JSON document, which `import_records` takes."""
+        return records_document(self.records())
+
+    def import_records(self, document: Document) -> int:
+        """Add those of another store's records that this one lacks, and return how many they were."""
+        records = checked_records(document)
+        with opened(self.path, write=True, create=True) as contents:
+            held = [said for _, said in contents.records()]
+            return len(contents.add_records([said for said in records if said not in held]))
+
+    def _as_stored(self, events: Events, precedent: Precedent) -> Events:
+        clock = precedent.clock
         if events.clock.tzinfo not in (None, clock.tzinfo):
             raise InputError(
                 f"These events were converted to {events.clock.zone}, but {self.path} keeps times "
                 f"{f'in {clock.zone}' if clock.zone else 'as written'}. Read them without a time zone."
             )
-        return evolve(events, clock=evolve(events.clock, zone=clock.zone))
+        if Unit.NUMBER not in (clock.unit, events.clock.unit):
+            events = evolve(events.grouped_by(clock.unit), clock=clock)
+        return events.once() if precedent.reading.once else events
+
+
+def _refuse_strays(held: PagedLog | None, events: Events) -> None:
+    """`events` hold at least the store's last page. What a store holds was accepted when it went in."""
+    clock, rows = events.clock, [row for intake in events.intake for row in intake.latest]
+    if held is None:
+        refuse_stray_end(events.time, clock, None, rows)
+        return
+    first, lately, last = map(clock.from_seconds, (held.pages[0].first, held.pages[-1].first, held.pages[-1].last))
+    refuse_stray_end(np.append(min(first, events.time[0]), events.time[events.row_of(lately) :]), clock, last, rows)
 
 
 def info(events: Any) -> dict[str, Any]:
@@ -120,10 +165,13 @@ def info(events: Any) -> dict[str, Any]:
     events = events.read(allow_empty=True) if isinstance(events, Store) else to_events(events, like=None)
     clock, held = events.clock, len(events) > 0
     summary = {
-        "events": len(events),
-        "entities": int(np.count_nonzero(np.bincount(np.concatenate([events.subject, events.object])))),
-        "relations": int(np.count_nonzero(np.bincount(events.relation))),
-        "snapshots": len(np.unique(events.time)),
+        "events": int(events.counts.sum()),
+        "rows": len(events),
+        "fields": list(events.fields),
+        "amount": None if events.amount is None else round(float(np.nansum(events.amount)), 6),
+        "entities": int(np.count_nonzero(np.bincount(np.concatenate([events.subject, events.object]) + 1)[1:])),
+        "relations": int(np.count_nonzero(np.bincount(events.relation + 1)[1:])),
+        "snapshots": int(starts_of_runs(events.time).sum()),
         "first": clock.show(events.time[0]) if held else None,
         "last": clock.show(events.time[-1]) if held else None,
         "unit": clock.unit.value if held else None,
@@ -131,5 +179,5 @@ def info(events: Any) -> dict[str, Any]:
     }
     if isinstance(events, StoredEvents):
         batches = Store(events.store).batches()
-        summary["batches"] = [asdict(batch, filter=filters.exclude("pieces", "citations")) for batch in batches]
+        summary["batches"] = [asdict(batch, filter=filters.exclude("rows", "citations")) for batch in batches]
     return summary

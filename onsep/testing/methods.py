@@ -21,7 +21,7 @@ from ..store.sources import example_events
 
 _VALID_START, _TEST_START, _CUT, _END = "2030-02-01", "2030-02-10", "2030-02-20", "2030-02-25"
 _QUERIES = (Query("Avaria", "Consult"), Query("Brelia", "Accuse", "subject"), Query("Nobody", "Nothing"))
-Row = tuple[str, str, str, Any]
+Row = tuple[Any, Any, Any, Any]
 
 
 def _rows() -> list[Row]:

@@ -43,7 +43,10 @@ def kernel(function: Function) -> Function:
         try:
             return compiled(*arguments)
         except Exception:
-            # Kernels raise nothing, so the cache is full or damaged. A fault in the code fails again here.
+            # Kernels raise nothing, so the cache is damaged or full. A fault in the code fails again at the end.
+            with suppress(Exception):
+                cast(Any, compiled).recompile()  # which writes the cache's index anew
+                return compiled(*arguments)
             compiled = _compiled(function, cached=False)
             return compiled(*arguments)
 

@@ -1,0 +1,153 @@
+"""Events as the outlook reads them: how many of each there were in each step of time, and their amount."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from attrs import evolve, frozen
+
+from ..base.arrays import Array, sort_order, starts_of_runs
+from .cadence import Cadence
+from .clock import Clock
+from .events import EventTable
+
+MISSING = 0  # the id in a field that an event lacks, whose name is empty
+
+
+class Triples(NamedTuple):
+    subject: Array
+    relation: Array
+    object: Array
+
+    def take(self, rows: Array | slice) -> "Triples":
+        return Triples(self.subject[rows], self.relation[rows], self.object[rows])
+
+    def reversed(self) -> "Triples":
+        return Triples(self.object, self.relation, self.subject)
+
+
+@frozen(eq=False, slots=False)
+class Log:
+    """A row for each distinct event of each step, in time order.
+
+    Names are numbered by first appearance, then alphabetically. So ids say nothing about the future, and neither the
+    input's ids nor its row order can reach a forecast.
+    """
+
+    triples: Triples
+    time: Array
+    count: Array
+    amount: Array | None
+    reported: Array  # the times that have any row, if only one with a count of 0
+    entity_names: Sequence[str]
+    relation_names: Sequence[str]
+    fields: tuple[str, ...]
+    object_kind: str | None
+    clock: Clock
+    observed: int  # rows that it was made from
+
+    @classmethod
+    def of(cls, events: EventTable) -> "Log":
+        time = events.time
+        entity_names, entity_id = _by_arrival(events.entities, time, events.subject, events.object)
+        relation_names, relation_id = _by_arrival(events.relations, time, events.relation)
+        triples = Triples(entity_id[events.subject], relation_id[events.relation], entity_id[events.object])
+        order = sort_order(time, triples.subject, triples.object, triples.relation)
+        triples = triples.take(order)
+        firsts = np.flatnonzero(starts_of_runs(time, *triples))
+        count, amount = np.add.reduceat(events.counts[order], firsts), None
+        if events.amount is not None:
+            # Fewer digits hide the order in which the rows were added up.
+            amount = np.add.reduceat(np.nan_to_num(events.amount[order]), firsts).round(9).astype(np.float32)
+        rows = np.flatnonzero((count > 0) | (False if amount is None else amount != 0))
+        return cls(
+            triples.take(firsts[rows]),
+            time[firsts[rows]],
+            count[rows],
+            None if amount is None else amount[rows],
+            time[starts_of_runs(time)],
+            entity_names,
+            relation_names,
+            events.fields,
+            events.reading.object_kind,
+            events.clock,
+            len(events),
+        )
+
+    @property
+    def entities(self) -> int:
+        return len(self.entity_names)
+
+    @property
+    def relations(self) -> int:
+        return len(self.relation_names)
+
+    @property
+    def steps(self) -> int:
+        return len(self.reported)
+
+    @cached_property
+    def starts(self) -> Array:
+        """Each step's first row, then their total."""
+        return np.append(self.time.searchsorted(self.reported), len(self.time))
+
+    @cached_property
+    def cadence(self) -> Cadence:
+        return Cadence.of(self.reported, np.diff(self.starts) + 1)
+
+    @property
+    def end(self) -> int:
+        """The first time after its events at which it can have more."""
+        return self.cadence.after(self.reported[-1])
+
+    @property
+    def span(self) -> int:
+        return self.end - int(self.reported[0])
+
+    def between(self, start: int | None, stop: int | None) -> "Log":
+        rows, steps = (
+            slice(*(None if time is None else int(times.searchsorted(time)) for time in (start, stop)))
+            for times in (self.time, self.reported)
+        )
+        return evolve(self.take(rows), reported=self.reported[steps])
+
+    def take(self, rows: Array | slice) -> "Log":
+        amount = None if self.amount is None else self.amount[rows]
+        return evolve(
+            self, triples=self.triples.take(rows), time=self.time[rows], count=self.count[rows], amount=amount
+        )
+
+    def first_steps(self, steps: int) -> "Log":
+        """As if it had ended with them: names that come later are not known."""
+        log = self.between(None, int(self.reported[steps - 1]) + 1)
+        subjects, relations, objects = (int(column.max(initial=MISSING)) + 1 for column in log.triples)
+        entity_names = self.entity_names[: max(subjects, objects)]
+        return evolve(log, entity_names=entity_names, relation_names=self.relation_names[:relations])
+
+    def digest(self, steps: int) -> str:
+        log = self.first_steps(steps)
+        digest = hashlib.sha256(json.dumps([log.clock.unit, log.fields, log.entity_names, log.relation_names]).encode())
+        for column in (*log.triples, log.time, log.count, log.amount, log.reported):
+            digest.update(b"" if column is None else np.ascontiguousarray(column).data)
+        return digest.hexdigest()
+
+    def names_of(self, row: int) -> tuple[str, str, str]:
+        subject, relation, object_ = (int(column[row]) for column in self.triples)
+        return self.entity_names[subject], self.relation_names[relation], self.entity_names[object_]
+
+
+def _by_arrival(names: Sequence[str], time: Array, *columns: Array) -> tuple[list[str], Array]:
+    """The names in use, and the new id for each old one. The last entry is for NONE."""
+    never = np.iinfo(np.int64).max
+    arrival = np.full(len(names) + 1, never)
+    for column in columns:
+        np.minimum.at(arrival, column, time)
+    named = [id_ for id_ in np.flatnonzero(arrival[:-1] != never).tolist() if names[id_]]
+    used = np.array(sorted(named, key=names.__getitem__), np.int64)
+    used = used[np.argsort(arrival[used], kind="stable")]
+    new_id = np.full(len(names) + 1, MISSING)
+    new_id[used] = np.arange(1, len(used) + 1)
+    return ["", *(names[id_] for id_ in used.tolist())], new_id

@@ -1,0 +1,177 @@
+"""A store keeps rows exactly, however they arrive. All rows are invented."""
+
+import json
+import shutil
+import sqlite3
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import pandas
+import pytest
+from conftest import as_csv
+from hypothesis import given
+from hypothesis import strategies as st
+
+from onsep import Forecaster, OnsepError, Store, info, read_events, record, score
+from onsep.store import pages
+
+CASES, FIXTURES = Path(__file__).parent / "cases" / "store", Path(__file__).parent / "fixtures"
+ROLES = ["subject", "time", "amount"]
+ROWS = st.tuples(
+    st.sampled_from(["A", "B", None]),
+    st.sampled_from([f"2030-01-0{day} {hour}:00" for day in "123" for hour in ("09", "17")]),
+    st.sampled_from([1.5, -2.0]),
+)
+
+
+def events_of(rows, roles=ROLES):
+    return read_events(pandas.DataFrame(rows, columns=roles), columns=dict(zip(roles, roles, strict=True)))
+
+
+def held(events):
+    columns = [
+        column.tolist() for column in (events.exact, events.count, events.amount, events.id) if column is not None
+    ]
+    return Counter((*names[:3], *map(str, cells)) for names, *cells in zip(events, *columns, strict=True))
+
+
+@given(st.lists(st.lists(ROWS, min_size=1, max_size=9), min_size=2, max_size=4))
+def test_the_larger_number_of_each_row_holds(tmp_path_factory, batches):
+    store, whole, rest = Store(tmp_path_factory.mktemp("rows") / "s"), Counter(), Counter()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pages, "PAGE_ROWS", 2)
+        for number, events in enumerate(map(events_of, batches)):
+            assert store.observe(events) == (held(events) - whole).total()
+            whole |= held(events)
+            rest |= held(events) if number else Counter()
+        assert held(store.read()) == whole
+        if len(store.batches()) == len(batches):
+            store.forget(batch=1)
+            assert held(store.read()) == rest
+
+
+def test_a_new_day_leaves_earlier_pages_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr(pages, "PAGE_ROWS", 10)
+    store, read = Store(tmp_path / "s"), pages.PagedLog.read
+    store.observe(events_of([("A", f"2030-01-{day:02}", 1) for day in range(1, 29) for _ in range(10)]))
+    sizes = []
+    monkeypatch.setattr(pages.PagedLog, "read", lambda *given: sizes.append(len(found := read(*given))) or found)
+    assert store.observe(events_of([("A", "2030-01-29", 1), ("B", "2030-01-02", 1)])) == 2 and sizes == [20]
+
+
+def test_with_ids_a_later_row_replaces_an_earlier_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(pages, "PAGE_ROWS", 1)
+    store, roles = Store(tmp_path / "s"), [*ROLES, "id"]
+    first = [("A", "2030-01-01", 5, 9), ("A", "2030-01-02", 5, 10), ("A", "2030-01-03", 5, 11)]
+    store.observe(events_of([row[:3] for row in first]))
+    assert store.observe(events_of(first, roles)) == 0
+    added = store.observe(events_of([("B", "2030-01-04", 7, 9), ("A", "2030-01-03", 5, 12)], roles))
+    assert added == 1 and "same id" in added.notes[0]
+    assert store.read().to_frame()[["id", "amount"]].values.tolist() == [[10, 5], [11, 5], [12, 5], [9, 7]]
+
+
+def test_fewer_rows_on_a_bare_date_are_pointed_out(onsep, tmp_path, write):
+    onsep("observe", tmp_path / "s", write("a.csv", "item,date\n" + "Bun,2030-01-01\n" * 3))
+    assert "id=COLUMN" in onsep("observe", tmp_path / "s", write("b.csv", "item,date\nBun,2030-01-01\n")).stderr
+    assert info(tmp_path / "s")["events"] == 3
+
+
+def test_a_store_reads_later_files_as_it_read_the_first(onsep, tmp_path, write):
+    path, store = write("e.csv", "a,b,c,sum,on\nx,y,z,5,2030-01-01\nx,y,z,5,2030-01-01\n"), tmp_path / "s"
+    onsep("observe", store, path, "--columns", "subject=b,time=on,amount=sum", "--once")
+    assert "Added 0 rows" in onsep("observe", store, path).stdout and info(store)["amount"] == 5
+    onsep("observe", store, path, "--columns", "b,,,on", fails="would count twice")
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ((CASES / "zoned.csv").read_text(), ("--snapshot", "hour", "--timezone", "Asia/Tokyo")),
+        ((CASES / "zoned.csv").read_text(), ("--snapshot", "week", "--timezone", "-03:00")),
+        ((CASES / "user-item.csv").read_text(), ()),
+        ("who,t\nA,1893456000\n", ("--snapshot", "number")),
+        ("month,count\n2030-01,0\n2030-02,4\n", ()),
+        (
+            "no,who,at,n,sum,url\n=1,,2030-01-01 10:00:05,2,-0.1,a\n,@b,2030-01-02,1,,\n",
+            ("--columns", "id=no,subject=who,time=at,count=n,amount=sum", "--keep", "url"),
+        ),
+    ],
+)
+def test_export_then_observe_loses_nothing(onsep, tmp_path, write, text, options):
+    onsep("observe", tmp_path / "a", write("e.csv", text), *options)
+    exported = onsep("export", tmp_path / "a").stdout
+    onsep("observe", tmp_path / "b", write("out.csv", exported))
+    first, second = (read_events(tmp_path / name) for name in "ab")
+    assert (
+        held(first) == held(second)
+        and first.clock == second.clock
+        and onsep("export", tmp_path / "b").stdout == exported
+    )
+    assert [page.rows for page in first.citations] == [page.rows for page in second.citations]
+    assert "Added 0 rows" in onsep("observe", tmp_path / "a", tmp_path / "out.csv").stdout
+
+
+def test_records_move_to_another_store(onsep, tmp_path, write):
+    old = shutil.copy(FIXTURES / "version-2.onsep", tmp_path)
+    files = write("e.csv", onsep("export", old).stdout), write("r.json", onsep("export", old, "--records").stdout)
+    assert "Added 2 records" in onsep("observe", tmp_path / "new", *files).stdout
+    assert "Added 0 records" in onsep("observe", tmp_path / "new", files[1]).stdout
+    assert score(tmp_path / "new") == score(old)
+    onsep(
+        "observe", tmp_path / "new", write("bad.json", json.dumps({"onsep_records": 1, "records": [{}]})), fails="lack"
+    )
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_store_regains_its_repeats(tmp_path, write, version):
+    old = Store(shutil.copy(FIXTURES / f"version-{version}.onsep", tmp_path))
+    rows = [(*row[:3], f"{row[3]}T{hour}:30") for row in old.read() for hour in (10, 10, 15)]
+    with pytest.raises(OnsepError, match="Observe their files again"):
+        read_events(old.path, snapshot="hour")
+    old.observe(path := write("e.csv", as_csv(rows)))
+    assert held(read_events(old.path, snapshot="hour")) == held(read_events(path, snapshot="hour"))
+
+
+def format_1(path, entities):
+    """A store as 0.1 made it from user-item.csv."""
+    shutil.copyfile(FIXTURES / "version-1.onsep", path)
+    with closing(sqlite3.connect(path)) as db, db:
+        db.executescript("DELETE FROM snapshots; DELETE FROM entities; DELETE FROM relations")
+        db.executescript("DROP TABLE entities; CREATE TABLE entities (id INTEGER PRIMARY KEY, name TEXT)")
+        db.executemany("INSERT INTO entities VALUES (?, ?)", enumerate(entities))
+        db.execute("INSERT INTO relations (id, name) VALUES (0, 'buy')")
+        for user in (0, 1):
+            db.execute("INSERT INTO snapshots (time, events) VALUES (?, ?)", [21915 + user, bytes([user]) + bytes(11)])
+    return Store(path)
+
+
+def test_ids_that_an_old_store_merged_are_not_doubled(tmp_path):
+    store = format_1(tmp_path / "s", ["1", "2"])
+    assert store.observe(CASES / "user-item.csv") == 0 and list(store.read()) == list(
+        read_events(CASES / "user-item.csv")
+    )
+    with pytest.raises(OnsepError, match="damaged"):
+        format_1(tmp_path / "null", ["1", None]).read()
+
+
+def test_forget_cuts_at_the_exact_time(tmp_path):
+    store = Store(tmp_path / "s")
+    store.observe(CASES / "hours.csv")
+    assert store.forget(since="2030-01-02T18:00") == 1 and [row[2] for row in store.read()] == ["B", "B"]
+
+
+def test_one_mistyped_year_is_refused(onsep, tmp_path, example):
+    Store(tmp_path / "s").observe(example.until("2030-04-23"))
+    onsep("observe", tmp_path / "s", CASES / "year-typo.csv", fails="line 3")
+
+
+def test_a_record_cannot_change_its_number(tmp_path, example):
+    store, forecaster = Store(tmp_path / "s"), Forecaster()
+    store.observe(example[:99])
+    forecaster.observe(example[:99], defer=True)
+    record(store, forecaster, forecaster.outlook("1d"))
+    with closing(sqlite3.connect(store.path)) as db, db:
+        db.execute("UPDATE records SET number = 3")
+    with pytest.raises(OnsepError, match="damaged"):
+        score(store)
