@@ -5,7 +5,7 @@ from pathlib import Path
 from attrs import fields
 
 from onsep import OutlookConfig
-from onsep.outlook.signals import CELL_SIGNALS, EVENT_SIGNALS
+from onsep.outlook.signals import CELL_SIGNALS
 from onsep.ranker.signals import CHOSEN, GATHERED, PAIR, SIGNALS
 
 INTRODUCTION = """# Signals
@@ -21,8 +21,8 @@ counted in the log's usual gap between snapshots. A turn is a snapshot in which 
 """
 OUTLOOK = f"""## The outlook's
 
-The [outlook](outlook.md#method) reads these {len(EVENT_SIGNALS)} signals, {EVENT_SIGNALS.width} numbers in all. "It" is
-the cell, which is the set of events in one row.
+The [outlook's](outlook.md#method) networks read these {len(CELL_SIGNALS)} signals, beside the count that the mix
+expects. "It" is the cell, which is the set of events in one row. A signal is left out where the log lacks its input.
 """
 CONFIGURATION = """## The outlook's configuration
 
@@ -34,29 +34,29 @@ def table(header: list[str], rows) -> list[str]:
     return [f"| {' | '.join(header)} |", "|---" * len(header) + "|", *(f"| {' | '.join(row)} |" for row in rows), ""]
 
 
-def signals(title: str, rows, with_units: bool) -> list[str]:
-    header = ["Signal", "Group", *["Unit"] * with_units, "Numbers", "Meaning"]
-    cells = ([f"`{s.name}`", s.group, *([s.unit.name] if with_units else []), str(s.width), s.meaning] for s in rows)
+def signals(title: str, rows) -> list[str]:
+    header = ["Signal", "Group", "Unit", "Numbers", "Meaning"]
+    cells = ([f"`{s.name}`", s.group, s.unit.name, str(s.width), s.meaning] for s in rows)
     return [f"### {title}\n", *table(header, cells)]
 
 
 def page() -> str:
     units = [[unit.name, f"{unit.gain:,}", unit.meaning] for unit in sorted({signal.unit for signal in SIGNALS})]
     settings = [
-        [f"`{f.name}`", str(f.default) if f.default != () else "", f.metadata["help"]] for f in fields(OutlookConfig)
+        [f"`{f.name}`", "" if f.default in ((), None) else str(f.default), f.metadata["help"]]
+        for f in fields(OutlookConfig)
     ]
     lines = [
         INTRODUCTION,
         RANKER,
-        *signals("For every entity that a scan meets", GATHERED, with_units=True),
-        *signals("For the entity's partners", PAIR, with_units=True),
-        *signals("For the chosen candidates", CHOSEN, with_units=True),
+        *signals("For every entity that a scan meets", GATHERED),
+        *signals("For the entity's partners", PAIR),
+        *signals("For the chosen candidates", CHOSEN),
         "### Units\n",
         "The network reads log(1 + gain * signal).\n",
         *table(["Unit", "Gain", "Meaning"], units),
         OUTLOOK,
-        *signals("For any cell", CELL_SIGNALS, with_units=False),
-        *signals("For a single event too", list(EVENT_SIGNALS)[len(CELL_SIGNALS) :], with_units=False),
+        *table(["Signal", "Group", "Meaning"], ([f"`{s.name}`", s.group, s.meaning] for s in CELL_SIGNALS)),
         CONFIGURATION,
         *table(["Field", "Default", "Meaning"], settings),
     ]

@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     __version__: str
     from .base.probability import Parts as Parts
     from .briefing.compose import brief as brief
+    from .briefing.records import Scorecard as Scorecard
     from .briefing.sections import Briefing as Briefing
-    from .briefing.track_record import Scorecard as Scorecard
     from .briefing.track_record import record as record
     from .briefing.track_record import score as score
     from .data.history import History as History
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from .results.forecasts import RelationForecast as RelationForecast
     from .results.outlooks import Outlook as Outlook
     from .results.outlooks import Prospect as Prospect
+    from .results.outlooks import Unusual as Unusual
     from .results.rules import Influence as Influence
     from .results.rules import Rule as Rule
     from .results.rules import read_rules as read_rules
@@ -78,13 +79,14 @@ _HOMES = {
     "RelationForecast": "results.forecasts",
     "Request": "scoring.scorer",
     "Rule": "results.rules",
-    "Scorecard": "briefing.track_record",
+    "Scorecard": "briefing.records",
     "Scores": "scoring.scorer",
     "Settings": "settings",
     "Setup": "methods.protocol",
     "Store": "store.store",
     "TooLong": "scoring.scorer",
     "Trial": "evaluation.trials",
+    "Unusual": "results.outlooks",
     "brief": "briefing.compose",
     "evaluate": "evaluation.backtest",
     "evaluate_outlook": "evaluation.windows",

@@ -16,7 +16,17 @@ from .errors import InputError
 from .learning.fits import Progress
 from .methods.makers import Maker, find_maker, make_method
 from .methods.protocol import Extras, Method, Setup
-from .outlook import OutlookConfig, Projector, focus_of, make_outlook, with_records
+from .outlook import (
+    FALSE_ALARMS,
+    Listing,
+    OutlookConfig,
+    Projector,
+    Threshold,
+    find_unusual,
+    focus_of,
+    make_outlook,
+    with_records,
+)
 from .reading.rows import Events
 from .results.evidence import describe, facts_between, pair_evidence
 from .results.forecasts import (
@@ -30,7 +40,7 @@ from .results.forecasts import (
     questions_of,
 )
 from .results.naming import Namer, Resolver, require_pairs
-from .results.outlooks import Outlook
+from .results.outlooks import Outlook, Unusual
 from .results.rules import Rule, Rules
 from .scoring.scorer import LogitScorer
 from .scoring.usage import CountingScorer, Usage
@@ -207,21 +217,56 @@ class Forecaster:
         return self._evidence(key, [self.history.entities.get(entity)])[0]
 
     def outlook(
-        self, within: SpanLike, *, at: Time | None = None, top: int = 20, explain: int = 3, **pattern: Any
+        self,
+        within: SpanLike,
+        *,
+        at: Time | None = None,
+        top: int = 20,
+        explain: int = 3,
+        at_least: int | str | Iterable[int | str] | None = None,
+        sort: str = "chance",
+        each: SpanLike | None = None,
+        holidays: str | None = None,
+        **pattern: Any,
     ) -> Outlook:
-        """The `top` likeliest events in the window that starts `at`, with evidence for the first `explain`.
+        """The first `top` rows for the window that starts `at`, with the reasons for the first `explain`.
 
         `within` is a span such as "7d". `subject`, `relation`, `object` and `involving` each take one or more
         names, groups or patterns such as "*Nigeria*". Fields left out of `by` are pooled. `groups` takes "country",
         "root", "quad", a CSV file or a mapping from names to groups, or a list of those. The method plays no part.
-        """
-        if top < 1 or explain < 0:
-            raise InputError("top must be 1 or more, and explain 0 or more.")
-        with one_blas_thread():
-            projection = self.projector.project(self.observed.events, Span.parse(within), at)
-            return make_outlook(projection, focus_of(**pattern), top, explain)
 
-    def rules(self, within: SpanLike | Span | None = None) -> Rules:
+        `at_least` is a count, a multiple of the usual such as "2x", or a list of both, and makes the probability that
+        of reaching it. `sort` is "chance", "expected", "rise" or "fall". `each` is a span by which to give the path
+        within the window. `holidays` is a country's code.
+        """
+        focus, part = focus_of(**pattern), None if each is None else Span.parse(each)
+        listing = Listing(top=top, explain=explain, at_least=Threshold.parse(at_least), sort=sort, each=part)
+        with one_blas_thread():
+            projection = self.projector.with_holidays(holidays).project(self.observed.events, Span.parse(within), at)
+            return make_outlook(projection, focus, listing)
+
+    def unusual(
+        self,
+        within: SpanLike,
+        *,
+        at: Time | None = None,
+        top: int = 20,
+        false_alarms: float = FALSE_ALARMS,
+        holidays: str | None = None,
+        **pattern: Any,
+    ) -> Unusual:
+        """What was strange in the window that starts `at`, or in the last whole one, by the forecast from before it.
+
+        `false_alarms` is how many rows a window with nothing strange may be expected to list. The other arguments are
+        as for `outlook`.
+        """
+        if top < 1 or not false_alarms > 0:
+            raise InputError("top must be 1 or more, and false_alarms above 0.")
+        projector, focus = self.projector.with_holidays(holidays), focus_of(**pattern)
+        with one_blas_thread():
+            return find_unusual(projector, self.observed.events, Span.parse(within), at, focus, top, false_alarms)
+
+    def rules(self, within: SpanLike | None = None) -> Rules:
         """By effect and direction, the strongest first. With `within`, they say how often the effect followed."""
         span = None if within is None else Span.parse(within)
         self._require_pairs()

@@ -16,7 +16,7 @@ LAYERS = [
 ]
 MODELS = {"scoring", "paper", "ranker", "methods", "outlook"}
 # The ranker and the outlook each have one of these, with the same job.
-TWINS = {"candidates", "config", "signals"}
+TWINS = {"candidates", "config", "network", "signals"}
 
 
 def name_of(path):

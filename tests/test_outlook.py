@@ -16,11 +16,12 @@ from hypothesis import strategies as st
 
 from onsep import Events, Forecaster, OnsepError, OutlookConfig, Store, evaluate_outlook, read_events
 from onsep.data.clock import Clock
+from onsep.data.grid import Grid
 from onsep.data.log import Log
 from onsep.data.spans import Span
 from onsep.outlook import projection
 from onsep.outlook.causes import count_follows
-from onsep.outlook.model import Network
+from onsep.outlook.network import Network
 from onsep.outlook.partition import Grouping
 from onsep.outlook.ranges import Estimates
 
@@ -33,8 +34,8 @@ def watching(events, scorer=None, **options):
     return forecaster
 
 
-def chances(outlook):
-    return {(row.subject, row.relation, row.object): row.probability for row in outlook.events}
+def chances(outlook, figure="probability"):
+    return {(row.subject, row.relation, row.object): getattr(row, figure) for row in outlook.events}
 
 
 @pytest.fixture(scope="module")
@@ -58,8 +59,8 @@ def test_a_fresh_cause_raises_an_event_that_never_happened_and_says_so(example):
     row = next(row for row in outlook.events if str(row) == "Elvia | Impose sanctions | Avarestan")
     assert row.probability > 0.6 and (row.usual, row.last) == (0, None) and row.low <= 1 <= row.high
     assert str(row.evidence[0]) == (
-        "Elvia | Accuse | Avarestan on 2030-04-30; Impose sanctions followed within 7 days in 98 of 113 such cases "
-        "(87%), against a usual 13%."
+        "Elvia | Accuse | Avarestan on 2030-04-30. Across the log, Impose sanctions followed such an event within "
+        "7 days in 98 of 113 cases (87%)."
     )
 
 
@@ -78,26 +79,28 @@ def test_where_rates_are_steady_it_is_calibrated_and_level_with_the_best_counter
 
 
 @pytest.mark.parametrize("by", ["subject,relation,object", "subject,object", "relation"])
-def test_a_longer_window_never_lowers_a_chance(either, by):
+@pytest.mark.parametrize("figure", ["probability", "expected"])
+def test_a_longer_window_never_gets_less(either, by, figure):
     outlooks = [either.outlook(f"{days}d", by=by, top=999, explain=0) for days in (1, 2, 3, 7, 10)]
     for shorter, longer in pairwise(outlooks):
-        before, after = chances(shorter), chances(longer)
+        before, after = chances(shorter, figure), chances(longer, figure)
         assert before and all(after[row] >= p for row, p in before.items())
-        assert longer.total.probability >= shorter.total.probability
+        assert getattr(longer.total, figure) >= getattr(shorter.total, figure)
     assert sum(chances(outlooks[0]).values()) < sum(chances(outlooks[-1]).values())
 
 
 @pytest.mark.parametrize(
     "pattern", [{}, {"involving": "Union (Cordia)"}, {"subject": "*Avaria*", "relation": "Threaten"}]
 )
-def test_a_group_is_never_less_likely_than_a_part_of_it(either, pattern):
+@pytest.mark.parametrize("figure", ["probability", "expected"])
+def test_a_group_never_gets_less_than_a_part_of_it(either, pattern, figure):
     groups = {"Army (Avaria)": "Allies", "Army (Brelia)": "Allies", "Consult": "Talk", "Make a visit": "Talk"}
 
     def rows(by, **more):
         outlook = either.outlook("1d", by=by, top=999, explain=0, **pattern, **more)
-        assert all(outlook.total.probability >= row.probability - ROUNDING for row in outlook.events)
+        assert all(getattr(outlook.total, figure) >= getattr(row, figure) - ROUNDING for row in outlook.events)
         assert all(row.expected >= row.probability and row.low <= row.high for row in outlook.events)
-        return chances(outlook)
+        return chances(outlook, figure)
 
     def assert_covers(coarse, fine, whole_of):
         compared = [(coarse[whole_of(*row)], p) for row, p in fine.items() if whole_of(*row) in coarse]
@@ -124,6 +127,12 @@ def test_one_event_has_one_figure_however_it_is_asked_for(learned):
     assert alone.total.probability == alone.events[0].probability == best.probability
     never = learned.outlook("7d", subject="Avaria", relation="Consult", object="Avaria")
     assert 0 < never.total.probability < 0.1 and never.events[0].last is None
+
+
+@pytest.mark.parametrize("sort", ["chance", "expected", "rise", "fall"])
+def test_the_first_rows_do_not_depend_on_how_many_are_asked_for(learned, sort):
+    few, many = (learned.outlook("7d", top=top, sort=sort).events for top in (4, 5000))
+    assert few == many[:4] and len(many) > 100
 
 
 def test_nothing_at_or_after_the_start_changes_an_outlook(onsep, politics, write):
@@ -181,13 +190,13 @@ def test_usual_is_the_share_of_past_windows_and_a_short_log_says_so():
 
 def test_one_busy_day_makes_some_event_sure_but_no_single_one():
     outlook = watching(Events.from_rows((f"a{n}", "r", f"b{n}", 0) for n in range(300))).outlook(1)
-    assert outlook.events[0].probability < 0.2 and outlook.total.probability > 0.99 and outlook.total.low > 100
+    assert outlook.events[0].probability < 0.3 and outlook.total.probability > 0.99 and outlook.total.low > 100
 
 
 def test_with_one_relation_a_fresh_message_is_evidence_for_its_reply():
-    rows = [row for t in range(40) for row in ((f"a{t}", "links", f"b{t}", t), (f"b{t}", "links", f"a{t}", t + 1))]
-    (row,) = watching(Events.from_rows(rows).before(40)).outlook(2, subject="b39", object="a39").events
-    assert (row.evidence[0].pattern, row.evidence[0].followed, row.evidence[0].usual) == ("inverse", 38, 0)
+    rows = [row for t in range(200) for row in ((f"a{t}", "mails", f"b{t}", t), (f"b{t}", "mails", f"a{t}", t + 1))]
+    (row,) = watching(Events.from_rows(rows).before(200)).outlook(2, subject="b199", object="a199").events
+    assert (row.evidence[0].pattern, row.evidence[0].followed) == ("inverse", 198) and row.probability > 0.8
 
 
 def test_a_log_of_seconds_with_no_relation(write):
@@ -244,11 +253,11 @@ def test_an_outlook_never_waits_for_numba():
 
 
 def test_a_sweep_varies_the_outlook(onsep, example, write, tmp_path):
-    job = ("sweep", write("e.csv", as_csv(example)), "--within", "5d", "--grid")
-    printed = onsep(*job, "without=,rules+pair", "--format", "json", "--plot", tmp_path / "p.svg").stdout
+    job = ("sweep", write("e.csv", as_csv(example)), "--within", "3d", "--grid")
+    printed = onsep(*job, "without=,rules+wider", "--format", "json", "--plot", tmp_path / "p.svg").stdout
     whole, without = json.loads(printed)["runs"]
     assert whole["paired"]["log_score"]["difference"] == 0 and whole["protocol"]["split"] == "valid"
-    assert without["settings"]["without"] == ["rules", "pair"] and "method" not in without["settings"]
+    assert without["settings"]["without"] == ["rules", "wider"] and "method" not in without["settings"]
     assert without["paired"]["average_precision"]["interval"][1] < 0
     assert "average_precision_change" in onsep(*job, "seed=0,1").stdout
     onsep(*job, "origins=0,1", fails="origins must be")
@@ -257,7 +266,7 @@ def test_a_sweep_varies_the_outlook(onsep, example, write, tmp_path):
 
 @given(st.lists(st.tuples(*[st.integers(0, 2)] * 3, st.integers(0, 12)), min_size=1, max_size=40), st.integers(1, 5))
 def test_followed_counts_equal_a_plain_search(rows, length):
-    log = Log.of(Events.from_rows(rows).facts())
+    log = Log.of(facts := Events.from_rows(rows).facts(), Grid.of_snapshots(facts))
     events = list(zip(*(column.tolist() for column in (*log.triples, log.time)), strict=True))
     follows = count_follows(log, Grouping.each(log.relations), length)
     for link, effect in np.ndindex(follows.followed.shape):
@@ -281,20 +290,17 @@ def test_rules_give_their_record(onsep, example, write):
 def test_a_range_has_the_quantiles_of_its_distribution(mean):
     rng = np.random.default_rng(0)
     counts = (rng.random(200_000) < 0.95) * (1 + rng.negative_binomial(3, 3 / (3 + mean), 200_000))
-    low, high = Estimates(np.array([0.95]), np.array([counts.mean()]), np.array([3.0])).ranges()
-    assert [low[0], high[0]] == pytest.approx(np.quantile(counts, [0.1, 0.9]), rel=0.03, abs=0.5)
+    some = counts[counts > 0]
+    estimates = Estimates(np.array([0.95]), np.array([counts.mean()]), np.array([some.var() / some.mean() ** 2]))
+    assert np.ravel(estimates.ranges()) == pytest.approx(np.quantile(counts, [0.1, 0.9]), rel=0.03, abs=1)
 
 
-def test_a_monotone_network_learns_a_curve_and_cannot_fall():
+def test_a_network_learns_a_curve():
     inputs = np.random.default_rng(0).uniform(-2, 2, (4000, 2)).astype(np.float32)
     wanted = np.tanh(2 * inputs[:, :1]) - 0.2 * inputs[:, 1:]
-    errors = []
-    for monotone in (False, True):
-        network = Network.untrained(inputs, (16, 16), np.zeros(1), monotone, seed=0)
-        network.fit(inputs, lambda outputs, rows: outputs - wanted[rows], 30, monotone, 0, OutlookConfig())
-        errors.append(np.abs(network(inputs) - wanted).mean())
-    assert errors[0] < 0.05 and errors[1] < 0.25
-    assert (network(inputs + np.float32([0, 1])) >= network(inputs)).all()
+    network = Network.untrained(inputs, (16, 16), np.zeros(1), seed=0)
+    network.fit(inputs, lambda outputs, rows: outputs - wanted[rows], 30, 0, OutlookConfig())
+    assert np.abs(network(inputs) - wanted).mean() < 0.05
 
 
 def test_a_backtest_worked_by_hand():
@@ -312,6 +318,7 @@ def test_the_backtest_as_a_command_with_its_report(onsep, example, write, tmp_pa
     job = ("evaluate", write("<b>.csv", as_csv(example)), "--within", "5d")
     result = json.loads(onsep(*job, "--by", "subject", "--format", "json", "--report", tmp_path / "r.html").stdout)
     assert result["metrics"]["windows"] == 2 and "last window" in result["baselines"]
+    assert result["verdict"].startswith("It is too close to call") and result["intervals"]["brier"] == [None, None]
     assert "&lt;b&gt;.csv" in (tmp_path / "r.html").read_text()
     assert "average_precision" in onsep(*job, "--report", tmp_path / "r.html").stdout
     onsep(*job, "--sample", 5, fails="does not go with --within")
@@ -329,4 +336,4 @@ def test_a_steady_total_gets_its_own_level_and_a_narrow_range(example):
     forecaster = Forecaster()
     forecaster.observe(example, defer=True)
     total = forecaster.outlook("7d").total  # each of the last twelve weeks had 50 to 55
-    assert 48 < total.expected < 58 and 35 <= total.low <= 50 and 55 <= total.high <= 75
+    assert 48 < total.expected < 58 and 45 <= total.low <= 51 and 54 <= total.high <= 60

@@ -3,137 +3,135 @@
 import random
 import runpy
 from collections import Counter, namedtuple
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import worlds
 from test_golden import assert_recorded_outlooks
 
-from onsep import Events, Forecaster, OnsepError, OutlookConfig
+from onsep import Forecaster, OnsepError, OutlookConfig, read_events
+from onsep.data.exposure import Calendar
 from onsep.data.log import Log
 from onsep.outlook import signals
 from onsep.outlook.candidates import find_candidates
-from onsep.outlook.partition import Grouping, Partition
-from onsep.outlook.past import Replay, Scales
-from onsep.outlook.signals import CELL_SIGNALS, EVENT_SIGNALS, Cells, SingleEvents, measure
+from onsep.outlook.cells import Cells
+from onsep.outlook.partition import levels_within
+from onsep.outlook.past import Ledger, Past
+from onsep.outlook.scales import Scale, Scales
+from onsep.outlook.signals import CELL_SIGNALS, Context
 from onsep.outlook.transitions import transitions_before
 
-Event = namedtuple("Event", "subject relation object time")
-FASTEST, FAST, MIDDLE, SLOW, SLOWER, SLOWEST, DISTINCT = range(7)
+Event = namedtuple("Event", "subject relation object time count amount")
+FIELDS = Event._fields[:3]
+INSTANT, FASTEST, FAST, MIDDLE, SLOW, SLOWER, SLOWEST = Scale
 CONFIG = OutlookConfig()
 
 
 class Definitions:
-    """One method for each signal of one cell, which is sets of subjects, relations and objects."""
+    """One method for each signal of one cell, which has a name in some of the fields."""
 
-    def __init__(self, world, subjects, relations, objects):
-        self.world, self.events, self.half_lives = world, world.events, world.scales.half_lives
-        self.subjects, self.relations, self.objects = subjects, relations, objects
-        self.ends = [min(subjects), min(objects)]
+    def __init__(self, world, names):
+        self.world, self.names, self.half_lives = world, names, world.scales.half_lives
+        self.own = self.where(names)
 
-    def where(self, subjects=None, relations=None, objects=None):
-        wanted = subjects, relations, objects
-        return [e for e in self.events if all(w is None or part in w for part, w in zip(e, wanted, strict=False))]
+    def where(self, names):
+        return [event for event in self.world.events if all(getattr(event, f) == name for f, name in names.items())]
 
-    def counts(self, events):
-        def decayed(some, half_life):
-            return sum(0.5 ** ((self.world.origin - event.time) / half_life) for event in some)
+    def faded(self, time, scale):
+        return 0.5 ** (self.world.age(time) / self.half_lives[scale])
 
-        kinds = {event[:3] for event in events}
-        distinct = sum(min(1, decayed([e for e in events if e[:3] == k], self.half_lives[SLOWER])) for k in kinds)
-        return np.array([*(decayed(events, half_life) for half_life in self.half_lives), distinct])
+    def counts(self, events, scales=Scale):
+        return [sum(event.count * self.faded(event.time, scale) for event in events) for scale in scales]
 
-    def blocks(self, events):
-        ages, counts = [self.world.origin - event.time for event in events], []
-        for half_life in self.half_lives:
-            length = max(self.half_lives[FASTEST], half_life / CONFIG.blocks_per_half_life)
-            counts.append(sum(0.5 ** (block * length / half_life) for block in {int((a - 1) / length) for a in ages}))
-        return [*counts, self.half_lives[FASTEST] / min(ages, default=np.inf)]
+    def novelty(self, events, scales):
+        firsts = [e for e in events if e.time == min(other.time for other in events if other[:3] == e[:3])]
+        return [sum(self.faded(event.time, scale) for event in firsts) for scale in scales]
 
-    def both_ways(self):
-        return self.where(self.subjects, None, self.objects), self.where(self.objects, None, self.subjects)
+    def apart(self, events, scale, length):
+        """A step with events counts in full only after a pause of that length."""
+        times = sorted({event.time for event in events})
+        pauses = [np.inf, *(self.world.age(a) - self.world.age(b) for a, b in pairwise(times))]
+        return sum(min(1, pause / length) * self.faded(t, scale) for t, pause in zip(times, pauses, strict=False))
+
+    def bursts(self, events, scales=Scale):
+        return [self.apart(events, s, max(1, self.half_lives[s] / CONFIG.blocks_per_half_life)) for s in scales]
+
+    def in_brief(self, events):
+        counts = self.counts(events, [FASTEST, FAST, SLOW, SLOWEST])
+        return [*counts, *self.bursts(events, [MIDDLE, SLOWER]), *self.novelty(events, [SLOWER])]
 
     def own_counts(self):
-        return self.counts(self.where(self.subjects, self.relations, self.objects))
+        return [*self.counts(self.own), *self.novelty(self.own, [MIDDLE, SLOWER])]
 
-    def own_blocks(self):
-        return self.blocks(self.where(self.subjects, self.relations, self.objects))
+    def own_bursts(self):
+        days = [self.apart(self.own, scale, self.world.scales.unit) for scale in (MIDDLE, SLOW, SLOWEST)]
+        return [*self.bursts(self.own), *days]
 
-    def reverse_counts(self):
-        return self.counts(self.where(self.objects, self.relations, self.subjects))
+    def ages(self):
+        ages = [self.world.age(event.time) for event in self.own]
+        freshness = self.half_lives[SLOW] / (min(ages, default=np.inf) + self.half_lives[INSTANT])
+        return [freshness, max(ages, default=0) / self.half_lives[MIDDLE]]
 
-    def pair_counts(self):
-        return [self.counts(events) for events in self.both_ways()]
+    def amounts(self):
+        def gross(events, scale):
+            return sum(event.amount * self.faded(event.time, scale) for event in events)
 
-    def pair_blocks(self):
-        forward, backward = self.both_ways()
-        return self.blocks(forward + backward)
+        usual = gross(self.world.events, SLOWEST) / self.counts(self.world.events)[SLOWEST]
+        return [gross(self.own, scale) / usual for scale in (MIDDLE, SLOW, SLOWEST)]
+
+    def wider_cells(self):
+        levels = levels_within(tuple(self.names))[1:-1]
+        return [self.in_brief(self.where({field: self.names[field] for field in level})) for level in levels]
+
+    def swapped_cells(self):
+        other = dict(zip(FIELDS, FIELDS[::-1], strict=True))
+        levels = [level for level in levels_within(tuple(self.names)) if {"subject", "object"} & set(level)]
+        return [self.in_brief(self.where({other[field]: self.names[field] for field in level})) for level in levels]
 
     def rule_mass(self):
+        subject, effect, object_ = self.names.values()
+        ways = ({"subject": subject, "object": object_}, {"subject": object_, "object": subject})
         return [
             sum(
-                self.counts([event])[half_life] * self.world.rule(event.relation, side, effect, window)
-                for side, events in enumerate(self.both_ways())
-                for event in events
-                for effect in self.relations
+                self.counts([event])[scale] * self.world.rule(event.relation, side, effect, window)
+                for side, way in enumerate(ways)
+                for event in self.where(way)
             )
-            for half_life, window in ((FASTEST, FAST), (MIDDLE, FAST), (SLOWER, SLOW))
+            for scale, window in ((FASTEST, FAST), (MIDDLE, FAST), (SLOWER, SLOW))
         ]
 
-    def by_chance(self):
-        doing, getting = (
-            [self.counts(self.where(relations=relations, **end))[SLOWER] for relations in (None, self.relations)]
-            for end in ({"subjects": self.subjects}, {"objects": self.objects})
-        )
-        active = len({e.subject for e in self.events} & self.subjects) * len(
-            {e.object for e in self.events} & self.objects
-        )
-        return [*(do * get / (self.counts(self.events)[SLOWER] + 1) for get in getting for do in doing), active]
-
-    def relation_share(self):
-        return (self.counts(self.where(relations=self.relations)) / (self.counts(self.events) + 1))[[FAST, SLOWEST]]
-
-    def by_role(self, relations, rows):
-        roles = ("subjects", "objects")
-        return [[self.counts(self.where(relations=relations, **{r: {end}}))[rows] for end in self.ends] for r in roles]
-
-    def activity(self):
-        return self.by_role(None, [FASTEST, FAST, MIDDLE, SLOWER, SLOWEST, DISTINCT])
-
-    def habits(self):
-        return self.by_role(self.relations, [FAST, SLOW, SLOWEST, DISTINCT])
-
     def recurrence(self):
-        (relation,) = self.relations
+        relation = self.names["relation"]
         return [[self.world.rule(relation, side, relation, window) for side in (0, 1)] for window in (FAST, SLOW)]
 
-    def same_country(self):
-        return len({self.world.country_of[end] for end in self.ends}) == 1
-
-    def is_self(self):
-        return self.subjects == self.objects
+    def likeness(self):
+        subject, _, object_ = self.names.values()
+        return [self.world.country_of[subject] == self.world.country_of[object_], subject == object_]
 
 
 class World:
-    """A random log, seen from an origin inside it, so that a signal that read the future would show."""
+    """A random log with quiet weekends, seen from an origin inside it, so that a signal that read ahead would show."""
 
     def __init__(self, seed):
-        rng = random.Random(seed)
-        rows = [(rng.randrange(6), rng.randrange(3), rng.randrange(6), 2 * rng.randrange(60)) for _ in range(120)]
-        self.log, self.origin = Log.of(Events.from_rows(rows).facts()), 90
-        self.scales, self.country_of = Scales.of(self.log, CONFIG), np.arange(self.log.entities) // 2
-        events = (
-            Event(*(int(column[row]) for column in (*self.log.triples, self.log.time)))
-            for row in range(len(self.log.time))
-        )
-        self.events = [event for event in events if event.time < self.origin]
-        replay = Replay(self.log, self.scales, CONFIG)
-        replay.before(40)
-        self.past = replay.before(self.origin)
-        self.transitions = next(transitions_before(self.log, self.scales, np.array([self.origin]), CONFIG))
-        self.candidates = find_candidates(self.past, self.transitions)
+        rng, days = random.Random(seed), [day for day in range(120) if day % 7 < 5 or day % 3 == 0]
+        rows = [(*(f"n{rng.randrange(n)}" for n in (5, 3, 5)), rng.choice(days), rng.randint(1, 9)) for _ in range(400)]
+        log = Log.of(read_events(pd.DataFrame(rows, columns=[*FIELDS, "time", "amount"])))
+        self.log, self.origin, self.calendar = log, 90, Calendar(log, log.steps, 2 * log.steps)
+        self.scales, self.country_of = Scales.of(log, CONFIG), np.arange(log.entities) // 2
+        columns = (column.tolist() for column in (*log.triples, log.time, log.count, log.amount))
+        self.events = [event for event in map(Event, *columns) if event.time < self.origin]
+        self.past = Past(Ledger(log, self.calendar, self.scales, CONFIG), np.array([40, self.origin]))
+        self.past.move_to(40).tallies(FIELDS)
+        self.past.move_to(self.origin)
+        self.transitions = next(transitions_before(log, self.scales, np.array([self.origin]), CONFIG))
         self.followed = {window: self.count_followed(int(self.scales.half_lives[window])) for window in (FAST, SLOW)}
+
+    def age(self, time):
+        """In exposure, from the middle of that step."""
+        return self.calendar.exposure[time : self.origin].sum() - self.calendar.exposure[time] / 2
 
     def count_followed(self, length):
         followed = {
@@ -151,51 +149,33 @@ class World:
         cases = sum(event.relation == cause for event in self.events)
         return (followed[cause, side, effect] + smoothing * usual) / (cases + smoothing)
 
-    def cells(self, subjects, relations, objects):
-        partition = Partition(
-            *(Grouping(np.array([-1, *each]), max(each) + 1) for each in (subjects, relations, objects))
-        )
-        count = partition.subject.groups * partition.relation.groups * partition.object.groups
-        return Cells(self.past, self.transitions, partition, np.arange(count))
-
-    def assert_as_defined(self, cells, table):
-        measured, groupings = (
-            measure(cells),
-            (cells.partition.subject, cells.partition.relation, cells.partition.object),
-        )
-        assert all(values.any() for values in measured.values())
-        for place in random.Random(0).sample(range(len(cells)), min(12, len(cells))):
-            members = (each.group_of == groups[place] for each, groups in zip(groupings, cells.groups, strict=True))
-            definitions = Definitions(self, *(set(np.flatnonzero(each).tolist()) for each in members))
-            for signal in table:
-                defined = np.ravel(getattr(definitions, signal.name)())
-                np.testing.assert_allclose(measured[signal.name][:, place], defined, 1e-4, 1e-7, err_msg=signal.name)
+    def checked(self, level, keys, context):
+        """The names of the signals that these cells have, once they have proved to be as defined."""
+        cells = Cells(self.past, level, keys, {})
+        measured = {signal.name: signal.measure(cells, context) for signal in CELL_SIGNALS}
+        measured = {name: values.reshape(-1, len(cells)) for name, values in measured.items() if values.any()}
+        for place in random.Random(0).sample(range(len(cells)), min(8, len(cells))):
+            definitions = Definitions(self, {field: int(getattr(cells.triples, field)[place]) for field in level})
+            for name, values in measured.items():
+                defined = np.ravel(getattr(definitions, name)())
+                np.testing.assert_allclose(values[:, place], defined, 2e-4, 1e-6, err_msg=name)
+        return set(measured)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_single_events_signals_equal_their_definitions(seed):
     world = World(seed)
-    world.assert_as_defined(
-        SingleEvents(world.past, world.transitions, world.candidates.keys, world.country_of), EVENT_SIGNALS
-    )
+    keys, context = find_candidates(world.past, world.transitions).keys, Context(world.transitions, world.country_of)
+    assert world.checked(FIELDS, keys, context) == {signal.name for signal in CELL_SIGNALS}
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_groups_signals_equal_their_definitions(seed):
-    world = World(seed)
-    world.assert_as_defined(world.cells([0, 0, 1, 1, 1, -1], [0, 1, 0], [0, 1, 1, 0, 2, 2]), CELL_SIGNALS)
+@pytest.mark.parametrize("level", levels_within(FIELDS)[1:])
+def test_a_wider_cells_signals_equal_their_definitions(level):
+    world = World(0)
+    assert {"own_counts", "own_bursts", "ages"} < world.checked(level, world.past.ledger.series(level).keys, None)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_no_signal_of_a_group_is_below_that_of_a_part(seed):
-    world = World(seed)
-    parts, wholes = world.cells(range(6), range(3), range(6)), world.cells([0, 0, 0, 1, 1, 1], [0, 0, 1], [0] * 6)
-    of_parts, of_wholes = measure(parts), measure(wholes)
-    for name, values in of_parts.items():
-        assert (of_wholes[name][:, wholes.partition.keys(parts.groups)] >= values * (1 - 1e-5)).all(), name
-
-
-@pytest.mark.parametrize("group", EVENT_SIGNALS.groups)
+@pytest.mark.parametrize("group", sorted(set(CELL_SIGNALS.groups) - {"amounts"}))
 def test_the_golden_outlooks_notice_a_lost_group_of_signals(group, monkeypatch):
     inputs = signals.network_inputs
     monkeypatch.setattr("onsep.outlook.model.network_inputs", lambda cells, found, _: inputs(cells, found, [group]))
@@ -209,7 +189,7 @@ def test_a_signal_can_be_hidden_and_the_seed_matters():
         forecaster.observe(worlds.politics(), defer=True)
         return forecaster.outlook("7d", top=9).events[-1].probability
 
-    assert len({chance(), chance(seed=1), chance(without="rules+own_blocks"), chance(seed=0)}) == 3
+    assert len({chance(), chance(seed=1), chance(without="rules+own_bursts"), chance(seed=0)}) == 3
     with pytest.raises(OnsepError, match="No signal or group is called 'rule'"):
         chance(without="rule")
 

@@ -1,4 +1,4 @@
-"""What was said is kept, scored and briefed on, and evidence can be cited."""
+"""What was said is kept and scored, and evidence can be cited."""
 
 import csv
 import io
@@ -7,11 +7,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+import worlds
 from conftest import as_csv
 
 from onsep import Events, Forecaster, PairQuery, Query, Store, brief, read_events, record, score
 
 FIXTURES = Path(__file__).parent / "fixtures"
+CASES = Path(__file__).parent / "cases" / "store"
 PAST = [("A", "calls", "B", t) for t in range(8)] + [("A", "calls", "C", 6), ("D", "mails", "B", 3)]
 
 
@@ -52,12 +54,8 @@ def test_a_pooled_row_is_settled_by_its_pattern_with_new_names_too(store):
     forecaster = watching(store)
     record(store, forecaster, forecaster.outlook(1, by="subject", relation="c*", groups={"D": "Team", "New": "Team"}))
     store.observe(Events.from_rows([("A", "mails", "B", 8), ("New", "cheers", "B", 8)]))
-    assert {row.subject: row.happened for row in score(store).records[0].rows} == {
-        "A": False,
-        "Team": True,
-        "B": False,
-        "C": False,
-    }
+    happened = {row.subject: row.happened for row in score(store).records[0].rows}
+    assert happened == {"A": False, "Team": True}
 
 
 def test_a_ranking_is_scored_only_if_its_event_happened(store):
@@ -88,7 +86,7 @@ def test_recording_and_scoring_as_commands(onsep, store, write):
 
 @pytest.fixture(scope="module")
 def cited(example, tmp_path_factory):
-    """A store of the example with a source for each row, a hostile name, and one settled record."""
+    """A store of the example with a source for each row, and a hostile name."""
     folder = tmp_path_factory.mktemp("cited")
     with (folder / "e.csv").open("w", newline="") as file:
         rows = [
@@ -98,7 +96,6 @@ def cited(example, tmp_path_factory):
         csv.writer(file).writerows([("subject", "relation", "object", "date", "Link", "note"), *rows])
     events, store = read_events(folder / "e.csv", keep="link,note"), Store(folder / "log.onsep")
     store.observe(events)
-    brief(store, "7d", at="2030-04-17", record=True)
     return store, {tuple(row[:4]): row[4] for row in rows}
 
 
@@ -128,40 +125,69 @@ def test_forgetting_takes_the_sources_too(onsep, store, write):
     assert not store.read().citations
 
 
-def test_a_briefing_says_what_changed_and_why(cited, example):
-    (section,) = brief(cited[0], "7d").sections
-    rise = next(change for change in section.rose if change.subject == "<script>Elvia")
-    assert rise.before < 0.1 and rise.now > 0.5 and rise.behind[0].relation == "Accuse"
-    assert all(change.before - change.now >= 0.1 for change in section.fell) and section.fell
-    assert [window.events for window in section.timeline][-1] == len(example.since("2030-04-24"))
-    met = {frozenset((s, o)) for s, _, o, _ in example.before("2030-04-24")}
-    assert section.first_meeting_count == len({frozenset((s, o)) for s, _, o, _ in example.since("2030-04-24")} - met)
-    assert [record.start for record in section.track_record] == ["2030-04-17"]
-    assert not brief(cited[0], "7d", at="2030-04-20").sections[0].track_record  # it had not been settled by then
-    assert not brief(cited[0], "7d", subject="Avaria").sections[0].track_record
+def test_a_briefing_cites_sources_and_keeps_names_as_text(cited):
+    briefing = brief(cited[0], "7d")
+    html = briefing.to_html()
+    assert "&lt;script&gt;Elvia" in html and "http://a.example/_" in html
+    assert "<script" not in html + briefing._repr_html_() and "src=" not in html
 
 
-def test_a_briefing_as_a_page_as_json_and_in_the_terminal(onsep, cited, tmp_path, write):
-    job, page = ("brief", cited[0].path, "--within", "7d"), tmp_path / "brief.html"
-    for _ in range(2):
-        document = json.loads(onsep(*job, "--report", page, "--format", "json").stdout)
-    html, (section,) = page.read_text(), document["sections"]
-    assert (
-        "<script" not in html and "&lt;script&gt;Elvia" in html and "http://a.example/_" in html and "src=" not in html
-    )
-    for text in (section["summary"], section["rose"][0]["note"], "Over 1 window"):
-        assert text in html and text in onsep(*job).stdout
-    onsep(*job, "--report", write("mine.html", "<!doctype html>"), fails="left alone")
-    watchlist = write("w.csv", "subject,relation,object\nAvaria,,\n,Accuse,B*\n")
-    sections = json.loads(onsep(*job, "--queries", watchlist, "--format", "json").stdout)["sections"]
-    assert [section["title"] for section in sections] == ["subject Avaria", "relation Accuse, object B*"]
-    assert "<script" not in brief(cited[0], "7d")._repr_html_()
+@pytest.fixture
+def recorded(example, tmp_path):
+    """A store of the example, with an outlook for its last week."""
+    store = Store(tmp_path / "h.onsep")
+    store.observe(example.before("2030-04-24"))
+    brief(store, "7d", record=True)
+    return store
 
 
-@pytest.mark.parametrize("size", [1, 3, 10])
-def test_a_tiny_log_gets_a_briefing(size):
-    briefing = brief(Events.from_rows(PAST[:size]), 1)
-    assert "too short" in briefing.to_html() and briefing.to_frame()["subject"][0] == "A"
+def test_a_record_stays_open_until_its_window_has_been_reported(onsep, recorded, example):
+    onsep("observe", recorded.path, CASES / "one-row.csv")
+    (waiting,) = score(recorded).records
+    assert not waiting.settled and "not to have been reported" in onsep("score", recorded.path).stderr
+    recorded.observe(example)
+    (settled,) = score(recorded).records
+    assert settled.settled and settled.total.happened >= len(example.since("2030-04-24"))
+
+
+def test_a_window_counts_once_among_those_of_its_length(onsep, recorded, example):
+    for top in (5, 7):
+        brief(recorded, "7d", record=True, top=top)
+    recorded.observe(example)
+    brief(recorded, "7d", at="2030-04-24", record=True, top=3)
+    brief(recorded, "4w", at="2030-04-03", record=True)
+    (section,) = brief(recorded, "1w").sections
+    assert [(own.number, len(own.rows)) for own in section.track_record] == [(3, 7)]
+    assert section.track_summary.startswith("Over 1 window, the total fell within its range 1 of 1 time.")
+    assert json.loads(onsep("score", recorded.path, "--format", "json").stdout)["summary"]["windows"] == 2
+    assert not brief(recorded, "7d", at="2030-04-27").sections[0].track_record  # it had not been settled by then
+    assert not brief(recorded, "7d", subject="Avaria").sections[0].track_record
+
+
+def test_a_pattern_has_one_record_however_it_is_spelled(tmp_path):
+    store = Store(tmp_path / "s")
+    store.observe(worlds.politics())
+    brief(store, "7d", at="2030-07-01", involving="country:Avaria", record=True)
+    assert len(brief(store, "7d", involving="country:avaria").sections[0].track_record) == 1
+
+
+def test_a_hit_survives_a_change_in_how_the_store_spells_a_name(onsep, tmp_path):
+    store = Store(tmp_path / "s")
+    for letter in "ab":
+        onsep("observe", store.path, CASES / f"spelling-{letter}.csv")
+    onsep("outlook", store.path, "--within", "7d", "--record")
+    onsep("observe", store.path, CASES / "spelling-c.csv")
+    before = [row.happened for row in score(store).records[0].rows]
+    store.forget(batch=1)
+    assert any(before) and [row.happened for row in score(store).records[0].rows] == before
+
+
+def test_a_threshold_is_what_its_record_is_scored_on(store):
+    forecaster = watching(store)
+    record(store, forecaster, forecaster.outlook(2, at_least=3, top=1))
+    store.observe(Events.from_rows([("A", "calls", "B", 8), ("A", "calls", "B", 9)]))
+    (row,) = score(store).records[0].rows
+    assert (row.threshold, row.count, row.happened) == (3, 2, False)
 
 
 def test_a_weekly_store_says_week_of(onsep, example, write):

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 NONE = -1  # in place of an index or a key
+_HALVINGS_AT_ONCE = 500  # more would overflow
 _LARGE_BLOCK = 31 * 2**20  # bytes; glibc takes no notice of one over 32 MB
 
 
@@ -118,3 +119,15 @@ def group_numbers(*columns: Array) -> Array:
     numbers = np.empty(len(order), np.int64)
     numbers[order] = np.cumsum(starts_of_runs(*(column[order] for column in columns))) - 1
     return numbers
+
+
+def faded(values: Array, half_life: float) -> Array:
+    """Running sums along the first axis, in which each earlier entry has faded by its distance."""
+    sums, carried = np.empty(values.shape), np.zeros(values.shape[1:])
+    length = max(1, min(len(values), int(_HALVINGS_AT_ONCE * half_life)))
+    growth = np.exp2(np.arange(1, length + 1) / half_life).reshape(-1, *[1] * (values.ndim - 1))
+    for start in range(0, len(values), length):
+        part = values[start : start + length]
+        sums[start : start + length] = (carried + np.cumsum(part * growth[: len(part)], axis=0)) / growth[: len(part)]
+        carried = sums[start + len(part) - 1]
+    return sums

@@ -38,3 +38,12 @@ def counted(number: int, noun: str) -> str:
 def event_text(subject: str | None, relation: str | None, object_: str | None) -> str:
     """Fields that an event lacks are left out."""
     return " | ".join(filter(None, (subject, relation, object_))) or "an event"
+
+
+def places_for(count: float) -> int:
+    return 0 if abs(count) >= 100 else 1 if abs(count) >= 1 else 2
+
+
+def about(count: float) -> str:
+    """An expected count or amount."""
+    return f"{count:,.{places_for(count) if count else 0}f}"

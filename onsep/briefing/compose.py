@@ -1,30 +1,36 @@
-"""Putting a briefing together: the outlook, and what is different since the last window."""
+"""Putting a briefing together: what to expect, what was strange, what may escalate, and how far to trust it."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
-from ..base.arrays import NONE, Array, distinct, largest, places, unordered_pairs
-from ..base.cores import one_blas_thread
+from ..base.arrays import NONE, Array, distinct, places, unordered_pairs
 from ..data.clock import Time
+from ..data.fields import FIELDS
 from ..data.log import MISSING, Log
 from ..data.spans import Span, SpanLike
 from ..errors import InputError
 from ..forecaster import Forecaster
-from ..outlook import Partition, Projection, Rows, cells_to_list, rows_of
-from ..results.naming import Namer
+from ..outlook import Partition, Projection, focus_of, last_whole_window, levels_within, rows_of
+from ..reading.rows import Events
+from ..results.outlooks import Outlook, Prospect, Unusual
 from ..store.contents import StoredEvents
 from ..store.sources import to_events
 from ..store.store import Store
 from . import track_record
-from .sections import Briefing, Change, FirstMeeting, PastWindow, Section
+from .records import Record, each_window_once
+from .sections import Briefing, Change, FirstMeeting, Lead, PastWindow, Section, Skipped
 
 MOST_SECTIONS = 50
-# A change is shown if it passes both. docs/outlook.md says how seldom a refit alone does.
-_LEAST_CHANGE, _LEAST_ODDS_RATIO = 0.1, 2
-_COMPARED = 300  # of the likeliest rows, then and now
-_CHANGES, _BEHIND, _SHOWN_MEETINGS, _PAST_WINDOWS = 5, 2, 6, 12
+_LOOKED_AT = 200  # rows of each list, of which a few are shown
+_SHOWN = 5
+_PREDICTABLE, _PREDICTABLE_ROWS = 0.5, 3  # a grouping is, if so many of its rows have that chance
+_ESCALATION, _WORTH_A_WARNING = (5, "2x"), 0.1
+# A change from the usual is shown if it is this many events, this share of the count, and this many Poisson spreads.
+_LEAST_CHANGE, _LEAST_SHARE, _LEAST_SPREADS = 0.5, 0.2, 0.7
 
 
 def brief(
@@ -36,12 +42,13 @@ def brief(
     watchlist: Sequence[Mapping[str, Any]] = ({},),
     record: bool = False,
     forecaster: Forecaster | None = None,
+    holidays: str | None = None,
     **pattern: Any,
 ) -> Briefing:
     """A briefing on a store, or on anything that `read_events` takes, though only a store has a track record.
 
-    `pattern` is as for `Forecaster.outlook`. Each entry of `watchlist` adds to it, and gets its own section. With
-    `record`, the outlooks are kept in the store. `forecaster` is a new one, to give a scorer or a cache folder.
+    `holidays` and `pattern` are as for `Forecaster.outlook`. Each entry of `watchlist` adds to the pattern, and gets
+    its own section. With `record`, the outlooks are kept in the store. `forecaster` is a new one, to give it a cache.
     """
     if not 0 < len(watchlist) <= MOST_SECTIONS:
         raise InputError(
@@ -53,106 +60,144 @@ def brief(
         raise InputError("Only a store can keep a record. Make one with `onsep observe`.")
     forecaster = forecaster or Forecaster()
     forecaster.observe(events, defer=True)
-    now = forecaster.projector.project(events, Span.parse(within), at)
-    past, namer = events.earlier_than(now.log.clock.first_second(now.window.start)), now.namer
-    earlier = track_record.score(store, past).records if store else []
+    writer = _Writer(forecaster, Span.parse(within), at, holidays, top)
+    projection = writer.projection
+    records = track_record.score(store, projection.events).records if store else []
 
-    sections = []
+    sections, skipped = [], []
     for entry in watchlist:
-        outlook = forecaster.outlook(within, at=at, top=top, explain=top, **pattern | dict(entry))
-        rows = rows_of(outlook.focus, now.log)
-        with one_blas_thread():
-            before = forecaster.projector.previous(now)
-            rose, fell = changes(namer, now, before, rows) if before else ([], [])
-        own = [r for r in reversed(earlier) if r.settled and r.is_about(outlook.focus)]
-        title = str(outlook.focus)
-        sections.append(
-            Section(
-                title,
-                outlook,
-                rose,
-                fell,
-                *first_meetings(namer, now, rows.partition),
-                timeline(namer, now, rows.partition),
-                own,
-            )
-        )
+        if both := [name for name in entry if pattern.get(name)]:
+            raise InputError(f"Both the watchlist and --{both[0]} choose the {both[0]}. Leave it out of one of them.")
+        try:
+            rows_of(focus := focus_of(**pattern | dict(entry)), projection.log)
+        except InputError as error:
+            if len(watchlist) == 1:
+                raise
+            skipped.append(Skipped(", ".join(f"{name} {text}" for name, text in entry.items()), error.for_commands))
+            continue
+        length = int(np.diff(projection.clock.first_second(np.array(projection.window)))[0])
+        sections.append(writer.section(pattern | dict(entry), [own for own in records if own.is_about(focus, length)]))
+    if not sections:
+        raise InputError(f"No row of the watchlist matches the events. For {skipped[0].title}: {skipped[0].note}")
     for section in sections if record and store else ():
         assert store
         track_record.record(store, forecaster, section.outlook)
-    title = sections[0].title if len(sections) == 1 else f"a watchlist of {len(sections)}"
-    return Briefing(title, str(Span.parse(within)), past.clock.show(past.time[-1]), sections)
+    known_until = projection.events.clock.show(projection.events.time[-1])
+    return Briefing(_name_of(events), str(projection.span), known_until, sections, skipped)
 
 
-def changes(namer: Namer, now: Projection, before: Projection, rows: Rows) -> tuple[list[Change], list[Change]]:
-    """The rows that rose most, and those that fell most. Both projections have one model, so events alone differ."""
-    partition = rows.partition
-    keys = distinct(np.concatenate([cells_to_list(projection, partition, _COMPARED) for projection in (now, before)]))
-    new, old = (projection.estimate(partition, keys).chance for projection in (now, before))
-    real = is_a_change(old, new)
-    lately, earlier = now.log.between(before.origin, None), before.log.between(before.origin - now.length, None)
-
-    def listed(sign: int) -> list[Change]:
-        sizes = sign * (new - old) * real
-        chosen = sorted(largest(sizes, _CHANGES).tolist(), key=lambda i: -sizes[i])
-        return [_change(namer, lately, earlier, rows, keys[i], float(old[i]), float(new[i])) for i in chosen]
-
-    return listed(1), listed(-1)
+def _name_of(events: Events) -> str:
+    sources = [str(events.store)] if isinstance(events, StoredEvents) else [intake.source for intake in events.intake]
+    return ", ".join(PurePath(source).name for source in sources) or "the events"
 
 
-def is_a_change(old: Array, new: Array) -> Array:
-    odds_ratio = new / (1 - new) / (old / (1 - old))
-    return np.asarray((np.abs(new - old) >= _LEAST_CHANGE) & (np.abs(np.log(odds_ratio)) >= np.log(_LEAST_ODDS_RATIO)))
+class _Writer:
+    def __init__(self, forecaster: Forecaster, span: Span, at: Time | None, holidays: str | None, top: int) -> None:
+        self._forecaster, self._top = forecaster, top
+        self._window: dict[str, Any] = {"within": span, "at": at, "holidays": holidays}
+        self.projection = forecaster.projector.with_holidays(holidays).project(forecaster.observed.events, span, at)
+
+    def section(self, pattern: dict[str, Any], records: Sequence[Record]) -> Section:
+        outlook = self._outlook(pattern, top=self._top, explain=self._top)
+        moved = self._predictable(pattern, outlook)
+        shown = pattern | ({"by": moved} if moved else {})
+        likeliest = self._outlook(shown, top=max(_LOOKED_AT, self._top), explain=3 * self._top)
+        rose, fell = (self._changes(shown, sort) for sort in ("rise", "fall"))
+        partition = rows_of(outlook.focus, self.projection.log).partition
+        return Section(
+            outlook,
+            self._unusual(pattern),
+            self._escalations(pattern, outlook),
+            _pooled(likeliest.events)[: self._top],
+            moved,
+            rose[:_SHOWN],
+            len(rose),
+            fell[:_SHOWN],
+            len(fell),
+            *first_meetings(self.projection, partition),
+            timeline(self.projection, partition),
+            each_window_once(records),
+        )
+
+    def _outlook(self, pattern: dict[str, Any], **listing: Any) -> Outlook:
+        return self._forecaster.outlook(**self._window, **listing, **pattern)
+
+    def _predictable(self, pattern: dict[str, Any], outlook: Outlook) -> tuple[str, ...]:
+        """A wider grouping, if the user chose none and no single event is predictable."""
+
+        def is_predictable(rows: Sequence[Prospect]) -> bool:
+            return bool(rows) and rows[:_PREDICTABLE_ROWS][-1].probability >= _PREDICTABLE
+
+        if outlook.focus.by != FIELDS or is_predictable(outlook.events):
+            return ()
+        for level in levels_within(self.projection.predictor.finest)[1:-1]:
+            rows = self._outlook(pattern | {"by": level}, top=_PREDICTABLE_ROWS, explain=0).events
+            if len(rows) > 1 and is_predictable(rows):
+                return level
+        return ()
+
+    def _changes(self, pattern: dict[str, Any], sort: str) -> list[Change]:
+        outlook = self._outlook(pattern, top=_LOOKED_AT, explain=3 * _SHOWN, sort=sort)
+
+        def is_a_change(row: Prospect) -> bool:
+            change, larger = (
+                (row.expected - row.usual_count) * (1 if sort == "rise" else -1),
+                max(row.expected, row.usual_count),
+            )
+            return change >= max(
+                _LEAST_CHANGE, _LEAST_SHARE * larger, _LEAST_SPREADS * min(row.expected, row.usual_count) ** 0.5
+            )
+
+        return (
+            [Change.of(lead, outlook) for lead in _pooled(list(filter(is_a_change, outlook.events)))]
+            if outlook.windows
+            else []
+        )
+
+    def _escalations(self, pattern: dict[str, Any], outlook: Outlook) -> Outlook:
+        """By the first field that varies, since single events seldom reach any level."""
+        varying = [name for name in self.projection.predictor.finest if name in outlook.focus.by]
+        by = {"by": varying[:1]} if varying and outlook.focus.by == FIELDS else {}
+        found = self._outlook(pattern | by, top=_SHOWN, explain=0, at_least=_ESCALATION)
+        return evolve(found, events=[row for row in found.events if row.probability >= _WORTH_A_WARNING])
+
+    def _unusual(self, pattern: dict[str, Any]) -> Unusual | None:
+        """None if the log is too short for a forecast of its last window."""
+        try:
+            at = self._window["at"] and last_whole_window(self.projection.events, self.projection.span)
+            return self._forecaster.unusual(self.projection.span, at=at, holidays=self._window["holidays"], **pattern)
+        except InputError:
+            return None
 
 
-def _change(namer: Namer, lately: Log, earlier: Log, rows: Rows, key: Array, before: float, now: float) -> Change:
-    (own, related), (own_earlier, related_earlier) = (
-        _bearing_on(rows.partition, key, log) for log in (lately, earlier)
-    )
-    note = _how_often(len(own), len(own_earlier))
-    if len(related) != len(related_earlier):
-        note += f" Other events between the two went from {len(related_earlier):,} to {len(related):,}."
-    # A fall comes from the absence of events, or from an awaited one having come.
-    shown = [*own[::-1], *related[::-1]][:_BEHIND] if now > before else own[-1:]
-    subject, relation, object_ = rows.labels_of(np.array([key]))[0]
-    behind = [namer(lately.names_of(row), lately.time[row]) for row in shown]
-    return Change(subject, relation, object_, round(before, 4), round(now, 4), behind, note, fields=lately.fields)
+def _pooled(rows: Sequence[Prospect]) -> list[Lead]:
+    """Rows about the same two entities tell one story, so the first stands for the others."""
+    leads: dict[object, Lead] = {}
+    for number, row in enumerate(rows):
+        story = frozenset((row.subject, row.object)) if row.subject and row.object else number
+        leads[story] = evolve(leads[story], others=[*leads[story].others, row]) if story in leads else Lead(row, [])
+    return list(leads.values())
 
 
-def _bearing_on(partition: Partition, key: Array, log: Log) -> tuple[Array, Array]:
-    """The rows of a cell's own events, and of the others of its pairs."""
-    own, pair = partition.keys(log.triples) == key, partition.pair_of(key)
-    of_pair = (partition.pair_keys(log.triples) == pair) | (partition.pair_keys(log.triples.reversed()) == pair)
-    return np.flatnonzero(own), np.flatnonzero(of_pair & ~own)
-
-
-def _how_often(last: int, before: int) -> str:
-    if last:
-        return f"It happened {_times(last)} in the last window, and {_times(before)} in the one before."
-    if before:
-        return f"It did not happen in the last window, but did {_times(before)} in the one before."
-    return "It happened in neither of the last two windows."
-
-
-def _times(count: int) -> str:
-    return {0: "not at all", 1: "once", 2: "twice"}.get(count, f"{count:,} times")
-
-
-def first_meetings(namer: Namer, projection: Projection, partition: Partition) -> tuple[list[FirstMeeting], int]:
+def first_meetings(projection: Projection, partition: Partition) -> tuple[list[FirstMeeting], int]:
     """Pairs with a matching event in the last window, and no event of any kind before it. Then how many there are."""
-    log, start = projection.log, projection.origin - projection.length
-    earlier, lately = log.between(None, start), log.between(start, None)
+    log, (start, stop) = projection.log, projection.positions
+    earlier, lately = log.between(None, int(2 * start - stop)), log.between(int(2 * start - stop), None)
     if not len(earlier.time):
         return [], 0
-    pairs = _pairs(lately)
-    is_new = (places(distinct(_pairs(earlier)), pairs) == NONE) & (lately.triples.subject != lately.triples.object)
-    is_new &= (lately.triples.subject != MISSING) & (lately.triples.object != MISSING)
+    pairs, (subject, _, object_) = _pairs(lately), lately.triples
+    is_new = (
+        (places(distinct(_pairs(earlier)), pairs) == NONE)
+        & (subject != object_)
+        & (subject != MISSING)
+        & (object_ != MISSING)
+    )
     rows = np.flatnonzero(is_new & (partition.keys(lately.triples) != NONE))
     new_pairs, firsts = np.unique(pairs[rows], return_index=True)
-    counts = np.bincount(places(new_pairs, pairs) + 1, minlength=len(new_pairs) + 1)[1:]
-    busiest = np.lexsort((-firsts, -counts))[:_SHOWN_MEETINGS]
+    counts = np.bincount(places(new_pairs, pairs) - NONE, lately.count, len(new_pairs) + 1)[1:]
+    busiest = np.lexsort((-firsts, -counts))[:_SHOWN]
     meetings = [
-        FirstMeeting(namer(lately.names_of(row), lately.time[row]), int(count))
+        FirstMeeting(projection.mention(lately, row), int(count))
         for row, count in zip(rows[firsts[busiest]], counts[busiest], strict=True)
     ]
     return meetings, len(new_pairs)
@@ -163,10 +208,9 @@ def _pairs(log: Log) -> Array:
     return unordered_pairs(subject, object_, log.entities)
 
 
-def timeline(namer: Namer, projection: Projection, partition: Partition) -> list[PastWindow]:
-    """The count of matching events in each of the last whole windows."""
-    count = min(_PAST_WINDOWS, (projection.origin - int(projection.log.time[0])) // projection.length)
-    edges = projection.origin - projection.length * np.arange(count, -1, -1)
-    log = projection.log.between(int(edges[0]), None)
-    counts = np.histogram(log.time, edges - 0.5, weights=log.count * (partition.keys(log.triples) != NONE))[0].tolist()
-    return [PastWindow(namer.clock.show(start), n) for start, n in zip(edges.tolist(), counts, strict=False)]
+def timeline(projection: Projection, partition: Partition) -> list[PastWindow]:
+    """The count of matching events in each comparable past window, the oldest first."""
+    earlier, clock = projection.earlier, projection.clock
+    (counts,) = earlier.counts(projection.log, partition.pooled(), np.zeros(1, np.int64))
+    windows = zip(earlier.starts.tolist(), counts.round().tolist(), strict=True)
+    return [PastWindow(clock.show(clock.from_seconds(start)), int(count)) for start, count in windows][::-1]

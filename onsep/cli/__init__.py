@@ -9,8 +9,9 @@ import click
 
 from ..errors import OnsepError
 from .backend import BackendGroup, check
+from .brief import brief
 from .evaluate import evaluate
-from .outlook import brief, outlook
+from .outlook import outlook, unusual
 from .output import use_utf8
 from .output_files import PENDING
 from .predict import predict, rules
@@ -41,6 +42,7 @@ class _Commands(BackendGroup):
     cls=_Commands,
     commands=[
         outlook,
+        unusual,
         predict,
         brief,
         score,
@@ -59,7 +61,7 @@ class _Commands(BackendGroup):
 )
 @click.version_option(package_name="onsep")
 def main() -> None:
-    """Forecast events from a timestamped log of (subject, relation, object)."""
+    """Forecast events from a timestamped log: whether, how many, how much, and who."""
     use_utf8()
     # Collecting among the objects that imports make, and again at exit, takes a fifth of a short command.
     gc.set_threshold(200_000)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..base.words import counted
 from .backend import report_usage
 from .forecasting import (
     backtest_options,
@@ -17,7 +18,7 @@ from .forecasting import (
     question_option,
 )
 from .options import COUNT, FILE, Options, format_option
-from .outlook import PATTERN, load_pattern, pattern_options
+from .outlook import PATTERN, at_least_option, holidays_option, load_pattern, pattern_options
 from .output import note, say, say_json, say_rows
 from .output_files import Output, new_file
 from .reading import load_events, reading_options
@@ -55,6 +56,8 @@ windows_option = click.option("--windows", type=COUNT, default=12, help="With --
 @click.option("--tgb", is_flag=True, help="Use the Temporal Graph Benchmark's splits and ranks, frozen.")
 @click.option("--within", metavar="SPAN", help="Backtest the outlook, on windows of this length.")
 @windows_option
+@at_least_option
+@holidays_option
 @pattern_options
 @backtest_options
 @click.option("--multi-step", is_flag=True, help="Forecast the whole period without observing any of it.")
@@ -124,7 +127,7 @@ def refuse_misplaced(within: str | None) -> None:
     context = click.get_current_context()
     for option in context.command.params:
         given = context.get_parameter_source(option.name or "") is click.core.ParameterSource.COMMANDLINE
-        if given and option.name in (_FOR_RANKINGS if within else (*PATTERN, "windows")):
+        if given and option.name in (_FOR_RANKINGS if within else (*PATTERN, "windows", "at_least", "holidays")):
             raise click.UsageError(f"{option.opts[0]} {'does not go with' if within else 'needs'} --within.")
 
 
@@ -158,7 +161,7 @@ def evaluate_windows(events: "Events", title: str, report: Path | None, form: st
 
     pattern, forecaster = load_pattern(options), load_outlook_forecaster(options)
     with new_file(report, Output.REPORT) if report and not options["dry_run"] else nullcontext() as page:
-        protocol = {name: options[name] for name in ("split", "start", "end", "windows")}
+        protocol = {name: options[name] for name in ("split", "start", "end", "windows", "at_least", "holidays")}
         run = evaluate_outlook(forecaster, events, options["within"], progress=True, **protocol, **pattern)
         result = run.to_dict()
         if page:
@@ -166,6 +169,8 @@ def evaluate_windows(events: "Events", title: str, report: Path | None, form: st
 
             page.write(outlook_report(run, title))
     report_usage(forecaster, form)
+    for caveat in result["caveats"]:
+        note(caveat)
     if form == "json":
         say_json(result)
     else:
@@ -174,7 +179,7 @@ def evaluate_windows(events: "Events", title: str, report: Path | None, form: st
 
 def _show_windows(result: dict[str, Any], form: str) -> None:
     metrics, protocol, rows = result["metrics"], result["protocol"], list[tuple[object, ...]]()
-    for name in [name for name in metrics if name != "windows"]:
+    for name in [name for name in metrics if name != "windows" and metrics[name] is not None]:
         rows.append((name, "outlook", metrics[name], None, None, None))
         for method, baseline in result["baselines"].items():
             paired = baseline["paired"].get(name, {"difference": None, "interval": [None, None]})
@@ -182,9 +187,14 @@ def _show_windows(result: dict[str, Any], form: str) -> None:
                 (name * (form == "csv"), method, baseline["metrics"][name], paired["difference"], *paired["interval"])
             )
     if form == "table":
-        say(f"outlook for {protocol['pattern']}, by {protocol['by']}, with {result['model'] or 'no model'}")
+        say(result["verdict"])
+        say()
+        at_least = f", at least {protocol['at_least']}" if protocol["at_least"] else ""
+        say(f"outlook for {protocol['pattern']}{', by ' * bool(protocol['by'])}{protocol['by']}{at_least}")
+        has_intervals = any(row[-1] is not None for row in rows)
         period = f"{protocol['from']} to {protocol['to']}"
-        say(f"{metrics['windows']} windows of {protocol['within']}, {period}; 95% intervals")
+        intervals = "95% intervals over windows" if has_intervals else "too few for intervals"
+        say(f"{counted(metrics['windows'], 'window')} of {protocol['within']}, {period}; {intervals}")
     say_rows(form, ("metric", "method", "value", "outlook_minus_it", "low", "high"), rows)
     if form == "table":
-        say("Lower is better for brier, log_score, interval_score and calibration_error.")
+        say("Lower is better, except for precision and for coverage, which should be at least .8.")

@@ -1,27 +1,32 @@
-"""`onsep outlook` and `onsep brief`, and the options that say which events they are about."""
+"""`onsep outlook` and `onsep unusual`, and the options that say which events they are about."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..base.words import percent
+from ..base.words import about, percent
 from ..data.fields import FIELDS
 from .backend import report_usage
 from .forecasting import load_outlook_forecaster, outlook_options
-from .options import COUNT, FILE, Options, format_option, group
+from .options import COUNT, Options, format_option, group
 from .output import note, say, say_json, say_rows
-from .output_files import Output, new_file
 from .reading import load_events, load_example, reading_options
-from .score import keep, record_option, show_records, store_of
-from .watchlist import read_watchlist
+from .score import keep, record_option, store_of
 
 if TYPE_CHECKING:
-    from ..briefing.sections import Change, Section
-    from ..results.outlooks import Outlook, Prospect
+    from ..results.outlooks import Outlook, Prospect, Surprise
 
+_PATHS_SHOWN = 5  # of a table's rows
+holidays_option = click.option(
+    "--holidays", metavar="COUNTRY", help="Learn what this country's holidays do, as in US or DE-BY."
+)
+at_least_option = click.option(
+    "--at-least",
+    metavar="N|Nx",
+    multiple=True,
+    help="Give the chance of so many events, or so many times the usual. Repeatable.",
+)
 window_options = group(
     click.option(
         "--within",
@@ -30,6 +35,7 @@ window_options = group(
         help="The window's length: 12h, 7d, 4w, 3mo, or a bare number for a log timed by numbers.",
     ),
     click.option("--at", help="The window's start. Only earlier events are read.  [default: the next snapshot]"),
+    holidays_option,
 )
 PATTERN = (*FIELDS, "involving", "by", "groups")
 pattern_options = group(
@@ -55,34 +61,34 @@ pattern_options = group(
 @click.argument("sources", metavar="[EVENTS]...", nargs=-1)
 @window_options
 @pattern_options
+@at_least_option
+@click.option(
+    "--sort",
+    type=click.Choice(["chance", "expected", "rise", "fall"]),
+    default="chance",
+    help="Rise and fall are from the usual count.",
+)
+@click.option("--each", metavar="SPAN", help="Give the path within the window, in parts of this length.")
 @click.option("--top", type=click.IntRange(min=1), default=20, help="How many rows to show.")
 @click.option(
     "--explain",
     type=click.IntRange(min=0),
-    help="How many rows to give evidence for.  [default: 3 in a table, else 20]",
+    help="How many rows to give reasons for.  [default: 3 in a table, else 20]",
 )
 @record_option
 @format_option
 @reading_options
 @outlook_options
-def outlook(
-    sources: tuple[str, ...],
-    within: str,
-    at: str | None,
-    top: int,
-    explain: int | None,
-    record: bool,
-    form: str,
-    **options: Any,
-) -> None:
-    """Forecast whether and how often events will happen in the coming window."""
+def outlook(sources: tuple[str, ...], top: int, explain: int | None, record: bool, form: str, **options: Any) -> None:
+    """Forecast whether, how often and how much events will happen in the coming window."""
     pattern = load_pattern(options)
     events = load_events(sources, options) if sources else load_example("outlook events.csv --within 7d")
     store = store_of(events, record)
     forecaster = load_outlook_forecaster(options)
     forecaster.observe(events, defer=True)
     explain = explain if explain is not None else 3 if form == "table" else 20
-    result = forecaster.outlook(within, at=at, top=top, explain=explain, **pattern)
+    asked = {name: options[name] for name in ("within", "at", "holidays", "at_least", "sort", "each")}
+    result = forecaster.outlook(top=top, explain=explain, **asked, **pattern)
     report_usage(forecaster, form)
     keep(store, forecaster, result, top)
     for text in result.notes:
@@ -92,7 +98,7 @@ def outlook(
     elif form == "csv":
         _show_csv(result)
     else:
-        show_table(result, explain)
+        _show_table(result, explain)
 
 
 def load_pattern(options: Options) -> Options:
@@ -104,104 +110,125 @@ def load_pattern(options: Options) -> Options:
 
 
 def _show_csv(result: "Outlook") -> None:
-    fields = (*result.total.fields, "probability", "expected", "low", "high", "usual", "last")
-    rows = [
-        (result.start, result.end, *(getattr(row, name) for name in fields), " ".join(map(str, row.evidence)))
-        for row in result.events
+    """With a path, each part of each row has its own line. A log of bare times has only its total."""
+    total = result.total
+    added = [
+        name
+        for name in ("usual_count", "amount", "amount_low", "amount_high", "threshold")
+        if getattr(total, name) is not None
     ]
-    say_rows("csv", ("from", "to", *fields, "evidence"), rows)
+    names, listed = (
+        (*total.fields, "probability", "expected", "low", "high", "usual", "last"),
+        result.events if total.fields else [total],
+    )
+    if total.path:
+        parts = [
+            (p.start, p.end, *(getattr(row, name) for name in total.fields), p.expected, p.low, p.high)
+            for row in listed
+            for p in row.path or ()
+        ]
+        say_rows("csv", ("from", "to", *total.fields, "expected", "low", "high"), parts)
+        return
+    rows = [
+        (
+            result.start,
+            result.end,
+            *(getattr(row, name) for name in names),
+            " ".join(map(str, row.evidence)),
+            *(getattr(row, name) for name in added),
+        )
+        for row in listed
+    ]
+    say_rows("csv", ("from", "to", *names, "evidence", *added), rows)
 
 
-def show_table(result: "Outlook", explain: int) -> None:
-    from ..results.outlooks import OUTLOOK_MEANING
+def _figures(row: "Prospect") -> dict[str, str]:
+    figures = {"chance": percent(row.probability)} | (
+        {} if row.threshold is None else {"to reach": f"{row.threshold:,}"}
+    )
+    figures |= {
+        "usual": about(row.usual_count),
+        "expected": about(row.expected),
+        "range": row.range,
+    }
+    if row.amount is not None:
+        figures |= {
+            "amount": about(row.amount),
+            "its range": row.amount_range,
+        }
+    return figures
 
-    def figures(row: "Prospect") -> tuple[object, ...]:
-        expected = f"{row.expected:,.{0 if row.expected >= 100 else 1 if row.expected >= 1 else 2}f}"
-        return percent(row.probability), percent(row.usual, exact=True), expected, f"{row.low:,} to {row.high:,}"
 
-    named = [name for name in FIELDS if any(getattr(row, name) for row in result.events)]
-    rows = [(n, *(getattr(row, name) for name in named), *figures(row)) for n, row in enumerate(result.events, start=1)]
-    total = ("", "any matching event", *[""] * (len(named) - 1), *figures(result.total))
+def _show_table(result: "Outlook", explain: int) -> None:
+    named, total = [name for name in FIELDS if any(getattr(row, name) for row in result.events)], result.total
+    rows = [
+        (n, *(getattr(row, name) for name in named), *_figures(row).values())
+        for n, row in enumerate(result.events, start=1)
+    ]
+    rows.append(("", "all matching", *[""] * (len(named) - 1), *_figures(total).values()))
     say(f"{result.start} to {result.end}")
-    say_rows("table", ("#", *(named or [""]), "chance", "usual", "expected", "range"), [*rows, total])
-    for row in result.events[:explain]:
+    say_rows("table", ("#", *(named or [""]), *_figures(total)), rows)
+    if total.path:
         say()
-        say(f"Why {row}:")
-        for line in (result.past_of(row), *row.evidence):
+        shown = result.events[:_PATHS_SHOWN]
+        paths = [
+            [f"{about(part.expected)} ({part.low:,} to {part.high:,})" for part in row.path or ()]
+            for row in (total, *shown)
+        ]
+        header = ("from", "all matching", *(f"#{n}" for n in range(1, len(shown) + 1)))
+        say_rows("table", header, zip((part.start for part in total.path), *paths, strict=True))
+    for row in result.events[:explain] or [total][:explain]:
+        say()
+        say(f"Why {row.plain_name}:")
+        for line in (row.makeup, result.past_of(row), *row.evidence):
             say(f"  {line}")
     say()
-    say(OUTLOOK_MEANING)
+    say(result.meaning)
 
 
 @click.command()
-@click.argument("sources", metavar="[STORE]", nargs=-1)
-@window_options
+@click.argument("sources", metavar="[EVENTS]...", nargs=-1)
+@click.option("--within", metavar="SPAN", required=True, help="The window's length, such as 1d or 7d.")
+@click.option("--at", help="The window's start.  [default: that of the last whole window]")
+@holidays_option
 @pattern_options
-@click.option("--queries", type=FILE, help="A CSV watchlist of patterns, each of which gets a section.")
-@click.option("--top", type=COUNT, default=10, help="How many of the likeliest rows to show.")
-@click.option("--report", type=FILE, help="Write the briefing as a self-contained HTML page, in place of a table.")
-@record_option
-@click.option("--format", "form", type=click.Choice(["table", "json"]), help="How to write it to standard output.")
+@click.option("--top", type=COUNT, default=20, help="The most rows to show.")
+@click.option(
+    "--false-alarms",
+    type=click.FloatRange(min=0, min_open=True),
+    help="How many rows a window with nothing strange may list.  [default: 0.04]",
+)
+@format_option
 @reading_options
 @outlook_options
-def brief(
-    sources: tuple[str, ...],
-    within: str,
-    at: str | None,
-    queries: Path | None,
-    top: int,
-    report: Path | None,
-    record: bool,
-    form: str | None,
-    **options: Any,
-) -> None:
-    """What is likely, what changed and why, and how earlier outlooks fared. Any EVENTS do, but for the last."""
-    from ..briefing.compose import brief as make_briefing
-
-    rows = read_watchlist(queries, options["encoding"]) if queries else []
-    watchlist = [{part: name for part, name in row._asdict().items() if name and part != "line"} for row in rows]
-    events = load_events(sources, options) if sources else load_example("brief log.onsep --within 7d")
-    forecaster, real = load_outlook_forecaster(options), not options["dry_run"]
-    with new_file(report, Output.BRIEFING) if report and real else nullcontext() as page:
-        choices: Options = {"at": at, "top": top, "watchlist": watchlist or [{}], "record": record and real}
-        briefing = make_briefing(events, within, forecaster=forecaster, **choices, **load_pattern(options))
-        if page:
-            page.write(briefing.to_html())
-    report_usage(forecaster, form or "table")
-    for text in briefing.sections[0].outlook.notes:
+def unusual(sources: tuple[str, ...], form: str, **options: Any) -> None:
+    """Say what was strange in a past window, by the forecast from before it: surges, drops, silences and firsts."""
+    pattern = load_pattern(options)
+    events = load_events(sources, options) if sources else load_example("unusual events.csv --within 7d")
+    forecaster = load_outlook_forecaster(options)
+    forecaster.observe(events, defer=True)
+    asked = {
+        name: options[name] for name in ("within", "at", "holidays", "top", "false_alarms") if options[name] is not None
+    }
+    result = forecaster.unusual(**asked, **pattern)
+    for text in result.notes:
         note(text)
     if form == "json":
-        say_json(briefing.to_dict())
-    elif form or not report:
-        for section in briefing.sections:
-            _show_section(section)
+        say_json(result.to_dict())
+    elif form == "csv":
+        names = (*result.total.fields, "direction", "kind", "happened", "expected", "low", "high", "tail")
+        say_rows(
+            form,
+            ("from", "to", *names),
+            [(result.start, result.end, *(getattr(row, n) for n in names)) for row in result.rows],
+        )
     else:
-        say(f"Wrote {report}.")
+        say(result.summary)
+        show_surprises(result.rows)
 
 
-def _show_section(section: "Section") -> None:
-    say(f"== {section.title}")
-    say(section.summary)
-    say(f"Past windows, the oldest first: {', '.join(str(window.events) for window in section.timeline)}")
-    say()
-    show_table(section.outlook, explain=3)
-    _show_changes("Rising", section.rose)
-    _show_changes("Falling", section.fell)
-    say()
-    say(f"First-time pairs. {section.first_meetings_summary}")
-    for meeting in section.first_meetings:
-        say(f"  {meeting.event}" + (f", and {meeting.events - 1} more" if meeting.events > 1 else ""))
-    say()
-    say(f"Track record. {section.track_summary}")
-    if section.track_record:
-        show_records(section.track_record, "table")
-    say()
-
-
-def _show_changes(heading: str, changes: Sequence["Change"]) -> None:
-    say()
-    say(f"{heading}:" if changes else f"{heading}: nothing by more than noise.")
-    for change in changes:
-        say(f"  {change}: {percent(change.before)} to {percent(change.now)}. {change.note}")
-        for mention in change.behind:
-            say(f"    {mention}")
+def show_surprises(rows: Sequence["Surprise"]) -> None:
+    for number, row in enumerate(rows, start=1):
+        say(f"{number}. {row.plain_name}. {row.summary}")
+        for mention in row.behind if row.names else ():
+            say(f"     {mention}")

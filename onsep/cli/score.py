@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..base.words import percent
-from ..data.fields import FIELDS
 from ..errors import InputError
 from .options import FILE, format_option
 from .output import note, say, say_json, say_rows
 
 if TYPE_CHECKING:
-    from ..briefing.track_record import Record
+    from ..briefing.records import Record
     from ..forecaster import Forecaster
     from ..reading.rows import Events
 
@@ -26,41 +25,53 @@ record_option = click.option("--record", is_flag=True, help="Keep what is said i
 @format_option
 def score(path: Path, number: int | None, form: str) -> None:
     """Say how the recorded forecasts fared, beside the counter that was recorded with each."""
+    from attrs import evolve
+
     from ..briefing import track_record as recording
 
-    records = [record for record in recording.score(path).records if number in (None, record.number)]
-    if number is not None and not records:
+    scorecard = recording.score(path)
+    scorecard = evolve(scorecard, records=[record for record in scorecard.records if number in (None, record.number)])
+    if number is not None and not scorecard.records:
         raise InputError(f"{path} has no record {number}. `onsep score` lists those that it has.")
-    if not records:
+    if not scorecard.records:
         note("Nothing is recorded yet. Add --record to `onsep outlook`, `brief` or `predict`.")
+    for record in scorecard.records:
+        if record.waiting:
+            note(f"Record {record.number} is open. {record.waiting}")
     if form == "json":
-        say_json(recording.Scorecard(records).to_dict())
+        say_json(scorecard.to_dict())
     elif number is not None:
-        _show_rows(records[0], form)
+        _show_rows(scorecard.records[0], form)
     else:
-        show_records(records, form)
-        if form == "table" and any(record.settled for record in records):
-            say("Said is the sum of the chances. A lower Brier score is better. --rows N shows a record's rows.")
+        _show_records(scorecard.records, form)
+        if form == "table" and any(record.settled for record in scorecard.records):
+            say(f"{scorecard.summary} Said is the sum of the chances, and --rows N shows a record's rows.")
 
 
-def show_records(records: Sequence["Record"], form: str) -> None:
+def _show_records(records: Sequence["Record"], form: str) -> None:
     header = ("record", "from", "to", "about", "state", "rows", "said", "happened", "brier", "counter_brier")
     rows = []
     for record in records:
         state = ("settled" if record.settled else "open") + (", replayed" if record.replayed else "")
         figures = (record.said, record.happened, record.brier, record.baseline_brier) if record.scored else [None] * 4
-        rows.append((record.number, record.start, record.end, record.about, state, len(record.rows), *figures))
-    say_rows(form, header, rows)
+        total = (record.total.low, record.total.high, record.total.happened) if record.total else [None] * 3
+        rows.append((record.number, record.start, record.end, record.about, state, len(record.rows), *figures, *total))
+    say_rows(form, (*header, "total_low", "total_high", "total"), rows)
 
 
 def _show_rows(record: "Record", form: str) -> None:
     shown = percent if form == "table" else float
     outcomes = {True: "yes", False: "no", None: "the event did not happen" if record.settled else "open"}
     rows = [
-        (row.subject, row.relation, row.object, shown(row.probability), shown(row.baseline), outcomes[row.happened])
+        (
+            *(getattr(row, name) for name in record.fields),
+            shown(row.probability),
+            shown(row.baseline),
+            outcomes[row.happened],
+        )
         for row in record.rows
     ]
-    say_rows(form, (*FIELDS, "said", "counter", "happened"), rows)
+    say_rows(form, (*record.fields, "said", "counter", "happened"), rows)
 
 
 def store_of(events: "Events", record: bool) -> Path | None:

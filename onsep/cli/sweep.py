@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from ..reading.rows import Events
 
 _METRICS = ("mrr", "hits@1", "hits@3", "hits@10")
-_OUTLOOK_METRICS = ("average_precision", "log_score", "interval_score", "calibration_error")
+_OUTLOOK_METRICS = ("average_precision", "deviance", "log_score", "interval_score", "calibration_error")
 plot_option = click.option("--plot", type=FILE, help="Draw the paired changes, with their intervals, in this SVG file.")
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from attrs import evolve, frozen
 
 from ..base.arrays import Array, sort_order, starts_of_runs
-from .cadence import Cadence
-from .clock import Clock
 from .events import EventTable
+from .grid import Grid
 
 MISSING = 0  # the id in a field that an event lacks, whose name is empty
+_BY_LOG_ROW = ("time", "exact", "count", "amount")
 
 
 class Triples(NamedTuple):
@@ -38,22 +38,25 @@ class Log:
     """
 
     triples: Triples
-    time: Array
+    time: Array  # the step
+    exact: Array  # of the row's latest event
     count: Array
     amount: Array | None
-    reported: Array  # the times that have any row, if only one with a count of 0
+    listed: Array  # the steps that have any row, if only one with a count of 0
     entity_names: Sequence[str]
     relation_names: Sequence[str]
     fields: tuple[str, ...]
     object_kind: str | None
-    clock: Clock
+    grid: Grid
     observed: int  # rows that it was made from
 
     @classmethod
-    def of(cls, events: EventTable) -> "Log":
-        time = events.time
-        entity_names, entity_id = _by_arrival(events.entities, time, events.subject, events.object)
-        relation_names, relation_id = _by_arrival(events.relations, time, events.relation)
+    def of(cls, events: EventTable, grid: Grid | None = None, rows: slice = slice(None)) -> "Log":
+        """Of some `rows`, though with the names of all."""
+        entity_names, entity_id = _by_arrival(events.entities, events.exact, events.subject, events.object)
+        relation_names, relation_id = _by_arrival(events.relations, events.exact, events.relation)
+        grid, observed, events = grid or Grid.of(events), len(events), events[rows]
+        time = grid.step_of(events.exact)
         triples = Triples(entity_id[events.subject], relation_id[events.relation], entity_id[events.object])
         order = sort_order(time, triples.subject, triples.object, triples.relation)
         triples = triples.take(order)
@@ -62,20 +65,26 @@ class Log:
         if events.amount is not None:
             # Fewer digits hide the order in which the rows were added up.
             amount = np.add.reduceat(np.nan_to_num(events.amount[order]), firsts).round(9).astype(np.float32)
-        rows = np.flatnonzero((count > 0) | (False if amount is None else amount != 0))
+        kept = np.flatnonzero((count > 0) | (False if amount is None else amount != 0))
         return cls(
-            triples.take(firsts[rows]),
-            time[firsts[rows]],
-            count[rows],
-            None if amount is None else amount[rows],
+            triples.take(firsts[kept]),
+            time[firsts[kept]],
+            np.maximum.reduceat(events.exact[order], firsts)[kept],
+            count[kept],
+            None if amount is None else amount[kept],
             time[starts_of_runs(time)],
             entity_names,
             relation_names,
             events.fields,
             events.reading.object_kind,
-            events.clock,
-            len(events),
+            grid,
+            observed,
         )
+
+    @classmethod
+    def within(cls, events: EventTable, start: int, stop: int) -> "Log":
+        """The events from one exact time up to another."""
+        return cls.of(events, Grid.of_snapshots(events), slice(*events.exact.searchsorted([start, stop]).tolist()))
 
     @property
     def entities(self) -> int:
@@ -87,52 +96,45 @@ class Log:
 
     @property
     def steps(self) -> int:
-        return len(self.reported)
+        """Up to the last that has a row."""
+        return int(self.listed[-1]) + 1
 
     @cached_property
     def starts(self) -> Array:
         """Each step's first row, then their total."""
-        return np.append(self.time.searchsorted(self.reported), len(self.time))
-
-    @cached_property
-    def cadence(self) -> Cadence:
-        return Cadence.of(self.reported, np.diff(self.starts) + 1)
-
-    @property
-    def end(self) -> int:
-        """The first time after its events at which it can have more."""
-        return self.cadence.after(self.reported[-1])
-
-    @property
-    def span(self) -> int:
-        return self.end - int(self.reported[0])
+        return self.time.searchsorted(np.arange(self.steps + 1))
 
     def between(self, start: int | None, stop: int | None) -> "Log":
         rows, steps = (
             slice(*(None if time is None else int(times.searchsorted(time)) for time in (start, stop)))
-            for times in (self.time, self.reported)
+            for times in (self.time, self.listed)
         )
-        return evolve(self.take(rows), reported=self.reported[steps])
+        return evolve(self.take(rows), listed=self.listed[steps])
 
     def take(self, rows: Array | slice) -> "Log":
-        amount = None if self.amount is None else self.amount[rows]
-        return evolve(
-            self, triples=self.triples.take(rows), time=self.time[rows], count=self.count[rows], amount=amount
-        )
+        columns = {name: column[rows] for name in _BY_LOG_ROW if (column := getattr(self, name)) is not None}
+        return evolve(self, triples=self.triples.take(rows), **columns)
 
     def first_steps(self, steps: int) -> "Log":
         """As if it had ended with them: names that come later are not known."""
-        log = self.between(None, int(self.reported[steps - 1]) + 1)
+        log = self.between(None, steps)
         subjects, relations, objects = (int(column.max(initial=MISSING)) + 1 for column in log.triples)
         entity_names = self.entity_names[: max(subjects, objects)]
         return evolve(log, entity_names=entity_names, relation_names=self.relation_names[:relations])
 
     def digest(self, steps: int) -> str:
-        log = self.first_steps(steps)
-        digest = hashlib.sha256(json.dumps([log.clock.unit, log.fields, log.entity_names, log.relation_names]).encode())
-        for column in (*log.triples, log.time, log.count, log.amount, log.reported):
-            digest.update(b"" if column is None else np.ascontiguousarray(column).data)
-        return digest.hexdigest()
+        if steps not in self._digests:
+            log, grid = self.first_steps(steps), self.grid
+            about = [grid.clock.unit, *grid[1:], log.fields, log.entity_names, log.relation_names]
+            digest = hashlib.sha256(json.dumps(about).encode())
+            for column in (*log.triples, log.time, log.count, log.amount, log.listed):
+                digest.update(b"" if column is None else np.ascontiguousarray(column).data)
+            self._digests[steps] = digest.hexdigest()
+        return self._digests[steps]
+
+    @cached_property
+    def _digests(self) -> dict[int, str]:
+        return {}
 
     def names_of(self, row: int) -> tuple[str, str, str]:
         subject, relation, object_ = (int(column[row]) for column in self.triples)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from dateutil.relativedelta import relativedelta
 
 from ..errors import InputError
-from .cadence import Cadence
 from .clock import SECONDS_IN, WITHIN_A_DAY, Clock, Time, Unit
+from .dates import FIRST_SECOND
 from .events import EventTable
+from .grid import Grid
 from .history import History
 
-SpanLike = str | int | timedelta
 _SPAN = re.compile(r"(\d{1,15}) ?([a-z]*)")
 _MONTHS = {"month": 1, "year": 12}
 _SHORT = {"s": "second", "min": "minute", "h": "hour", "d": "day", "w": "week", "mo": "month", "y": "year"}
@@ -37,7 +37,7 @@ class Span(NamedTuple):
     unit: str | None  # None for a log's own numbers
 
     @classmethod
-    def parse(cls, given: "SpanLike | Span") -> "Span":
+    def parse(cls, given: "SpanLike") -> "Span":
         if isinstance(given, Span):
             return given
         if isinstance(given, timedelta) and (seconds := int(given.total_seconds())) > 0:
@@ -79,8 +79,24 @@ class Span(NamedTuple):
             if (steps.first_second(steps.from_seconds(events.exact)) != events.exact).any():
                 events = events.grouped_by(clock.unit)
         clock = events.clock
-        start = Cadence.of_events(events.time).next_snapshot(int(events.time[-1])) if at is None else clock.parse(at)
-        return clock, self.window(clock, start)
+        if at is not None:
+            return clock, self.window(clock, clock.parse(at))
+        grid, last = Grid.of(events), int(events.time[-1])
+        next_step = clock.from_seconds(int(grid.start_of(grid.step_of(events.exact[-1:])[0] + 1)))
+        return clock, self.window(clock, max(last + 1, next_step) if grid.points else last + 1)
+
+    @property
+    def months(self) -> int:
+        return self.amount * _MONTHS.get(self.unit or "", 0)
+
+    def months_from(self, exact: int, times: int) -> int:
+        """So many of this span later. There is nothing before the year 1."""
+        try:
+            return int(
+                (_1970 + timedelta(seconds=exact) + relativedelta(months=times * self.months) - _1970).total_seconds()
+            )
+        except (OverflowError, ValueError):
+            return FIRST_SECOND
 
     def _suits(self, clock: Clock, at: Time | None) -> bool:
         """Whether the window is a whole number of its snapshots. A time within one stands for its start."""
@@ -103,7 +119,7 @@ class Span(NamedTuple):
             return Window(start, start + self.amount)
         first = clock.first_second(start)
         try:
-            step = relativedelta(months=self.amount * _MONTHS.get(self.unit, 0))
+            step = relativedelta(months=self.months)
             end = _1970 + timedelta(seconds=first + self.amount * SECONDS_IN.get(self.unit, 0)) + step
         except (OverflowError, ValueError):
             raise InputError(f"A window of {self} runs past the end of the calendar. Choose a shorter one.") from None
@@ -115,3 +131,6 @@ class Span(NamedTuple):
                 "another span, or give events with more exact times."
             )
         return Window(start, stop)
+
+
+SpanLike = Span | str | int | timedelta

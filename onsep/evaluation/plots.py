@@ -13,9 +13,10 @@ from matplotlib.ticker import MaxNLocator
 from ..base.probability import Floats
 
 _PERIODS = 40
+_PHONE_WIDTH = 4.8  # inches, at which a label is still 10 pixels high on a phone
 
 
-def _axes(xlabel: str, ylabel: str, width: float = 9, height: float = 3.4) -> Axes:
+def _axes(xlabel: str, ylabel: str, width: float = _PHONE_WIDTH, height: float = 3.4) -> Axes:
     axes = Figure(figsize=(width, height), layout="constrained").add_subplot(xlabel=xlabel, ylabel=ylabel)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.3)
@@ -33,16 +34,21 @@ def _svg(axes: Axes) -> str:
 def _image(axes: Axes) -> str:
     """An address that holds the figure itself."""
     axes.set_ylim(bottom=0)
-    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    axes.legend(
+        frameon=False,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=1 + (max(map(len, axes.get_legend_handles_labels()[1])) < 16),
+    )
     return f"data:image/svg+xml;base64,{base64.b64encode(_svg(axes).encode()).decode()}"
 
 
 def changes_svg(trials: Sequence[dict[str, Any]], metric: str) -> str:
     """Each trial's paired change from its baseline, beside the paper's if there is one."""
-    axes = _axes(f"change in {metric}, with its 95% interval", "", height=1.5 + 0.25 * len(trials))
+    axes = _axes(f"change in {metric}, with its 95% interval", "", width=9, height=1.5 + 0.25 * len(trials))
     rows, paired = np.arange(len(trials)), [trial["paired"][metric] for trial in trials]
-    changes = np.array([pair["difference"] for pair in paired])
-    errors = np.abs(np.array([pair["interval"] for pair in paired]).T - changes)
+    changes = np.array([pair["difference"] for pair in paired], np.float64)
+    errors = np.abs(np.array([pair["interval"] for pair in paired], np.float64).T - changes)
     axes.axvline(0, color="gray", linestyle=":")
     axes.errorbar(changes, rows, xerr=errors, fmt="o", capsize=3, label="measured")
     if "published" in trials[0]:
@@ -72,20 +78,20 @@ def over_time(series: Mapping[str, Mapping[Any, tuple[float, int]]]) -> str:
         periods = np.array_split(np.arange(len(times)), int(min(_PERIODS, len(times), answers.sum() // 30 + 1)))
         means = [np.average(mrr[period], weights=answers[period]) for period in periods]
         axes.plot([str(times[period[0]]) for period in periods], means, marker=".", label=name)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
     return _image(axes)
 
 
 def lines(times: Sequence[object], series: Mapping[str, Sequence[float] | Floats], ylabel: str) -> str:
-    axes = _axes("", ylabel)
+    axes = _axes("", ylabel, height=2.8 + 0.22 * len(series))
     for name, values in series.items():
         axes.plot([str(time) for time in times], values, marker=".", label=name)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
     return _image(axes)
 
 
 def calibration(bins: Floats, xlabel: str, ylabel: str) -> str:
-    axes = _axes(xlabel, ylabel, width=6)
+    axes = _axes(xlabel, ylabel)
     axes.plot([0, 1], [0, 1], color="gray", linestyle=":", label="ideal")
     axes.scatter(bins[:, 0], bins[:, 1], s=15 + 500 * bins[:, 2], label="area: cases")
     return _image(axes)

@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from attrs import asdict
 
 from ..data.spans import Span
 from ..forecaster import Forecaster
+from ..outlook import OutlookConfig
 from ..pages import render
 from ..results.forecasts import RANKING_MEANING, Evidence, Forecast, PairQuery, Query, RelationForecast
 from ..results.rules import Rule, most_telling
@@ -15,7 +17,7 @@ from ..store.sources import to_events
 from . import plots
 from .backtest import evaluate
 from .ranks import Evaluation, calibration_bins
-from .window_scores import LIKELY, LISTED, OUTLOOK, OutlookEvaluation
+from .window_scores import LIKELY, LISTED, OUTLOOK, PAIRED, OutlookEvaluation
 
 BASELINES = {"who": ("recency", "frequency", "popularity"), "what": ("recency", "popularity")}
 _EXAMPLES, _SHOWN_LEADERS, _SHOWN_RULES, _SHOWN_RELATIONS, _READINGS = 4, 3, 6, 15, 16
@@ -56,6 +58,7 @@ def report(
         if rules
         else None,
     }
+    used = {"method", *(forecaster.method.uses if isinstance(run.queries[0], Query) else ())}
     html = render(
         "report.html",
         title=title,
@@ -67,6 +70,7 @@ def report(
         by_relation=_by_relation(runs) if isinstance(run.queries[0], Query) and events.relations else None,
         rules=rules,
         examples=watcher.examples,
+        settings={name: value for name, value in run.details["settings"].items() if name in used},
     )
     return Report(html, runs)
 
@@ -133,13 +137,15 @@ def _by_relation(runs: Mapping[str, Evaluation]) -> list[tuple[object, ...]]:
 
 def outlook_report(run: OutlookEvaluation, title: str = "events") -> str:
     starts, bins = [start for start, _ in run.windows], run.calibration()
-    by_window = {method: run.by_window(method)[:, 0] for method in (OUTLOOK, *run.baselines)}
+    metric, usual = run.deciding_metric, asdict(OutlookConfig())
+    by_window = {method: run.by_window(method)[:, PAIRED.index(metric)] for method in (OUTLOOK, *run.baselines)}
     return render(
         "outlook_report.html",
         title=title,
         run=run.to_dict(),
         listed=LISTED,
         likely=LIKELY,
-        over_time=plots.lines(starts, by_window, "average precision"),
+        over_time=plots.lines(starts, by_window, f"{metric.replace('_', ' ')}, lower is better"),
+        settings={name: value for name, value in run.details["settings"].items() if value != usual[name]},
         calibration=plots.calibration(bins, "stated chance", "share that happened") if len(bins) else None,
     )

@@ -1,4 +1,4 @@
-"""The question "whether": backtesting the outlook, window by window, beside counters."""
+"""The question "whether and how many": backtesting the outlook, window by window, beside baselines."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,21 +8,37 @@ from attrs import asdict
 
 from ..base.arrays import NONE, Array, distinct, places
 from ..base.cores import one_blas_thread
-from ..data.cadence import Cadence
+from ..base.words import counted
 from ..data.clock import Time
-from ..data.frames import FrameStyle
+from ..data.exposure import Calendar
 from ..data.log import Log
-from ..data.merging import joined
 from ..data.spans import Span, SpanLike, Window
 from ..errors import InputError
 from ..forecaster import Forecaster
-from ..outlook import COUNTERS, EventsByCell, Partition, Rate, calibrated, cells_to_list, focus_of, rows_of
+from ..outlook import (
+    COPIES,
+    COUNTERS,
+    EventsByCell,
+    Partition,
+    Projection,
+    Rate,
+    Threshold,
+    calibrated,
+    cells_to_list,
+    chances,
+    focus_of,
+    negative_binomial_tail,
+    rows_of,
+    steps_of,
+)
 from ..reading.rows import Events
 from ..results.outlooks import Focus
 from ..store.sources import to_events
 from .backtest import Learning, Period, Split, backtest
 from .questions import Round
-from .window_scores import CLUSTERS, LISTED, OUTLOOK, OutlookEvaluation, Truth, WindowScores, score_window
+from .window_scores import OUTLOOK, OutlookEvaluation, Said, Truth, WindowScores, score_window
+
+NEGATIVE_BINOMIAL = "negative binomial, last 12"
 
 
 def evaluate_outlook(
@@ -34,18 +50,30 @@ def evaluate_outlook(
     start: Time | None = None,
     end: Time | None = None,
     windows: int = 12,
+    at_least: Any = None,
+    holidays: str | None = None,
     rivals: Mapping[str, Rate] | None = None,
     progress: bool = False,
     **pattern: Any,
 ) -> OutlookEvaluation:
     """Backtest a new forecaster's outlook on the first `windows` whole windows of a split, or of `start` to `end`.
 
-    `pattern` takes the `subject`, `relation`, `object`, `involving`, `by` and `groups` of `Forecaster.outlook`.
-    `rivals` are further baselines, by name.
+    `at_least`, `holidays` and the `pattern` are as for `Forecaster.outlook`. `rivals` are further baselines, by name.
     """
-    events = to_events(events)
-    events = events.grouped_by(Span.parse(within).place(events, None)[0].unit) if len(events) else events
-    kind = Whether(Span.parse(within), focus_of(**pattern), windows, rivals or {})
+    if windows < 1:
+        raise InputError("windows must be 1 or more.")
+    events, span = to_events(events), Span.parse(within)
+    if len(events):
+        events = events.grouped_by(span.place(events, None)[0].unit)
+    kind = Whether(
+        events,
+        span,
+        focus_of(**pattern),
+        Threshold.parse(at_least),
+        windows,
+        {**COPIES, **COUNTERS, **(rivals or {})},
+        holidays,
+    )
     with one_blas_thread():
         return backtest(kind, forecaster, events, Period(split, start, end), Learning(), progress)
 
@@ -53,73 +81,128 @@ def evaluate_outlook(
 class Whether:
     asks_the_method = False
 
-    def __init__(self, span: Span, focus: Focus, windows: int, rivals: Mapping[str, Rate]) -> None:
-        if windows < 1:
-            raise InputError("windows must be 1 or more.")
-        self._span, self._focus, self._most, self._rates = span, focus, windows, {**COUNTERS, **rivals}
-        self._scores: dict[str, list[WindowScores]] = {name: [] for name in (OUTLOOK, *self._rates)}
+    def __init__(
+        self,
+        events: Events,
+        span: Span,
+        focus: Focus,
+        threshold: Threshold | None,
+        most: int,
+        rates: Mapping[str, Rate],
+        holidays: str | None,
+    ) -> None:
+        self._events, self._span, self._focus, self._threshold = events, span, focus, threshold
+        self._most, self._rates, self._holidays = most, rates, holidays
+        self._scores: dict[str, list[WindowScores]] = {}
         self._settings: dict[str, Any] = {}  # the outlook's, in place of a method's
-        self._style = FrameStyle()
         self._windows: list[tuple[int | str, int | str]] = []
+        self._unreported = 0  # windows
 
     def draw(self, past: Events, period: Events) -> list[Round]:
-        self._style = past.frame_style
-        end = Cadence.of_events(np.concatenate([past.time, period.time])).after(period.time[-1])
-        rounds, window = list[Round](), self._span.window(period.clock, int(period.time[0]))
-        while window.stop <= end and len(rounds) < self._most:
-            rounds.append(Round({window: None}, period[period.row_of(window.start) : period.row_of(window.stop)]))
-            window = self._span.window(period.clock, window.stop)
-        if not rounds:
-            first, last = (period.clock.show(time) for time in period.time[[0, -1]])
+        """A window that was not reported is observed, but not asked about."""
+        known, clock = self._events[: len(past) + len(period)], period.clock
+        log, end = Log.of(known), self._span.place(known, None)[1].start
+        now = max(log.steps, int(log.grid.position(clock.first_second(end))))
+        calendar = Calendar(log, now, now + 1, self._holidays)
+        rounds, window, asked = list[Round](), self._span.window(clock, int(period.time[0])), 0
+        while window.stop <= end and asked < self._most:
+            begin, stop = log.grid.position(clock.first_second(np.array(window))).tolist()
+            is_asked = stop > begin and bool(calendar.is_reported(begin, stop))
+            rounds.append(
+                Round(
+                    {window: None} if is_asked else {}, period[period.row_of(window.start) : period.row_of(window.stop)]
+                )
+            )
+            asked, self._unreported = asked + is_asked, self._unreported + (stop > begin and not is_asked)
+            window = self._span.window(clock, window.stop)
+        if not asked:
+            first, last = (clock.show(time) for time in period.time[[0, -1]])
             raise InputError(
-                f"The period to forecast, {first} to {last}, is shorter than one window of {self._span}. Choose a "
-                "shorter --within, or an earlier --from."
+                f"The period to forecast, {first} to {last}, is shorter than one window of {self._span}, or was not "
+                "reported. Choose a shorter --within, or an earlier --from."
             )
         return rounds
 
     def ask(self, forecaster: Forecaster, round_: Round) -> None:
-        self._settings = asdict(forecaster.projector.config)
-        window, clock = Window._make(*round_.answers), round_.events.clock
-        projection = forecaster.projector.project(forecaster.observed.events, self._span, clock.show(window.start))
+        if not round_.answers:
+            return
+        window, clock, projector = (
+            Window._make(*round_.answers),
+            round_.events.clock,
+            forecaster.projector.with_holidays(self._holidays),
+        )
+        self._settings = asdict(projector.config)
+        projection = projector.project(forecaster.observed.events, self._span, clock.show(window.start))
         partition = rows_of(self._focus, projection.log).partition
-        cells = EventsByCell.of(projection.log, partition)
-        keys = distinct(np.concatenate([cells.keys, cells_to_list(projection, partition, LISTED)]))
-        known = keys.searchsorted(cells.keys)
-        truth = self._truth(joined([forecaster.observed.events, round_.events]), window, partition, keys)
+        cells = EventsByCell.of(projection, partition)
+        keys = distinct(np.concatenate([cells.keys, cells_to_list(projection, partition, 1)]))
+        known, forecasts = keys.searchsorted(cells.keys), projection.forecast(partition, keys)
+        levels = self._threshold.of(forecasts.usual_counts) if self._threshold else np.ones(len(keys), np.int64)
+        truth, chance = self._truth(window, partition, keys, levels), chances(forecasts, self._threshold)
 
-        estimates = projection.estimate(partition, keys)
-        self._scores[OUTLOOK].append(score_window(truth, np.arange(len(keys)), known, estimates.chance, estimates))
-        for name, rate in self._rates.items():
-            scores = rate(cells, projection.origin, projection.length)
-            estimates = calibrated(rate, cells, projection.origin, projection.length, scores)
-            self._scores[name].append(score_window(truth, known, np.arange(len(known)), scores, estimates))
+        amount = forecasts.amounts and forecasts.amounts.expected * forecasts.signs
+        said = Said(
+            chance + 1e-9 * forecasts.counts.expected,
+            chance,
+            forecasts.counts.expected,
+            *forecasts.counts.ranges(),
+            amount,
+        )
+        self._scores.setdefault(OUTLOOK, []).append(score_window(truth, np.arange(len(keys)), known, said))
+        for name, own in self._baselines(projection, partition, cells, levels[known], forecasts.earlier[known]).items():
+            self._scores.setdefault(name, []).append(score_window(truth, known, np.arange(len(known)), own))
         self._windows.append((clock.show(window.start), clock.show_end(window.stop - 1)))
 
     def result(self, details: dict[str, Any]) -> OutlookEvaluation:
-        protocol = {"question": "whether", "within": str(self._span), "pattern": str(self._focus)}
-        protocol |= {"by": ",".join(self._focus.by), "groups": ",".join(self._focus.built_in_groups)}
-        details["settings"] = self._settings
-        details["protocol"] = {
-            "split": details["protocol"]["split"],
-            "from": self._windows[0][0],
-            "to": self._windows[-1][1],
-        } | protocol
-        return OutlookEvaluation(self._windows, self._scores, details, self._style)
+        protocol = {"split": details["protocol"]["split"], "from": self._windows[0][0], "to": self._windows[-1][1]}
+        protocol |= {"question": "whether", "within": str(self._span), "pattern": str(self._focus)}
+        protocol["by"] = ",".join(name for name in self._focus.by if name in self._events.fields)
+        protocol |= {
+            "groups": ",".join(self._focus.built_in_groups),
+            "at_least": self._threshold and str(self._threshold),
+        }
+        if self._unreported:
+            details["caveats"].append(
+                f"{counted(self._unreported, 'window')} seemed not to be reported, and had no score."
+            )
+        details |= {"settings": self._settings, "protocol": protocol}
+        return OutlookEvaluation(self._windows, self._scores, details, self._events.frame_style)
 
-    def _truth(self, events: Events, window: Window, partition: Partition, keys: Array) -> Truth:
+    def _baselines(
+        self, projection: Projection, partition: Partition, cells: EventsByCell, levels: Array, earlier: Array
+    ) -> dict[str, Said]:
+        (origin, length), (start, stop), said = steps_of(projection), projection.positions, {}
+        amounts, share = (
+            None if projection.log.amount is None else EventsByCell.of(projection, partition, amounts=True),
+            (stop - start) / length,
+        )
+        for name, rate in self._rates.items():
+            scores = rate(cells, origin, length)
+            estimates = calibrated(rate, cells, origin, length, scores * share)
+            chance = estimates.at_least(levels)
+            expected, amount = (
+                scores * share if name in COPIES else estimates.expected,
+                amounts and rate(amounts, origin, length) * share,
+            )
+            said[name] = Said(chance if self._threshold else scores, chance, expected, *estimates.ranges(), amount)
+        if self._threshold:
+            chance = negative_binomial_tail(earlier, levels)
+            said[NEGATIVE_BINOMIAL] = said[list(COPIES)[-1]]._replace(order=chance, chance=chance)
+        return said
+
+    def _truth(self, window: Window, partition: Partition, keys: Array, levels: Array) -> Truth:
         """What happened, new names included: they may fall into a known group, and are otherwise missed."""
-        log = Log.of(events).between(window.start, None)
+        start, stop = (self._events.clock.first_second(time) for time in window)
+        log = Log.within(self._events.earlier_than(stop), start, stop)
         wider = rows_of(self._focus, log).partition
         true_keys, row = np.unique(wider.keys(log.triples), return_inverse=True)
-        counts = np.bincount(row, log.count)
-        true_keys, counts = true_keys[true_keys != NONE], counts[true_keys != NONE]
-        own_keys = wider.key_of(partition.groups_of(keys))  # groups keep their numbers when names are added
-        row = places(true_keys, own_keys)
-        by_cluster = np.bincount(_clusters(wider, true_keys), minlength=CLUSTERS)
-        return Truth(np.append(counts, 0)[row], _clusters(wider, own_keys), by_cluster)
-
-
-def _clusters(partition: Partition, keys: Array) -> Array:
-    """A subject's events go together, so they are resampled together."""
-    clusters: Array = (partition.groups_of(keys).subject if partition.subject.groups > 1 else keys) % CLUSTERS
-    return clusters
+        counts = np.bincount(row, log.count) * (true_keys != NONE)
+        place = places(
+            true_keys, wider.key_of(partition.groups_of(keys))
+        )  # groups keep their numbers when names are added
+        own = np.append(counts, 0)[place]
+        unforeseen = np.count_nonzero(
+            np.delete(counts, place[place != NONE]) >= (self._threshold.count if self._threshold else 1)
+        )
+        amounts = None if log.amount is None else np.append(np.bincount(row, log.amount), 0)[place]
+        return Truth(own, amounts, own >= levels, int(unforeseen + np.count_nonzero(own >= levels)))

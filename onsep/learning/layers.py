@@ -85,15 +85,3 @@ def smooth_relu(sums: Array) -> tuple[Array, Array]:
     np.maximum(values, sums, out=values)
     values -= _CORNER / 4  # so that 0 gives 0
     return values, derivatives
-
-
-def two_sided_relu(sums: Array) -> tuple[Array, Array]:
-    """Half of the units keep what is above zero, and half what is below.
-
-    Both rise with their input, and together they can curve either way. So with positive weights, a network can follow
-    any monotone function, and no other.
-    """
-    upper, lower = np.split(sums, 2, axis=-1)
-    np.maximum(upper, 0, out=upper)
-    np.minimum(lower, 0, out=lower)
-    return sums, sums != 0

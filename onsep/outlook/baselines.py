@@ -1,74 +1,107 @@
-"""Baselines for the outlook: counters, with their counts turned into chances by how they did in the last windows."""
+"""Baselines for the outlook: counters and seasonal copies, turned into chances by how they did in the last windows."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import NONE, Array, distinct, places, starts_of_runs
-from ..data.log import Log
+from ..base.arrays import NONE, Array, distinct, places
+from ..data.exposure import Calendar
 from .partition import Partition
-from .ranges import SUREST, Estimates, fit_shapes
+from .projection import Projection
+from .ranges import SUREST, Estimates, fit_spread, fit_tails, spread_of
+from .usual import COMPARED_WINDOWS, earlier_starts
 
 _CALIBRATING_WINDOWS = 3
 _BINS_PER_LOG = 8
 _NEWTON_STEPS, _CUTS = 15, 5
 _LARGEST_LOG = 30
 _LEAST_RATE = 1e-4
+_LEAST_MEAN = 0.5  # events in all the windows that a negative binomial is fitted to
 
 
 class EventsByCell(NamedTuple):
-    """A log's events by cell."""
+    """A log's rows by cell."""
 
     keys: Array  # of the cells that have any
-    cell: Array  # by event, like the next
+    cell: Array  # by row, like the next two
     time: Array
-    events: Array  # how many each row stands for
+    events: Array  # how many each row stands for, or its amount
+    calendar: Calendar
 
     @classmethod
-    def of(cls, log: Log, partition: Partition) -> "EventsByCell":
-        keys = partition.keys(log.triples)
+    def of(cls, projection: Projection, partition: Partition, amounts: bool = False) -> "EventsByCell":
+        log = projection.log
+        keys, values = partition.keys(log.triples), log.amount if amounts and log.amount is not None else log.count
         inside = keys != NONE
-        return cls(known := distinct(keys[inside]), places(known, keys[inside]), log.time[inside], log.count[inside])
+        known = distinct(keys[inside])
+        return cls(known, places(known, keys[inside]), log.time[inside], values[inside], projection.calendar)
 
     def counts(self, start: int | None, stop: int, weights: Array | None = None) -> Array:
+        """`weights` are by step."""
         rows = slice(start if start is None else self.time.searchsorted(start), self.time.searchsorted(stop))
-        return np.bincount(self.cell[rows], self.events[rows] * (1 if weights is None else weights), len(self.keys))
+        return np.bincount(
+            self.cell[rows], self.events[rows] * (1 if weights is None else weights[self.time[rows]]), len(self.keys)
+        )
 
 
-Rate = Callable[[EventsByCell, int, int], Array]  # from an origin and a window's length, a score for each cell
+Rate = Callable[[EventsByCell, int, int], Array]  # from an origin and a window's length in steps, a count for each cell
 
 
-def _weighted(weight: Callable[[Array], Array], cells: EventsByCell, origin: int, length: int) -> Array:
-    """`weight` takes ages, in windows."""
-    time = cells.time[: cells.time.searchsorted(origin)]
-    is_new = starts_of_runs(time)
-    return cells.counts(None, origin, weight((origin - time[is_new]) / length)[np.cumsum(is_new) - 1])
+def _weighted(
+    weight: Callable[[Array], Array], by_calendar: bool, cells: EventsByCell, origin: int, length: int
+) -> Array:
+    """`weight` takes ages, in windows of reported time."""
+    calendar = cells.calendar
+    weights = weight(np.cumsum(calendar.reported[:origin][::-1])[::-1] / length)
+    behind = calendar.exposure if by_calendar else calendar.reported
+    ahead = calendar.factor[origin : origin + length].sum() if by_calendar else length
+    return np.asarray(cells.counts(None, origin, weights) * ahead / max(1e-9, weights @ behind[:origin]))
 
 
 def _halving(half_life: int, ages: Array) -> Array:
-    return np.exp2(-ages / half_life)
+    return np.exp2(-np.minimum(ages / half_life, 200))
+
+
+def _same_time(count: int, cells: EventsByCell, origin: int, length: int) -> Array:
+    starts = earlier_starts(cells.calendar, origin, length)[:count].tolist()
+    return np.asarray(
+        sum((cells.counts(start, start + length) for start in starts), np.zeros(len(cells.keys))) / max(1, len(starts))
+    )
 
 
 LAST_WINDOW, INVERSE_AGE = "last window", "1 / (age + window)"
 COUNTERS: Mapping[str, Rate] = {
-    LAST_WINDOW: partial(_weighted, lambda ages: (ages <= 1).astype(np.float64)),
-    INVERSE_AGE: partial(_weighted, lambda ages: 1 / (ages + 1)),
-    "all time": partial(_weighted, np.ones_like),
-    **{f"half-life {n}": partial(_weighted, partial(_halving, n)) for n in (1, 2, 4, 8, 16)},
+    INVERSE_AGE: partial(_weighted, lambda ages: 1 / (ages + 1), False),
+    "all time": partial(_weighted, np.ones_like, False),
+    **{f"half-life {n}": partial(_weighted, partial(_halving, n), False) for n in (1, 2, 4, 8, 16)},
+    **{f"half-life {n}, by the calendar": partial(_weighted, partial(_halving, n), True) for n in (2, 8, 32)},
+}
+# What people read off a report. Their counts are scored as they are.
+COPIES: Mapping[str, Rate] = {
+    LAST_WINDOW: partial(_weighted, lambda ages: (ages <= 1 + 1e-9).astype(np.float64), False),
+    "same time last week": partial(_same_time, 1),
+    **{f"same time, mean of {n}": partial(_same_time, n) for n in (4, COMPARED_WINDOWS)},
 }
 
 
+def steps_of(projection: Projection) -> tuple[int, int]:
+    """The origin and the length with which a `Rate` is called."""
+    start, stop = projection.positions
+    return int(start), max(1, math.ceil(stop) - int(start))
+
+
 def calibrated(rate: Rate, cells: EventsByCell, origin: int, length: int, scores: Array) -> Estimates:
-    """Estimates for cells with these `scores`, by regressions on the windows just before `origin`."""
+    """Estimates for cells with these `scores`, by regressions on the comparable windows just before `origin`."""
     earlier, counts = [np.zeros(0)], [np.zeros(0)]
-    for start in range(origin - length, origin - (_CALIBRATING_WINDOWS + 1) * length, -length):
+    for start in earlier_starts(cells.calendar, origin, length)[:_CALIBRATING_WINDOWS].tolist():
         if (known := cells.counts(None, start) > 0).any():
             earlier.append(rate(cells, start, length)[known])
             counts.append(cells.counts(start, start + length)[known])
     score, count = np.concatenate(earlier), np.concatenate(counts)
-    # EventsByCell with nearly the same score are taken together, which makes the regressions cheap.
+    # Cells with nearly the same score are taken together, which makes the regressions cheap.
     bins, bin_of = np.unique(np.round(_log(score) * _BINS_PER_LOG).astype(np.int16), return_inverse=True)
     inputs, cases = _inputs(bins / _BINS_PER_LOG), np.bincount(bin_of)
     for_chance = _regress(inputs, cases, np.bincount(bin_of, count > 0), logistic=True)
@@ -79,8 +112,25 @@ def calibrated(rate: Rate, cells: EventsByCell, origin: int, length: int, scores
         return chance, np.maximum(_mean(inputs @ for_count, logistic=False), chance)
 
     happened = count > 0
-    shapes = fit_shapes(*estimates(inputs[bin_of[happened]]), count[happened])
-    return Estimates.of(*estimates(_inputs(_log(scores))), shapes)
+    chance, expected = estimates(inputs[bin_of[happened]])
+    terms = fit_spread(expected / chance, expected / chance, count[happened], is_count=True)
+    tails = fit_tails(expected / chance, terms, count[happened])
+    chance, expected = estimates(_inputs(_log(scores)))
+    return Estimates(chance, expected, spread_of(terms, expected / chance, is_count=True), tails)
+
+
+def negative_binomial_tail(earlier: Array, thresholds: Array) -> Array:
+    """Each cell's chance of reaching its threshold, by the mean and the variance of its (cells, windows) counts."""
+    windows = max(2, earlier.shape[1])
+    mean = np.maximum(earlier.sum(axis=1), _LEAST_MEAN) / windows
+    variance = np.maximum(((earlier - mean[:, None]) ** 2).sum(axis=1) / (windows - 1), mean * 1.001)
+    odds, shape = 1 - mean / variance, mean**2 / (variance - mean)
+    below, log_mass, rows = np.zeros(len(mean)), shape * np.log1p(-odds), np.arange(len(mean))
+    for count in range(int(thresholds.max(initial=0))):
+        rows = rows[thresholds[rows] > count]
+        below[rows] += np.exp(log_mass[rows])
+        log_mass[rows] += np.log(odds[rows] * (count + shape[rows]) / (count + 1))
+    return np.clip(1 - below, 0, SUREST)
 
 
 def _log(scores: Array) -> Array:
@@ -100,7 +150,7 @@ def _mean(linear: Array, logistic: bool) -> Array:
 
 def _regress(inputs: Array, cases: Array, totals: Array, logistic: bool) -> Array:
     """Newton's method, drawn weakly toward a rate in proportion to the score."""
-    guess = np.array([-1.0, 1, 0, -2])
+    guess = np.array([0.0, 1, 0, -4])
 
     def loss(weights: Array) -> float:
         linear = np.clip(inputs @ weights, -_LARGEST_LOG, _LARGEST_LOG)

@@ -1,5 +1,6 @@
 """How often one event of a pair was followed by another: the evidence for a row, and the records of rules."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,21 +9,25 @@ from attrs import evolve
 
 from ..base.arrays import Array, distinct, places, starts_of_runs
 from ..base.probability import sure_share
-from ..base.words import in_how_many
+from ..base.words import percent
 from ..data.events import EventTable
+from ..data.grid import Grid
 from ..data.links import SIDES, SUBJECT_SIDE, link_count, link_of
-from ..data.log import Log
-from ..data.spans import Span, Window
+from ..data.log import MISSING, Log
+from ..data.spans import Span
 from ..results.forecasts import Mention
 from ..results.naming import Namer
 from ..results.outlooks import Cause
 from ..results.rules import Rule
+from .fitting import has_rules
 from .partition import Grouping, Partition
+from .projection import Projection
 from .transitions import first_effects
 
 _CAUSES = 2  # for a row
 _LEAST_RISE = 0.05  # a rule that adds less than this to the usual chance explains nothing
 _RECENT_WINDOWS = 2
+_COUNTED_EVENTS = 150_000  # the latest, for the evidence of a row
 _SIDE_OF = {"direct": 0, "inverse": 1}
 
 
@@ -65,33 +70,40 @@ def _share_of_windows(log: Log, length: int) -> float:
 
 
 def find_causes(
-    namer: Namer, log: Log, partition: Partition, keys: Array, effects: Sequence[str | None], span: Span, window: Window
+    projection: Projection, partition: Partition, keys: Array, effects: Sequence[str | None]
 ) -> list[list[Cause]]:
-    """`effects` names each cell's relations."""
+    """Other events of each cell's pairs, that its like has tended to follow. `effects` names each cell's relations."""
+    ledger, (start, stop), span = projection.predictor.past.ledger, projection.positions, projection.span
+    if not has_rules(ledger, ledger.finest):
+        return [[] for _ in keys]
+    log, length = ledger.log, math.ceil(stop - start)
+    log = log.take(
+        np.flatnonzero((log.triples.subject != MISSING) & (log.triples.object != MISSING))[-_COUNTED_EVENTS:]
+    )
     groups = partition.groups_of(keys).relation
     wanted = distinct(groups)
-    follows = count_follows(log, Grouping(places(wanted, partition.relation.group_of), len(wanted)), window.length)
+    follows = count_follows(log, Grouping(places(wanted, partition.relation.group_of), len(wanted)), length)
     usual = np.tile(follows.usual, (log.relations, 1))
     rise = sure_share(follows.followed, follows.cases[:, None]) - usual
     rise *= rise >= _LEAST_RISE
 
-    recent = log.between(int(log.time[-1]) - _RECENT_WINDOWS * window.length, None)
-    freshness = window.length / (window.length + window.start - recent.time)
+    recent = log.between(int(log.time[-1]) - _RECENT_WINDOWS * length, None)
+    freshness = length / (length + start - recent.time)
     pair_keys = [partition.pair_keys(triples) for triples in (recent.triples, recent.triples.reversed())]
     found = []
-    for pair, column, effect in zip(partition.pair_of(keys), wanted.searchsorted(groups), effects, strict=True):
-        of_pair = [np.flatnonzero(pair_keys[side] == pair) for side in SIDES]
+    for key, column, effect in zip(keys, wanted.searchsorted(groups), effects, strict=True):
+        of_pair = [np.flatnonzero(pair_keys[side] == partition.pair_of(key)) for side in SIDES]
         rows = np.concatenate(of_pair)
         sides = np.repeat(SIDES, [len(part) for part in of_pair])
         links = link_of(recent.triples.relation[rows], sides)
-        strength = rise[links, column] * freshness[rows]
+        strength = rise[links, column] * freshness[rows] * (partition.keys(recent.triples.take(rows)) != key)
         causes: dict[int, Cause] = {}  # the best of each relation
         for i in np.argsort(-strength, kind="stable").tolist():
             if strength[i] <= 0 or len(causes) == _CAUSES:
                 break
             if (relation := recent.triples.relation[rows[i]]) not in causes:
                 figures = int(follows.followed[links[i], column]), int(follows.cases[links[i]]), usual[links[i], column]
-                event = namer(recent.names_of(rows[i]), recent.time[rows[i]])
+                event = projection.mention(recent, rows[i])
                 causes[relation] = _cause(event, effect, sides[i] == SUBJECT_SIDE, span, *figures)
         found.append(list(causes.values()))
     return found
@@ -100,12 +112,11 @@ def find_causes(
 def _cause(
     event: Mention, effect: str | None, direct: bool, span: Span, followed: int, cases: int, usual: float
 ) -> Cause:
-    what = (
-        "it came again"
-        if direct and effect == event.relation
-        else f"{effect or 'another event'}{'' if direct else ' the other way'} followed"
+    what = f"{effect or 'another event'}{'' if direct else ' the other way'}"
+    text = (
+        f"{event}. Across the log, {what} followed such an event within {span} in {followed:,} of {cases:,} cases "
+        f"({percent(followed / cases, exact=True)})."
     )
-    text = f"{event}; {what} within {span} {in_how_many(followed, cases, usual)}."
     pattern, usual = "direct" if direct else "inverse", round(float(usual), 4)
     return Cause(
         event.subject,
@@ -124,9 +135,9 @@ def _cause(
 
 def with_records(rules: Sequence[Rule], events: EventTable, span: Span) -> list[Rule]:
     """Each direct or inverse rule gets its cases, how many of them the effect followed, and the latest that it did."""
-    log, namer = Log.of(events.facts()), Namer(events.clock, events.citations)
+    log, namer = Log.of(events.facts(), Grid.of_snapshots(events)), Namer(events.clock, events.citations)
     ids = {name: number for number, name in enumerate(log.relation_names)}
-    length = span.window(log.clock, int(log.time[-1])).length
+    length = span.window(events.clock, int(events.time[-1])).length
     follows = count_follows(log, Grouping.each(log.relations), length)
     recorded = []
     for rule in rules:
@@ -141,4 +152,5 @@ def with_records(rules: Sequence[Rule], events: EventTable, span: Span) -> list[
 
 
 def _example(namer: Namer, log: Log, cause: int, effect: int) -> str:
-    return f"{namer(log.names_of(cause), log.time[cause])}, followed {log.clock.phrase(log.time[effect])}"
+    first, then = (namer.clock.from_seconds(int(log.exact[row])) for row in (cause, effect))
+    return f"{namer(log.names_of(cause), first)}, followed {namer.clock.phrase(then)}"

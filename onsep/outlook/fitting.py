@@ -1,196 +1,233 @@
-"""Learning the outlook from a log's own past: many origins, each with the horizons after it that have ended."""
+"""Learning one level from a log's own past: many origins, each with what followed it in every horizon."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import product, repeat
 from typing import NamedTuple
 
 import numpy as np
+from attrs import evolve
 
-from ..base.arrays import NONE, Array, distinct, places
-from ..data.log import Log, Triples
+from ..base.arrays import Array, distinct, ranges_of, reuse_freed_memory
 from ..learning.fits import Progress
-from .candidates import Candidates, find_candidates
-from .config import OutlookConfig
-from .groups import BuiltInGroups
-from .model import Inputs, LossGradient, Model, Network, Networks, Rates, rates
-from .partition import Grouping, Partition
-from .past import Past, Replay, Scale, Scales
-from .ranges import chance_of, fit_shapes
-from .signals import Cells, SingleEvents
-from .transitions import transitions_before
+from .candidates import find_candidates, rough_rates
+from .cells import Cells, Shrinkage
+from .groups import countries_of
+from .mixing import Mix, Outcomes
+from .model import Model, Rates, Readings, corrections, inputs_of, trust_in_network
+from .network import Network
+from .partition import Level
+from .past import Ledger, Past
+from .ranges import Spreads, chance_of, fit_spread, fit_tails
+from .rhythms import LEAST_ACTIVE_STEPS
+from .signals import Context
+from .transitions import Transitions, transitions_before
 
-_EVENTS_PER_CASE, _EVENTS_PER_CELL = 8, 4  # a small log has few cases that differ
-_CELLS_PER_MIXED_CELL = 8
-_HAZARD_BOUNDS = (1e-7, 30)  # outside these, the arithmetic fails
-_COUNT_SHAPE = 2  # of the negative binomial loss
-_LEVEL_CASES, _WIDEST_LEVEL, _BISECTIONS = 20_000, 6, 8
+_EVENTS_PER_CASE = 8  # a small log has few cases that differ
+_HAZARD_BOUNDS = (1e-9, 30)  # outside these, the arithmetic fails
+_LEVEL_CASES, _WIDEST_LEVEL, _BISECTIONS = 4000, 8, 7
+_STRENGTHS, _GROUPINGS = (np.inf, 100, 30, 10, 3, 1, 0.3, 0.1), (0, 0.5, 1)
+_RHYTHM_ORIGINS, _RHYTHM_CELLS = 10, 600
+_LEAST_GAIN = 0.003  # in nats an event, which a rhythm must earn to be used
+_CASES_FOR_SPREADS = 20_000
 
 
 class Cases(NamedTuple):
     """By case: a cell at an origin."""
 
-    signals: Array
-    recent: Array  # (cases, horizons), like the next two
-    counts: Array
-    ended: Array
+    readings: Readings
+    counts: Array  # (cases, horizons), like the next
+    amounts: Array
+    weights: Array  # recent origins count for more
 
-    @classmethod
-    def of(cls, cells: Cells, log: Log) -> "Cases":
-        """With what the whole `log` shows to have followed."""
-        origin, scales = cells.past.origin, cells.past.scales
-        future = log.between(origin, origin + int(scales.edges[-1]))
-        cell = places(cells.keys, cells.partition.keys(future.triples))
-        horizon = scales.edges.searchsorted(future.time - origin, "right") - 1
-        counts = np.bincount(
-            (cell * scales.horizons + horizon)[cell != NONE], future.count[cell != NONE], len(cells) * scales.horizons
+    def take(self, rows: slice) -> "Cases":
+        return Cases(Readings._make(column[rows] for column in self.readings), *(column[rows] for column in self[1:]))
+
+
+def has_rules(ledger: Ledger, level: Level) -> bool:
+    """Rules are about single events between two entities, and need some other event to point from."""
+    return level == ledger.finest and {"subject", "object"} <= set(level) and (ledger.is_two_way or "relation" in level)
+
+
+def fit(ledger: Ledger, level: Level, on_progress: Progress | None) -> tuple[Model, Transitions | None]:
+    reuse_freed_memory()
+    log, config, series = ledger.log, ledger.config, ledger.series(level)
+    rng, is_finest = np.random.default_rng(config.seed), level == ledger.finest
+    budget = config.event_cases if has_rules(ledger, level) else config.cell_cases
+    count = int(np.clip(budget // max(1, len(series.keys)), config.origins, config.most_origins))
+    origins = _origins(ledger, count)
+    shrinkages = _shrinkages(ledger, level, rng)
+    tables: Iterator[Transitions | None] = repeat(None)
+    if has_rules(ledger, level):
+        tables, countries = (
+            transitions_before(log, ledger.scales, np.append(origins, log.steps), config),
+            countries_of(log),
         )
-        counts = counts.reshape(len(cells), scales.horizons).astype(np.float32)
-        ended = np.broadcast_to(origin + scales.edges[1:] <= log.end, counts.shape)
-        return cls(*Inputs.of(cells), counts, ended)
+    at_each = min(budget // len(origins), config.least_cases + len(log.time) // _EVENTS_PER_CASE) + 1
+    sums = [
+        np.append(0, np.cumsum(np.abs(own), dtype=np.float64))
+        for own in (series.count, series.amount)
+        if own is not None
+    ]
 
-    @classmethod
-    def joined(cls, parts: Sequence["Cases"]) -> "Cases":
-        return cls._make(np.concatenate(column) for column in zip(*parts, strict=True))
-
-    @property
-    def at_risk(self) -> Array:
-        """Whether the cell had had no event before each horizon that has ended."""
-        at_risk: Array = self.ended & (np.cumsum(self.counts, axis=1) == self.counts)
-        return at_risk
-
-
-def fit(log: Log, groups: BuiltInGroups, config: OutlookConfig, on_progress: Progress | None) -> Model:
-    log = log.between(int(log.time[-config.most_events :][0]), None)
-    scales, rng = Scales.of(log, config), np.random.default_rng(config.seed)
-    origins, replay = _origins(log, scales, config), Replay(log, scales, config)
-    all_transitions = transitions_before(log, scales, np.append(origins, log.end), config)
-    partitions = _partitions(log, groups, rng)
-    cases_per_origin = min(config.most_cases, config.least_cases + len(log.time) // _EVENTS_PER_CASE)
-    event_cases, cell_cases = [], []
-    for done, (origin, transitions) in enumerate(zip(origins.tolist(), all_transitions, strict=False), start=1):
-        past = replay.before(origin)
-        candidates = find_candidates(past, transitions)
-        sample = candidates.keys[_draw(candidates.guess, cases_per_origin, rng)]
-        event_cases.append(Cases.of(SingleEvents(past, transitions, sample, groups.countries.group_of), log))
-        for _ in range(config.partitions):
-            partition = next(partitions)
-            keys = _draw_cells(past, partition, candidates, rng)
-            cell_cases.append(Cases.of(Cells(past, transitions, partition, keys), log))
-        if on_progress:
+    past, parts = Past(ledger, origins), []
+    for done, (origin, transitions) in enumerate(zip(origins.tolist(), tables, strict=False), start=1):
+        past.move_to(origin)
+        if transitions:
+            keys, weights = find_candidates(past, transitions)
+        else:
+            known, rate = rough_rates(past, level)
+            keys, weights = series.keys[known], np.sqrt(rate) + config.faint_weight
+        if len(keys):
+            cells = Cells(past, level, keys[_draw(weights, at_each, rng)], shrinkages)
+            readings = Readings.of(cells, transitions and Context(transitions, countries), config.without)
+            rows = series.rows_from(cells.index, origin + ledger.scales.edges)
+            counts, *amounts = (np.diff(own[rows]).astype(np.float32) for own in sums)
+            age = (log.steps - origin) / (config.case_half_life * log.steps)
+            parts.append(
+                Cases(readings, counts, amounts[0] if amounts else counts, np.full(len(cells), 0.5**age, np.float32))
+            )
+        if on_progress and is_finest:
             on_progress(done, len(origins))
-
-    events, cells = Cases.joined(event_cases), Cases.joined(cell_cases)
-    networks = _networks(events, cells, len(log.time), config)
-    shapes = _shapes(cells, networks.of_cells(Inputs(cells.signals, cells.recent), config))
-    return Model(int(log.time[0]), scales, next(all_transitions), networks, shapes)
+    return _learned(_joined(parts), shrinkages, ledger, level, np.ptp(origins) / len(origins) + 1), next(tables)
 
 
-def _origins(log: Log, scales: Scales, config: OutlookConfig) -> Array:
-    """Evenly spread in time. Even the furthest horizon has ended for the first few."""
-    interval, end = log.cadence.interval, log.end
-    first = min(int(log.time[int(config.first_origin * len(log.time))]), end - int(1.5 * scales.edges[-1]))
-    times = np.linspace(max(first, log.cadence.after(log.time[0])), end - scales.edges[1], config.origins)
-    return distinct(end - np.ceil((end - times) / interval).astype(np.int64) * interval)
-
-
-def _partitions(log: Log, groups: BuiltInGroups, rng: np.random.Generator) -> Iterator[Partition]:
-    """An endless mix of what users ask for. It never depends on the question, so that all outlooks agree."""
-    each, everyone = Grouping.each(log.entities), Grouping.pooled(log.entities)
-    relations = [Grouping.each(log.relations), Grouping.pooled(log.relations)]
-    relations += [grouping for grouping in (groups.roots, groups.quads) if grouping.groups < log.relations]
-    ends = [(each, each), (each, everyone), (everyone, each), (everyone, everyone)]
-    if groups.countries.groups < log.entities:
-        ends += [(groups.countries, groups.countries)] * 2 + [(groups.countries, everyone)]
-    mixes = list(product(ends, relations))
-    while True:
-        for number in rng.permutation(len(mixes)).tolist():
-            (subjects, objects), relation = mixes[number]
-            yield Partition(subjects, relation, objects)
-
-
-def _draw_cells(past: Past, partition: Partition, candidates: Candidates, rng: np.random.Generator) -> Array:
-    known, config = past.triples, past.config
-    keys = np.concatenate([partition.keys(known), partition.keys(past.finest.groups_of(candidates.keys))])
-    keys, row = np.unique(keys, return_inverse=True)
-    size = np.bincount(row[: len(known.subject)], past.counts[Scale.SLOWER], len(keys))
-    count = min(config.cells, len(past.log.time) // _EVENTS_PER_CELL + 1)
-    keys = keys[_draw(np.sqrt(size) + config.empty_cell_weight, count, rng)]
-    # Users also ask about cells in which nothing has happened, so some are made from the parts of others.
-    mixed_count = len(keys) // _CELLS_PER_MIXED_CELL + 1
-    mixed = Triples._make(column[rng.integers(len(column), size=mixed_count)] for column in known)
-    return distinct(np.concatenate([keys, partition.keys(mixed)]))
+def _origins(ledger: Ledger, count: int) -> Array:
+    """Spread over the exposure, more densely of late. Every other one starts a day, as most windows do."""
+    log, elapsed, config = ledger.log, ledger.calendar.elapsed, ledger.config
+    first = min(int(log.time[int(config.first_origin * len(log.time))]), log.steps - int(1.5 * ledger.scales.edges[-1]))
+    first, last = max(first, int(log.time[0]) + 1), log.steps - 1
+    shares = np.linspace(1, 0, count) ** config.origin_power
+    steps = elapsed.searchsorted(elapsed[last] - shares * (elapsed[last] - elapsed[min(first, last)]))
+    if not log.grid.points and ledger.scales.unit == log.grid.steps_a_day:
+        steps[::2] -= (steps[::2] + log.grid.first // log.grid.size) % int(ledger.scales.unit)
+    return distinct(np.clip(steps, log.time[0] + 1, last))
 
 
 def _draw(weights: Array, count: int, rng: np.random.Generator) -> Array:
     """A sorted sample that favours large weights. It knows nothing of the outcomes, so it biases nothing."""
     if len(weights) <= count:
         return np.arange(len(weights))
-    return np.sort(np.argpartition(rng.exponential(size=len(weights)) / weights, count)[:count])
-
-
-def _networks(events: Cases, cells: Cases, log_size: int, config: OutlookConfig) -> Networks:
-    noise = config.noise * min(1, (config.noisy_events / log_size) ** 0.25)
-
-    def trained(
-        cases: Cases, widths: tuple[int, int], epochs: float, heads: Sequence[LossGradient], monotone: bool = False
-    ) -> Network:
-        """Each head has an output for each horizon."""
-
-        def loss(outputs: Array, rows: Array) -> Array:
-            parts = np.hsplit(outputs, len(heads))
-            return np.hstack([head(part, rows) for head, part in zip(heads, parts, strict=True)])
-
-        start = np.concatenate([_level(head, cases) for head in heads])
-        network = Network.untrained(cases.signals, widths, start, monotone, config.seed)
-        epochs = min(config.most_epochs, max(epochs, config.least_rows / len(cases.signals)))
-        network.fit(cases.signals, loss, epochs, monotone, 0 if monotone else noise, config)
-        return network
-
-    event_widths = config.event_width, config.event_second_width
-    cell_widths = config.cell_width, config.cell_second_width
-    both_heads = [_hazard_loss(events, config), _count_loss(events, config)]
-    return Networks(
-        events=trained(events, event_widths, config.event_epochs, both_heads),
-        cell_hazards=trained(cells, cell_widths, config.cell_epochs, [_hazard_loss(cells, config)], monotone=True),
-        cell_counts=trained(cells, cell_widths, config.cell_epochs, [_count_loss(cells, config)]),
+    return np.sort(
+        np.argpartition(rng.standard_exponential(len(weights), np.float32) / (weights + 1e-20), count)[:count]
     )
 
 
-def _hazard_loss(cases: Cases, config: OutlookConfig) -> LossGradient:
-    """The log loss of the horizon in which each cell's first event fell."""
-    at_risk, happened, offset = cases.at_risk, cases.counts > 0, config.hazard_power * cases.recent
+def _shrinkages(ledger: Ledger, level: Level, rng: np.random.Generator) -> dict[str, Shrinkage]:
+    """For each cycle, the shrinkage that best foresaw the slots of cells' next events, if any earns its keep."""
+    series, origins = ledger.series(level), _origins(ledger, _RHYTHM_ORIGINS + 1)[:-1]
+    cycles = [cycle for cycle in ledger.calendar.cycles if cycle.own_memory and level and len(series.keys) > 1]
+    options = [Shrinkage(*option) for option in product(_STRENGTHS, _GROUPINGS if len(level) > 1 else (0,))]
+    scores, events, past = np.zeros((len(cycles), len(options))), np.zeros(len(cycles)), Past(ledger, origins)
+    for origin in origins.tolist() if cycles else ():
+        known, rate = rough_rates(past.move_to(origin), level)
+        cells = Cells(past, level, series.keys[known[_draw(rate, _RHYTHM_CELLS, rng)]], {})
+        for number, cycle in enumerate(cycles):
+            stop = min(ledger.log.steps, origin + int(max(cycle.length, 7 * ledger.scales.unit)))
+            starts, stops = series.rows_from(cells.index, np.array([origin, stop])).T
+            rows, case = ranges_of(starts, stops - starts), np.repeat(np.arange(len(cells)), stops - starts)
+            slots = case * cycle.slots + cycle.slot[series.step[rows]]
+            counts = np.bincount(slots, series.count[rows], len(cells) * cycle.slots)
+            seen = counts.reshape(-1, cycle.slots) / np.sqrt(cells.own.day_size)[:, None]
+            active = np.flatnonzero(seen.any(axis=1))
+            usual = np.bincount(cycle.slot[origin:stop], ledger.calendar.totals[origin:stop], cycle.slots) + 1e-9
+            evidence, groups = cells.evidence(cycle.name), cells.group_ratios(cycle.name)
+            for place, option in enumerate(options):
+                said = cells.drawn_together(evidence, groups, option)[active] * usual
+                scores[number, place] += (seen[active] * np.log(said / said.sum(axis=1, keepdims=True) + 1e-12)).sum()
+            events[number] += seen.sum()
+    gains = scores - scores[:, :1]
+    return {
+        cycle.name: options[int(own.argmax())]
+        for cycle, own, total in zip(cycles, gains, events, strict=True)
+        if own.max() > max(_LEAST_GAIN * total, LEAST_ACTIVE_STEPS)
+    }
 
-    def gradient(outputs: Array, rows: Array) -> Array:
-        hazard = np.clip(rates(outputs + offset[rows]), *_HAZARD_BOUNDS)
-        each: Array = np.where(happened[rows], -hazard / np.expm1(hazard), np.minimum(hazard, config.hazard_clip))
-        return each * at_risk[rows]
 
-    return gradient
+def _joined(parts: Sequence[Cases]) -> Cases:
+    readings, *others = zip(*parts, strict=True)
+    return Cases(Readings._make(map(np.concatenate, zip(*readings, strict=True))), *map(np.concatenate, others))
 
 
-def _count_loss(cases: Cases, config: OutlookConfig) -> LossGradient:
-    """A negative binomial loss, under which a large cell counts for no more than a few small ones."""
-
-    def gradient(outputs: Array, rows: Array) -> Array:
-        mean = rates(outputs + cases.recent[rows])
-        each: Array = (mean - cases.counts[rows]) / (_COUNT_SHAPE + mean)
-        return np.maximum(each, -config.count_clip) * cases.ended[rows]
-
-    return gradient
-
-
-def _level(gradient: LossGradient, cases: Cases) -> Array:
-    """For each horizon, the one output that suits all cases best, by bisection."""
-    rows = np.arange(0, len(cases.counts), len(cases.counts) // _LEVEL_CASES + 1)
-    level = np.zeros(cases.counts.shape[1])
-    for step in _WIDEST_LEVEL / 2.0 ** np.arange(1, _BISECTIONS + 1):
-        level -= step * np.sign(gradient(level, rows).sum(axis=0))
-    return level
-
-
-def _shapes(cases: Cases, found: Rates) -> Array:
-    chance, expected = chance_of(found.hazards.cumsum(axis=1)), found.counts.cumsum(axis=1)
-    counts = cases.counts.cumsum(axis=1)
-    return np.array(
-        [fit_shapes(chance[ended, k], expected[ended, k], counts[ended, k]) for k, ended in enumerate(cases.ended.T)]
+def _learned(cases: Cases, shrinkages: dict[str, Shrinkage], ledger: Ledger, level: Level, spacing: float) -> Model:
+    config, unit = ledger.config, ledger.scales.unit
+    some = cases.take(slice(None, None, len(cases.counts) // config.mix_cases + 1))
+    # Origins that lie closer together than a horizon is long see the same events, and must not count them again.
+    overlap = np.maximum(1, config.overlap * ledger.scales.edges[1:] / spacing).astype(np.float32)
+    own, weights = some.readings, some.weights[:, None] / overlap
+    rates, sizes = (
+        Mix.fit(own.of_rates, own.classes, Outcomes(own.ahead * weights, some.counts * weights), config),
+        None,
     )
+    if own.sizes.shape[1]:
+        scale = np.float32(own.sizes.mean() + 1e-30)  # so that the prior is in events
+        expected = rates(own.of_rates, own.classes) * own.ahead
+        sizes = Mix.fit(
+            own.of_sizes._replace(plain=own.sizes / scale),
+            own.classes,
+            Outcomes(expected * weights, some.amounts * weights / scale),
+            config,
+        )
+    model = Model(shrinkages, rates, sizes, None, Spreads.usual(ledger.scales.horizons))
+    model = evolve(model, network=_network(cases, model.mixed(cases.readings), ledger, has_rules(ledger, level)))
+    some = cases.take(slice(None, None, len(cases.counts) // _CASES_FOR_SPREADS + 1))
+    return evolve(model, spreads=_spreads(some, model(some.readings, config, unit)))
+
+
+def _network(cases: Cases, mixed: Rates, ledger: Ledger, is_large: bool) -> Network:
+    config, ahead = ledger.config, cases.readings.ahead
+    trust, happened = trust_in_network(mixed, config, ledger.scales.unit), cases.counts > 0
+    # A cell is at risk of its first event until it has had one.
+    hazards = mixed.hazards * ahead * (np.cumsum(cases.counts, axis=1) == cases.counts)
+    weights = (cases.weights / cases.weights.mean())[:, None] ** np.float32(config.network_recency)
+    count_weight = config.count_weight * (len(ahead) >= config.least_network_cases)
+    targets = [(mixed.counts * ahead, cases.counts)]
+    if mixed.amounts is not None:  # in events' worth
+        size = mixed.amounts / mixed.counts + np.float32(1e-20)
+        targets.append((targets[0][0], cases.amounts / size))
+
+    def gradient(outputs: Array, rows: Array) -> Array:
+        first, *others = np.hsplit(outputs, 1 + len(targets))
+        hazard = np.clip(hazards[rows] * corrections(first), *_HAZARD_BOUNDS)
+        parts = [
+            np.where(happened[rows], -hazard / np.expm1(hazard), np.minimum(hazard, config.hazard_clip))
+            * (hazards[rows] > 0)
+        ]
+        for (expected, seen), output in zip(targets, others, strict=True):
+            # A negative binomial loss, under which a large cell counts for no more than a few small ones.
+            mean = expected[rows] * corrections(trust[rows] * output)
+            parts.append(
+                np.maximum((mean - seen[rows]) / (1 + mean / config.count_shape), -config.count_clip) * count_weight
+            )
+        return np.asarray(np.hstack(parts) * weights[rows])
+
+    inputs, rows = inputs_of(cases.readings, mixed), np.arange(0, len(ahead), len(ahead) // _LEVEL_CASES + 1)
+    start = np.zeros((1, ahead.shape[1] * (1 + len(targets))), np.float32)
+    for step in _WIDEST_LEVEL / 2.0 ** np.arange(1, _BISECTIONS + 1):  # the one hazard that suits all cases best
+        start[0, : ahead.shape[1]] -= step * np.sign(
+            gradient(start, rows)[:, : ahead.shape[1]].sum(axis=0) + 1e-3 * start[0, : ahead.shape[1]]
+        )
+    widths = (config.event_width, config.event_width // 2) if is_large else (config.cell_width, config.cell_width // 2)
+    network = Network.untrained(inputs, widths, start[0], config.seed)
+    epochs = min(
+        config.most_epochs,
+        max(config.event_epochs if is_large else config.cell_epochs, config.least_rows / len(inputs)),
+    )
+    noise = config.noise * min(1, (config.noisy_events / len(ledger.series(ledger.finest).keys)) ** 0.25)
+    network.fit(inputs, gradient, epochs, noise, config)
+    return network
+
+
+def _spreads(cases: Cases, rates: Rates) -> Spreads:
+    ahead = cases.readings.ahead
+    expected, counts = (rates.counts * ahead).cumsum(axis=1), cases.counts.cumsum(axis=1)
+    chance = np.minimum(chance_of((rates.hazards * ahead).cumsum(axis=1)), expected) + 1e-12
+    of_counts, of_amounts, tails = [], [], []
+    for horizon in range(ahead.shape[1]):
+        own = np.flatnonzero((counts[:, horizon] > 0) & ((ahead[:, horizon] > 0) | (horizon == 0)))
+        events = (expected / chance)[own, horizon]
+        of_counts.append(fit_spread(events, events, counts[own, horizon], is_count=True))
+        tails.append(fit_tails(events, of_counts[-1], counts[own, horizon]))
+        if rates.amounts is not None:
+            amount = (rates.amounts * ahead)[own, : horizon + 1].sum(axis=1) / chance[own, horizon]
+            of_amounts.append(fit_spread(events, amount, cases.amounts[own, : horizon + 1].sum(axis=1), is_count=False))
+    return Spreads(np.array(of_counts), np.array(of_amounts or of_counts), np.array(tails))

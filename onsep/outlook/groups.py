@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from ..base.arrays import Array
 from ..data.cameo import ROOT_DIGITS, cameo_words
 from ..data.log import Log
 from ..data.names import in_words, loosely
@@ -57,14 +58,9 @@ def grouped(names: Sequence[str], groupings: Sequence[GroupOf]) -> tuple[Groupin
     return Grouping(np.array([number_of[label] for label in labels], np.int64), len(number_of)), list(number_of)
 
 
-class BuiltInGroups:
-    """Those of a log's entities and relations."""
-
-    def __init__(self, log: Log) -> None:
-        entities, relations = log.entity_names, log.relation_names
-        self.countries, _ = grouped(entities, [country])
-        self.roots, _ = grouped(relations, [cameo_root])
-        self.quads, _ = grouped(relations, [cameo_quad])
+def countries_of(log: Log) -> Array:
+    """By entity. One without a country is its own."""
+    return grouped(log.entity_names, [country])[0].group_of
 
 
 @cache

@@ -1,7 +1,6 @@
-"""The learned model: networks from a cell's signals to its hazard and its count in each horizon."""
+"""What is learned for one level: its cells' rhythms, a mix of their rates, and a network that corrects the mix."""
 
-from collections.abc import Callable
-from itertools import pairwise
+import json
 from typing import NamedTuple
 
 import numpy as np
@@ -9,142 +8,127 @@ from attrs import frozen
 
 from ..base.arrays import Array
 from ..learning.fits import State, part_of, under
-from ..learning.layers import Trace, backward, depth, f32, forward, two_sided_relu
-from ..learning.optimizers import Adam, Muon
+from .cells import Cells, Shrinkage
 from .config import OutlookConfig
-from .past import Scale, Scales
-from .signals import Cells, measure, network_inputs
-from .transitions import Transitions
+from .mixing import Estimators, Mix
+from .network import Network
+from .ranges import Spreads
+from .rates import class_of, lagged_rates, rates_of, sizes_of, usual_of, usual_rate_weights
+from .scales import Scale
+from .signals import Context, network_inputs
 
-LossGradient = Callable[[Array, Array], Array]  # with respect to some outputs, given them and their cases' rows
-_LARGEST_LOG_RATE = 25
-_LEAST_SPREAD = f32(0.3)
-_ROWS_AT_ONCE = 4096  # which stay in the processor's cache
-_LATELY = [Scale.MIDDLE, Scale.SLOW, Scale.SLOWER]
+_LARGEST_CORRECTION = 12  # of a logarithm
+_SUREST_DAY = 0.995
+_LEAST_COUNT = np.float32(1e-4)
 
 
-class Inputs(NamedTuple):
-    """By cell."""
+class Readings(NamedTuple):
+    """By cell: all that the model reads of it."""
 
     signals: Array
-    recent: Array  # (cells, horizons): the log count in each if the cell went on as lately
+    rates: Array  # the plain estimates
+    lagged: Array
+    sizes: Array  # the same for amounts, or none
+    classes: Array
+    ahead: Array  # its own exposure in each horizon
+    firsts: Array  # its hazard for each expected event, were it to go on as it has
+
+    @property
+    def of_rates(self) -> Estimators:
+        return Estimators(self.rates, self.lagged)
+
+    @property
+    def of_sizes(self) -> Estimators:
+        return Estimators(self.sizes, self.lagged[:, :0])
 
     @classmethod
-    def of(cls, cells: Cells) -> "Inputs":
-        past, signals = cells.past, measure(cells)
-        half_lives, age = past.scales.half_lives[_LATELY], past.origin - int(past.log.time[0])
-        exposure = half_lives / np.log(2) * (1 - np.exp2(-age / half_lives))
-        rate = (signals["own_counts"][_LATELY] / exposure[:, None]).mean(axis=0) + past.config.rate_floor / exposure[-1]
-        recent = np.log(np.outer(rate, np.diff(past.scales.edges))).astype(f32)
-        return cls(network_inputs(cells, signals, past.config.without), recent)
-
-
-class Network:
-    """A `monotone` one has positive weights, so its outputs cannot fall when an input rises."""
-
-    def __init__(self, arrays: State) -> None:
-        self.arrays = arrays  # the layers' parameters, and the inputs' "mean" and "spread"
-
-    @classmethod
-    def untrained(cls, inputs: Array, widths: tuple[int, ...], start: Array, monotone: bool, seed: int) -> "Network":
-        """It returns about `start` for any input."""
-        rng, sizes = np.random.default_rng(seed), (inputs.shape[1], *widths, len(start))
-        arrays = {"mean": inputs.mean(axis=0), "spread": np.maximum(inputs.std(axis=0), _LEAST_SPREAD)}
-        for layer, shape in enumerate(pairwise(sizes)):
-            weights = rng.exponential(1 / shape[0], shape) if monotone else rng.normal(0, shape[0] ** -0.5, shape)
-            arrays[f"weights{layer}"] = weights.astype(f32)
-            arrays[f"bias{layer}"] = rng.normal(0, 0.5 if monotone else 0, shape[1]).astype(f32)
-        if not monotone:
-            arrays[f"weights{len(widths)}"][:] = 0
-        arrays[f"bias{len(widths)}"] = start.astype(f32)
-        return cls(arrays)
-
-    def __call__(self, inputs: Array) -> Array:
-        starts = range(0, max(1, len(inputs)), _ROWS_AT_ONCE)
-        return np.concatenate([self._forward(inputs[start : start + _ROWS_AT_ONCE]).outputs for start in starts])
-
-    def fit(
-        self, inputs: Array, loss: LossGradient, epochs: float, monotone: bool, noise: float, config: OutlookConfig
-    ) -> None:
-        """`noise` blurs each input by that share of its spread, so that a few cells cannot be learned by heart."""
-        rng, arrays = np.random.default_rng(config.seed), self.arrays
-        optimizers = self._optimizers(monotone, config)
-        full_rates = {name: optimizer.rate for name, optimizer in optimizers.items()}
-        batch = int(np.clip(epochs * len(inputs) / config.enough_updates, config.least_batch, config.most_batch))
-        updates = int(epochs * len(inputs) / batch) + 1
-        order = np.concatenate([rng.permutation(len(inputs)) for _ in range(int(epochs) + 2)])
-        # Drawing from a stock of noise is as good as making it afresh, and far quicker.
-        blur = rng.standard_normal((_ROWS_AT_ONCE, inputs.shape[1]), f32) * (f32(noise) * arrays["spread"])
-        for update in range(1, updates + 1):
-            rows = order[(update - 1) * batch : update * batch]
-            trace = self._forward(inputs[rows] + blur[rng.integers(len(blur), size=len(rows))])
-            gradients = backward(arrays, trace, loss(trace.outputs, rows).astype(f32) / batch)
-            for name, gradient in gradients.parameters.items():
-                optimizers[name].rate = full_rates[name] * (1 - update / (updates + 1))
-                optimizers[name].step(arrays[name], gradient, update)
-                if monotone and name.startswith("weights"):
-                    np.maximum(arrays[name], 0, out=arrays[name])
-
-    def _optimizers(self, monotone: bool, config: OutlookConfig) -> dict[str, Muon | Adam]:
-        learned = {name: array for name, array in self.arrays.items() if name.startswith(("weights", "bias"))}
-        optimizers: dict[str, Muon | Adam] = {name: Adam(array, config.outer_rate) for name, array in learned.items()}
-        for name in (f"weights{layer}" for layer in range(depth(learned) - 1)):
-            matrix = learned[name]
-            optimizers[name] = Adam(matrix, config.monotone_rate) if monotone else Muon(matrix, config.matrix_rate)
-        return optimizers
-
-    def _forward(self, inputs: Array) -> Trace:
-        return forward(self.arrays, (inputs - self.arrays["mean"]) / self.arrays["spread"], two_sided_relu)
+    def of(cls, cells: Cells, context: Context | None, without: tuple[str, ...]) -> "Readings":
+        own, unit = cells.own, cells.past.scales.unit
+        sizes = np.zeros((len(cells), 0), np.float32) if cells.past.log.amount is None else sizes_of(cells)
+        by_day = _sureness(own.days[1], cells.behind[Scale.SLOW] / unit) / own.day_size
+        by_step = _sureness(own.steps[0], cells.behind[Scale.SLOWER]) * own.steps[0] / (own.counts[Scale.SLOWER] + 1e-9)
+        firsts = np.max([by_day, by_step, own.novelty[-1] / (own.counts[Scale.SLOWER] + 1)], axis=0)
+        signals = network_inputs(cells, context, without).T
+        rates = rates_of(cells)
+        return cls(
+            signals,
+            rates,
+            lagged_rates(cells, usual_of(rates)),
+            sizes,
+            class_of(cells),
+            cells.ahead,
+            firsts.astype(np.float32),
+        )
 
 
 class Rates(NamedTuple):
-    """(cells, horizons)."""
+    """(cells, horizons), for each unit of a cell's own exposure."""
 
-    hazards: Array  # of the first event
+    hazards: Array  # of its first event
     counts: Array
-
-
-class Networks(NamedTuple):
-    """Each corrects the recent counts."""
-
-    events: Network  # for single events: the hazards, then the counts
-    cell_hazards: Network  # for any cell, and monotone
-    cell_counts: Network
-
-    def of_events(self, inputs: Inputs, config: OutlookConfig) -> Rates:
-        hazards, counts = np.hsplit(self.events(inputs.signals), 2)
-        return _corrected(inputs.recent, hazards, counts, config)
-
-    def of_cells(self, inputs: Inputs, config: OutlookConfig) -> Rates:
-        return _corrected(inputs.recent, self.cell_hazards(inputs.signals), self.cell_counts(inputs.signals), config)
-
-
-def _corrected(recent: Array, hazards: Array, counts: Array, config: OutlookConfig) -> Rates:
-    return Rates(rates(config.hazard_power * recent + hazards), rates(recent + counts))
-
-
-def rates(log_rates: Array) -> Array:
-    return np.exp(np.minimum(log_rates, _LARGEST_LOG_RATE))
+    amounts: Array | None  # without their signs
 
 
 @frozen(eq=False)
 class Model:
-    start: int  # earlier events are not looked at
-    scales: Scales
-    transitions: Transitions
-    networks: Networks
-    shapes: Array  # (horizons, classes of size), for a window that ends with that horizon
+    shrinkages: dict[str, Shrinkage]  # by cycle
+    rates: Mix
+    sizes: Mix | None
+    network: Network | None  # its outputs are the logarithms of corrections to the fields of `Rates`
+    spreads: Spreads
+
+    @classmethod
+    def unlearned(cls, readings: Readings) -> "Model":
+        horizons, sizes = readings.ahead.shape[1], readings.sizes.shape[1]
+        rates = Mix.everywhere(usual_rate_weights(readings.rates.shape[1]), horizons)
+        own_size = Mix.everywhere(np.eye(1, sizes, dtype=np.float32)[0], horizons) if sizes else None
+        return cls({}, rates, own_size, None, Spreads.usual(horizons))
+
+    def mixed(self, readings: Readings) -> Rates:
+        counts = self.rates(readings.of_rates, readings.classes)
+        amounts = self.sizes and counts * self.sizes(readings.of_sizes, readings.classes)
+        return Rates(counts * readings.firsts[:, None], counts, amounts)
+
+    def __call__(self, readings: Readings, config: OutlookConfig, unit: float) -> Rates:
+        mixed = self.mixed(readings)
+        if self.network is None:
+            return mixed
+        outputs = np.hsplit(self.network(inputs_of(readings, mixed)), 2 + (mixed.amounts is not None))
+        trust = trust_in_network(mixed, config, unit)
+        amounts = None if mixed.amounts is None else mixed.amounts * corrections(trust * outputs[2])
+        return Rates(mixed.hazards * corrections(outputs[0]), mixed.counts * corrections(trust * outputs[1]), amounts)
 
     def to_state(self) -> State:
-        state = {"start": np.array(self.start), "shapes": self.shapes}
-        state |= self.scales._asdict() | self.transitions._asdict()
-        for name, network in self.networks._asdict().items():
-            state |= under(name, network.arrays)
-        return state
+        state = {"shrinkages": np.array(json.dumps(self.shrinkages)), "rates": self.rates.weights}
+        state |= {"sizes": self.sizes.weights} if self.sizes else {}
+        return state | self.spreads._asdict() | under("network", self.network.arrays if self.network else {})
 
     @classmethod
     def from_state(cls, state: State) -> "Model":
-        scales = Scales._make(state[name] for name in Scales._fields)
-        transitions = Transitions._make(state[name] for name in Transitions._fields)
-        networks = Networks._make(Network(part_of(state, name)) for name in Networks._fields)
-        return cls(int(state["start"]), scales, transitions, networks, state["shapes"])
+        return cls(
+            {cycle: Shrinkage(*own) for cycle, own in json.loads(str(state["shrinkages"])).items()},
+            Mix(state["rates"]),
+            Mix(state["sizes"]) if "sizes" in state else None,
+            Network(arrays) if (arrays := part_of(state, "network")) else None,
+            Spreads._make(state[name] for name in Spreads._fields),
+        )
+
+
+def _sureness(busy: Array, stretches: Array) -> Array:
+    """What comes in nearly every stretch of time is surer than a Poisson process at its rate would make it."""
+    share = np.clip((busy - 0.6) / (stretches + 0.4), 1e-3, _SUREST_DAY)
+    return np.asarray(-np.log1p(-share) / share)
+
+
+def inputs_of(readings: Readings, mixed: Rates) -> Array:
+    return np.hstack([readings.signals, np.log(mixed.counts * readings.ahead + _LEAST_COUNT)])
+
+
+def trust_in_network(mixed: Rates, config: OutlookConfig, unit: float) -> Array:
+    """(cells, 1). The mix carries busy cells, whose few series could only teach the network their accidents."""
+    daily = mixed.counts[:, mixed.counts.shape[1] // 2, None] * np.float32(unit)
+    return np.asarray(1 / (1 + daily / np.float32(config.half_trusted)))
+
+
+def corrections(outputs: Array) -> Array:
+    return np.asarray(np.exp(np.clip(outputs, -_LARGEST_CORRECTION, _LARGEST_CORRECTION)))

@@ -1,12 +1,17 @@
 """The ways to divide a log's events into cells, which are an outlook's rows."""
 
+from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from attrs import frozen
 
-from ..base.arrays import NONE, Array, places
+from ..base.arrays import NONE, Array
+from ..data.fields import FIELDS
 from ..data.log import MISSING, Log, Triples
+
+Level = tuple[str, ...]  # the fields that tell cells apart, in the order of FIELDS
 
 
 class Grouping(NamedTuple):
@@ -22,6 +27,10 @@ class Grouping(NamedTuple):
     @classmethod
     def pooled(cls, count: int) -> "Grouping":
         return cls(np.zeros(count, np.int64), 1)
+
+    @property
+    def is_everything(self) -> bool:
+        return self.groups == 1 and bool((self.group_of != NONE).all())
 
     def only(self, chosen: Array) -> "Grouping":
         return Grouping(np.where(chosen, self.group_of, NONE), self.groups)
@@ -45,17 +54,45 @@ class Partition:
     involved: Array | None = None  # by entity; an event counts only if one of its ends is marked
 
     @classmethod
-    def finest(cls, log: Log) -> "Partition":
-        """A cell for each distinct event, whole or not."""
-        return cls(Grouping.each(log.entities), Grouping.each(log.relations), Grouping.each(log.entities))
-
-    def pooled(self) -> "Partition":
-        """One cell with all the events of this partition's."""
+    def of(cls, log: Log, level: Level) -> "Partition":
+        """A cell for each combination of the level's names."""
+        sizes = zip(FIELDS, (log.entities, log.relations, log.entities), strict=True)
         subject, relation, object_ = (
-            Grouping.pooled(len(field.group_of)).only(field.group_of != NONE)
-            for field in (self.subject, self.relation, self.object)
+            Grouping.each(n).named() if name in level else Grouping.pooled(n) for name, n in sizes
+        )
+        return cls(subject, relation, object_)
+
+    @property
+    def groupings(self) -> tuple[Grouping, Grouping, Grouping]:
+        return self.subject, self.relation, self.object
+
+    @property
+    def level(self) -> Level:
+        """The fields that it must read."""
+        ends = ("subject", "object") if self.involved is not None else ()
+        return tuple(
+            name for name, own in zip(FIELDS, self.groupings, strict=True) if name in ends or not own.is_everything
+        )
+
+    def pooled(self, by: Level = ()) -> "Partition":
+        """The same choice of events, told apart by fewer fields."""
+        subject, relation, object_ = (
+            own
+            if name in by
+            else Grouping.pooled(len(own.group_of)).only((own.group_of != NONE) | (own.group_of[1:] != NONE).all())
+            for name, own in zip(FIELDS, self.groupings, strict=True)
         )
         return Partition(subject, relation, object_, self.involved)
+
+    def widened(self, level: Level, keys: Array) -> tuple["Partition", Array]:
+        """The same, taking in everything in the fields outside `level`. Then the key there of each of these cells."""
+        parts = [
+            (own, groups) if name in level else (Grouping.pooled(len(own.group_of)), np.zeros_like(groups))
+            for name, own, groups in zip(FIELDS, self.groupings, self.groups_of(keys), strict=True)
+        ]
+        (subject, _), (relation, _), (object_, _) = parts
+        wider = Partition(subject, relation, object_, self.involved if {"subject", "object"} <= set(level) else None)
+        return wider, wider.key_of(Triples._make(groups for _, groups in parts))
 
     def pair_keys(self, triples: Triples) -> Array:
         subject, object_ = self.subject.group_of[triples.subject], self.object.group_of[triples.object]
@@ -80,14 +117,23 @@ class Partition:
         subject, object_ = np.divmod(pair, self.object.groups)
         return Triples(subject, relation, object_)
 
-    def ages_by_cell(self, keys: Array, log: Log, now: int) -> tuple[Array, Array]:
-        """For each event in one of the sorted cells: its cell, and how long before `now` it was."""
-        cell = places(keys, self.keys(log.triples))
-        return cell[cell != NONE], now - log.time[cell != NONE]
+    def products(self, keys: Array, weights: Sequence[Array | None]) -> Array:
+        """For each cell, the product over its fields of its members' total weight. A field with None is left out."""
+        product = np.ones(len(keys))
+        for own, groups, weight in zip(self.groupings, self.groups_of(keys), weights, strict=True):
+            if weight is not None:
+                product *= own.totals(weight)[groups]
+        if self.involved is None:
+            return product
+        others = Partition(self.subject.only(~self.involved), self.relation, self.object.only(~self.involved))
+        return np.maximum(product - others.products(keys, weights), 0)
 
-    def is_one_event(self, keys: Array) -> Array:
-        """Whether each cell has a single subject, a single relation and a single object."""
-        fields, single = (self.subject, self.relation, self.object), np.ones(len(keys), np.bool_)
-        for field, groups in zip(fields, self.groups_of(keys), strict=True):
-            single &= field.totals(np.ones(len(field.group_of)))[groups] == 1
-        return single
+
+def levels_within(level: Level) -> list[Level]:
+    """It and all that pool more, the finest first."""
+    return [part for size in range(len(level), -1, -1) for part in combinations(level, size)]
+
+
+def mirrored(level: Level) -> Level:
+    """With subject and object swapped."""
+    return tuple(name for name, other in zip(FIELDS, FIELDS[::-1], strict=True) if other in level)

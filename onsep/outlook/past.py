@@ -1,118 +1,118 @@
-"""What is known at the start of a window: each distinct event's counts, decayed at the log's time scales."""
+"""What is known at an origin: the tallies and rhythms of every level, and the exposure behind it and ahead."""
 
-from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from attrs import frozen
 
-from ..base.arrays import Array, sums_by
-from ..data.log import Log, Triples
+from ..base.arrays import Array
+from ..data.exposure import Calendar
+from ..data.fields import FIELDS
+from ..data.log import MISSING, Log, Triples
 from .config import OutlookConfig
-from .partition import Partition
+from .partition import Level, Partition
+from .rhythms import Rhythm, Turns
+from .scales import Scales
+from .tallies import Series, Tallies, Tally
 
-HALF_LIVES = 6
-COUNT_ROWS = HALF_LIVES + 1
-_NEGLIGIBLE_COUNT = 1e-12
-_MOST_HALVINGS = 60
-
-
-class Scale(IntEnum):
-    """The rows of `Past.counts`: the half-lives, from one step of the log to its whole span."""
-
-    FASTEST = 0
-    FAST = 1
-    MIDDLE = 2
-    SLOW = 3
-    SLOWER = 4
-    SLOWEST = 5
-    DISTINCT = 6  # no half-life, but a row that counts each event at most once
+_LEAST_TWO_WAY = 0.02  # the share of events whose subject has also been an object, below which the roles are apart
 
 
-class Scales(NamedTuple):
-    """The future is cut into horizons, each as long as all before it. A window's figures add up over them."""
+class Ledger:
+    """A log with its calendar, and its series at each level. They are made when first needed."""
 
-    half_lives: Array
-    edges: Array  # of the horizons, from 0
+    def __init__(self, log: Log, calendar: Calendar, scales: Scales, config: OutlookConfig) -> None:
+        self.log, self.calendar, self.scales, self.config = log, calendar, scales, config
+        self._series: dict[Level, Series] = {}
+        self._turns: dict[str, Turns] = {}
 
-    @classmethod
-    def of(cls, log: Log, config: OutlookConfig) -> "Scales":
-        interval = log.cadence.interval
-        doublings = max(0, (log.span // interval // config.spans_per_horizon).bit_length() - 1)
-        ends = interval * 2 ** np.arange(doublings + 1)[-config.most_horizons :]
-        return cls(np.geomspace(ends[0], log.span, HALF_LIVES), np.append(0, ends))
+    @cached_property
+    def finest(self) -> Level:
+        """A field that always has the same name tells nothing apart."""
+        columns = zip(FIELDS, self.log.triples, strict=True)
+        return tuple(name for name, column in columns if len(column) and column.min() != column.max())
 
-    @property
-    def horizons(self) -> int:
-        return len(self.edges) - 1
+    @cached_property
+    def is_two_way(self) -> bool:
+        """Whether entities act in both roles, as senders do and customers do not."""
+        subject, _, object_ = self.log.triples
+        is_object = np.bincount(object_, minlength=self.log.entities) > 0
+        is_object[MISSING] = False
+        return {"subject", "object"} <= set(self.finest) and bool(is_object[subject].mean() >= _LEAST_TWO_WAY)
 
-    def shares(self, length: int) -> Array:
-        """How much of each horizon a window covers. The last horizon goes on for as long as is needed."""
-        covered: Array = np.maximum(length - self.edges[:-1], 0) / np.diff(self.edges)
-        covered[:-1] = np.minimum(covered[:-1], 1)
-        return covered
+    def series(self, level: Level) -> Series:
+        if level not in self._series:
+            is_novel = None if level == self.finest else self._is_novel
+            self._series[level] = Series(self.log, Partition.of(self.log, level), is_novel)
+        return self._series[level]
+
+    def turns(self, name: str) -> Turns | None:
+        """None if the log is too short for that cycle."""
+        for cycle in self.calendar.cycles:
+            if cycle.name == name and name not in self._turns:
+                self._turns[name] = Turns(cycle, self.calendar)
+        return self._turns.get(name)
+
+    @cached_property
+    def _is_novel(self) -> Array:
+        return self.series(self.finest).novel_rows(len(self.log.time))
 
 
-@frozen(eq=False, slots=False)
 class Past:
-    """The events before `origin`."""
+    """A ledger as seen from each of some rising origins in turn. It shows nothing from the origin on."""
 
-    log: Log
-    scales: Scales
-    config: OutlookConfig
-    origin: int
-    triples: Triples  # the distinct ones, in the order of their keys
-    triple_of: Array  # by event
-    counts: Array  # (COUNT_ROWS, triples)
+    def __init__(self, ledger: Ledger, origins: Array) -> None:
+        self.ledger, self._origins = ledger, origins
+        self.log, self.calendar, self.scales, self.config = ledger.log, ledger.calendar, ledger.scales, ledger.config
+        self._tallies: dict[Level, Tallies] = {}
+        self._rhythms: dict[tuple[Level, str], Rhythm] = {}
+        self._cycles = [cycle for cycle in self.calendar.cycles if cycle.own_memory]
+        self.origin = 0
+        self.behind = np.zeros(len(self.scales.half_lives))  # the exposure so far, faded at each half-life
+        self.behind_by_slot = {cycle.name: np.zeros((len(self.behind), cycle.slots)) for cycle in self._cycles}
 
-    @cached_property
-    def finest(self) -> Partition:
-        return Partition.finest(self.log)
+    def move_to(self, origin: int) -> "Past":
+        elapsed, half_lives, steps = self.calendar.elapsed, self.scales.half_lives[:, None], slice(self.origin, origin)
+        ages = elapsed[origin] - elapsed[steps] - self.calendar.exposure[steps] / 2
+        added = self.calendar.exposure[steps] * np.exp2(-np.minimum(ages / half_lives, 60))
+        fading = np.exp2(-np.minimum((elapsed[origin] - elapsed[self.origin]) / half_lives, 60))
+        self.behind = self.behind * fading[:, 0] + added.sum(axis=1)
+        for cycle in self._cycles:
+            by_slot = [np.bincount(cycle.slot[steps], row, cycle.slots) for row in added]
+            self.behind_by_slot[cycle.name] = self.behind_by_slot[cycle.name] * fading + by_slot
+        self.origin = origin
+        return self
 
-    @cached_property
-    def as_subject(self) -> Array:
-        """The rows of `counts`, by entity."""
-        return sums_by(self.triples.subject, self.counts, self.log.entities)
+    def tallies(self, level: Level) -> Tallies:
+        if level not in self._tallies:
+            self._tallies[level] = Tallies(
+                self.ledger.series(level), self.calendar, self.scales, self._origins, self.config
+            )
+        return self._tallies[level].advance(self.origin)
 
-    @cached_property
-    def as_object(self) -> Array:
-        return sums_by(self.triples.object, self.counts, self.log.entities)
+    def rhythm(self, level: Level, cycle: str) -> Rhythm | None:
+        if (level, cycle) not in self._rhythms and (turns := self.ledger.turns(cycle)):
+            self._rhythms[level, cycle] = Rhythm(self.ledger.series(level), turns)
+        return self._rhythms.get((level, cycle))
 
-    @cached_property
-    def by_relation(self) -> Array:
-        return sums_by(self.triples.relation, self.counts, self.log.relations)
+    def cells_of(self, level: Level, triples: Triples) -> Array:
+        """The cell of that level that holds each event, or NONE."""
+        tallies = self.tallies(level)
+        return tallies.cells_of(tallies.series.partition.keys(triples))
 
+    def tally(self, level: Level, triples: Triples) -> Tally:
+        return self.tallies(level).tally(self.cells_of(level, triples))
 
-class Replay:
-    """Walks a log forward, so that each origin costs only the events since the last."""
+    def whole(self) -> Tally:
+        return self.tallies(()).tally(np.zeros(1, np.int64))
 
-    def __init__(self, log: Log, scales: Scales, config: OutlookConfig) -> None:
-        self._log, self._scales, self._config = log, scales, config
-        finest = Partition.finest(log)
-        keys, self._triple_of = np.unique(finest.keys(log.triples), return_inverse=True)
-        self._triples = finest.groups_of(keys)
-        self._counts = np.zeros((HALF_LIVES, len(keys)), np.float32)
-        self._seen = np.zeros(len(keys), np.bool_)
-        self._origin, self._events = int(log.time[0]), 0
-
-    def before(self, origin: int) -> Past:
-        log, half_lives = self._log.between(None, origin), self._scales.half_lives[:, None]
-        new = slice(self._events, len(log.time))
-        self._counts *= _decay(origin - self._origin, half_lives)
-        self._counts += sums_by(
-            self._triple_of[new], _decay(origin - log.time[new], half_lives) * log.count[new], len(self._seen)
+    def ahead(self, cycle: str | None = None) -> Array:
+        """(horizons, slots): the exposure after the origin. With no cycle there is one slot."""
+        edges = np.minimum(self.origin + self.scales.edges, len(self.calendar.exposure))
+        if cycle is None:
+            return np.asarray(np.diff(self.calendar.elapsed[edges])[:, None])
+        (own,) = (own for own in self._cycles if own.name == cycle)
+        horizon, steps = np.repeat(np.arange(self.scales.horizons), np.diff(edges)), slice(edges[0], edges[-1])
+        sums = np.bincount(
+            horizon * own.slots + own.slot[steps], self.calendar.exposure[steps], self.scales.horizons * own.slots
         )
-        self._counts *= self._counts > _NEGLIGIBLE_COUNT  # denormal numbers are slow
-        self._seen[self._triple_of[new]] = True
-        self._origin, self._events = origin, new.stop
-
-        seen = np.flatnonzero(self._seen)
-        counts = self._counts.take(seen, axis=1)
-        counts = np.vstack([counts, np.minimum(counts[Scale.SLOWER], 1)])
-        triple_of = (np.cumsum(self._seen) - 1)[self._triple_of[: new.stop]]
-        return Past(log, self._scales, self._config, origin, self._triples.take(seen), triple_of, counts)
-
-
-def _decay(ages: Array | int, half_lives: Array) -> Array:
-    return np.exp2(-np.minimum(ages / half_lives, _MOST_HALVINGS).astype(np.float32))
+        return sums.reshape(-1, own.slots)

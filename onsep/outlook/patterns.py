@@ -12,15 +12,17 @@ import numpy as np
 from attrs import evolve
 
 from ..base.arrays import NONE, Array
+from ..base.words import counted
 from ..data.fields import FIELDS
 from ..data.log import MISSING, Log, Triples
-from ..data.names import Speller, as_object, loosely, text_of
+from ..data.names import Speller, as_object, in_words, loosely, spaced, text_of
 from ..errors import InputError
 from ..reading.lists import read_list
 from ..results.outlooks import Focus
-from .groups import FOR_ENTITIES, FOR_RELATIONS, GroupOf, grouped
-from .partition import Grouping, Partition
+from .groups import FOR_ENTITIES, FOR_RELATIONS, GroupOf, country, grouped
+from .partition import Grouping, Level, Partition
 
+_GOOD_PART, _NAMES_SHOWN = 0.25, 3
 BUILT_IN = (*FOR_ENTITIES, *FOR_RELATIONS)
 
 
@@ -34,21 +36,68 @@ class Rows(NamedTuple):
         cells = zip(*(groups.tolist() for groups in self.partition.groups_of(keys)), strict=True)
         return [tuple(names[group] for names, group in zip(self.labels, cell, strict=True)) for cell in cells]
 
-    def keys_of(self, rows: Sequence[Any]) -> Array:
-        """From anything with a subject, a relation and an object. NONE for a row with an unknown label."""
-        numbers = [{label: number for number, label in enumerate(labels)} for labels in self.labels]
-        groups = Triples._make(
-            np.array([number.get(getattr(row, name), NONE) for row in rows], np.int64)
-            for name, number in zip(FIELDS, numbers, strict=True)
-        )
-        return np.where(np.min(groups, axis=0, initial=0) == NONE, NONE, self.partition.key_of(groups))
+    def pooled(self, by: Level = ()) -> "Rows":
+        labels = tuple(own if name in by else [None] for name, own in zip(FIELDS, self.labels, strict=True))
+        return Rows(self.partition.pooled(by), labels)
+
+    def keys_of(self, rows: Sequence[Any], object_kind: str | None) -> Array:
+        """From anything with a subject, a relation and an object. NONE for a row with an unknown label.
+
+        A store may since have come to spell a name another way.
+        """
+        groups = []
+        for name, labels in zip(FIELDS, self.labels, strict=True):
+            numbers = {label and spaced(label): number for number, label in enumerate(labels)}
+            numbers |= {label: number for number, label in enumerate(labels)}
+            given = [getattr(row, name) for row in rows]
+            if name == "object" and object_kind:
+                known = set(filter(None, numbers))
+                given = [own and as_object(own, object_kind, known) for own in given]
+            groups.append(
+                np.array([numbers.get(own, numbers.get(own and spaced(own), NONE)) for own in given], np.int64)
+            )
+        return np.where(np.min(groups, axis=0, initial=0) == NONE, NONE, self.partition.key_of(Triples._make(groups)))
 
 
 def notes_on(focus: Focus, log: Log) -> list[str]:
-    known = {loosely(name) for name in (*log.entity_names, *log.relation_names)} if focus.own_groups else ()
+    """What a pattern leaves out, where its user may not expect that."""
+    notes, known = [], {loosely(name) for name in (*log.entity_names, *log.relation_names)} if focus.own_groups else ()
     if unknown := [name for name in focus.own_groups if loosely(name) not in known]:
-        return [f"Of the names in the groups, the events lack {len(unknown):,}, such as {unknown[0]!r}."]
-    return []
+        notes.append(f"Of the names in the groups, the events lack {len(unknown):,}, such as {unknown[0]!r}.")
+    patterns = dict.fromkeys((*focus.subject, *focus.object, *focus.involving))
+    names = _Names(log.entity_names, "entity", FOR_ENTITIES, focus, strict=False) if patterns else None
+    for pattern in patterns if names else ():
+        assert names
+        place = pattern.removeprefix("country:")
+        chosen, whole = names.matching([pattern]), names.matching([f"country:{place}"])
+        if _is_wild(pattern) or not any(country(log.entity_names[i]) for i in np.flatnonzero(whole).tolist()):
+            continue
+        if len(others := np.flatnonzero(whole & ~chosen)):
+            notes.append(
+                f"{pattern!r} is that one name, and leaves out {counted(len(others), 'other')} such as "
+                f"{_busiest(log, whole & ~chosen, None)[0]!r}. Write 'country:{place}' for them all."
+            )
+        elif partners := _busiest(log, np.array([not country(name) for name in log.entity_names]) & ~chosen, chosen):
+            notes.append(
+                f"{pattern!r} leaves out names that have no country in brackets, as people's do. Those that deal "
+                f"mostly with it include {', '.join(map(repr, partners))}. A file for --groups can add them."
+            )
+    return notes
+
+
+def _busiest(log: Log, among: Array, partners: Array | None) -> list[str]:
+    """The few with the most events. With `partners`, only those that have a good part of theirs with them."""
+    subject, _, object_ = log.triples
+    events = sum(np.bincount(end, minlength=log.entities) for end in (subject, object_))
+    if partners is not None:
+        shared = np.bincount(subject, partners[object_], log.entities) + np.bincount(
+            object_, partners[subject], log.entities
+        )
+        countries = {country(name) for name in log.entity_names}
+        is_country = np.array([in_words(name) in countries for name in log.entity_names])
+        events = shared * (shared >= _GOOD_PART * events) * ~is_country
+    events = np.asarray(events * among * (np.arange(log.entities) != MISSING))
+    return [log.entity_names[i] for i in np.argsort(-events, kind="stable")[:_NAMES_SHOWN].tolist() if events[i]]
 
 
 def rows_of(focus: Focus, log: Log, strict: bool = True) -> Rows:

@@ -1,160 +1,271 @@
-"""From a history to what can be said of a window: fitting the model, keeping it, and checking the window."""
+"""From events to what can be said of a window: placing it, fitting the models that it needs, and keeping them."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from attrs import evolve, frozen
 
 from ..base.arrays import Array
-from ..base.cores import one_blas_thread
-from ..data.cadence import RECENT_SNAPSHOTS
-from ..data.clock import Time
+from ..base.words import counted
+from ..data.clock import Clock, Time
 from ..data.events import EventTable
-from ..data.frames import FrameStyle
+from ..data.exposure import Calendar, Gap
 from ..data.log import Log
 from ..data.observed import NO_EARLIER_EVENTS
 from ..data.spans import Span, Window
 from ..errors import InputError
-from ..learning.fits import FitName, Fits, Progress, fit_kind
+from ..learning.fits import FitName, Fits, Progress, fit_kind, part_of, under
+from ..results.forecasts import Mention
 from ..results.naming import Namer
 from .config import OutlookConfig
 from .fitting import fit
-from .groups import BuiltInGroups
 from .model import Model
-from .partition import Partition
-from .predictors import LearnedPredictor, Predictor, SmoothedPredictor
-from .ranges import Estimates
-from .signals import EVENT_SIGNALS
+from .partition import Level, Partition
+from .past import Ledger, Past
+from .predictor import Fitted, Predictor
+from .ranges import HIGH, LOW, Estimates, spread_of
+from .scales import Scales
+from .signals import CELL_SIGNALS
+from .transitions import Transitions
+from .usual import PastWindows
 
-_KEPT_PREDICTORS = 2  # since each costs a pass over the log
+_FITTED_HERE = "candidates cells fitting groups mixing model network partition past ranges rates rhythms scales signals"
 _MODEL_SOURCES = [
-    Path(__file__).with_name(f"{name}.py")
-    for name in ("candidates", "fitting", "groups", "model", "partition", "past", "ranges", "signals", "transitions")
+    *(Path(__file__).with_name(f"{name}.py") for name in (*_FITTED_HERE.split(), "tallies", "transitions")),
+    *(Path(__file__).parents[1] / "data" / f"{name}.py" for name in ("cycles", "exposure", "grid", "log")),
 ]
+_NOTED_WINDOWS, _NOTED_DAYS = 12, 28  # a gap that is older than both is left out without a note
+_NO_SCATTER = 1e-4  # beside the level's
+
+
+class CellForecasts(NamedTuple):
+    """By cell."""
+
+    counts: Estimates
+    amounts: Estimates | None  # without their signs
+    signs: Array  # the net amount, over that
+    earlier: Array  # (cells, comparable past windows): the counts
+    scatter: Array  # of those, beside its level's
+
+    def take(self, cells: Array) -> "CellForecasts":
+        counts, amounts = self.counts.take(cells), self.amounts and self.amounts.take(cells)
+        return CellForecasts(counts, amounts, self.signs[cells], self.earlier[cells], self.scatter[cells])
+
+    @property
+    def usual_counts(self) -> Array:
+        return np.asarray(self.earlier.sum(axis=1) / max(1, self.earlier.shape[1]))
+
+    def amount_ranges(self) -> tuple[Array, Array]:
+        assert self.amounts
+        low, high = (self.amounts.quantile(level) for level in (LOW, HIGH))
+        shift = (1 - np.abs(self.signs)) * self.amounts.given_any
+        low, high = np.where(low > 0, low - shift, 0), np.where(high > 0, high - shift, 0)
+        low, high = np.minimum(low, high), np.maximum(low, high)
+        return np.where(self.signs < 0, -high, low), np.where(self.signs < 0, -low, high)
 
 
 @frozen(eq=False, slots=False)
 class Projection:
     """What can be said of one window."""
 
+    events: EventTable  # before it
     log: Log
-    make_predictor: Callable[[], Predictor]
-    origin: int  # the time from which it looks
-    length: int  # of the window, in whole steps of the log
-    notes: list[str]
     span: Span
-    window: Window
-    namer: Namer
-    style: FrameStyle
+    window: Window  # in the snapshots of `clock`
+    clock: Clock
+    scales: Scales
+    config: OutlookConfig
+    fitted: Callable[[Level], Fitted | None]
+    learned: bool
+
+    def mention(self, log: Log, row: int) -> Mention:
+        return Namer(self.clock, self.events.citations)(log.names_of(row), self.clock.from_seconds(int(log.exact[row])))
+
+    @cached_property
+    def positions(self) -> tuple[float, float]:
+        """The window's start and its end, on the log's grid."""
+        start, stop = self.log.grid.position(self.clock.first_second(np.array(self.window))).tolist()
+        return start, stop
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        now = max(self.log.steps, int(self.positions[0]))
+        until = max(math.ceil(self.positions[1]), now + int(self.scales.edges[-1])) + 1
+        return Calendar(self.log, now, until, self.config.holidays)
 
     @cached_property
     def predictor(self) -> Predictor:
-        return self.make_predictor()
+        recent = self.log.take(slice(-self.config.most_events, None))
+        past = Past(Ledger(recent, self.calendar, self.scales, self.config), np.array([self.calendar.now]))
+        return Predictor(past.move_to(self.calendar.now), self.fitted, *self.positions)
 
-    @property
-    def learned(self) -> bool:
-        return isinstance(self.predictor, LearnedPredictor)
+    @cached_property
+    def earlier(self) -> PastWindows:
+        return PastWindows.like(self.span, self.window, self.clock, self.log, self.calendar)
 
-    def estimate(self, partition: Partition, keys: Array) -> Estimates:
+    @cached_property
+    def notes(self) -> list[str]:
+        log, (start, stop) = self.log, self.positions
+        lately = start - max(_NOTED_WINDOWS * (stop - start), _NOTED_DAYS * (log.grid.steps_a_day or 1))
+        gaps = [gap for gap in self.calendar.gaps if gap.stop > lately]
+        inside = [gap for gap in gaps if gap.start < log.steps]
+        notes = [self._note_on(inside)] if inside else []
+        if len(inside) < len(gaps):
+            end = log.grid.clock.show(log.grid.clock.from_seconds(int(self.events.exact[-1])))
+            notes.append(
+                f"The events end at {end}, and about {gaps[-1].expected:,.0f} more were to be expected before the "
+                "window. That time is taken as not reported, and is left out."
+            )
+        if not self.learned:
+            notes.append(
+                "The log is too short to learn from. These are smoothed rates of past events, with no new ones "
+                "foreseen."
+            )
+        return notes
+
+    def _note_on(self, gaps: list[Gap]) -> str:
+        largest = max(gaps, key=lambda gap: gap.expected)
+        first, last = self.show_step(largest.start), self.show_step(largest.stop - 1)
+        others = f", with {counted(len(gaps) - 1, 'smaller gap')}" if len(gaps) > 1 else ""
+        return (
+            f"The log lacks about {largest.expected:,.0f} events for {first}{'' if first == last else f' to {last}'}. "
+            f"That time is taken as not reported, and is left out{others}."
+        )
+
+    def part(self, span: Span, window: Window, clock: Clock) -> "Projection":
+        """A part of its window, as seen from the same origin."""
+        part = evolve(self, span=span, window=window, clock=clock)
+        part.__dict__.update(calendar=self.calendar, predictor=self.predictor.for_window(*part.positions))
+        return part
+
+    def forecast(self, partition: Partition, keys: Array) -> CellForecasts:
         """For the sorted and distinct `keys`."""
-        return self.predictor.estimate(partition, keys, self.length)
+        figures, log = self.predictor.figures(partition, keys), self.log
+        of_counts, of_amounts, (below, above) = self.predictor.spreads(self.predictor.level_of(partition))
+        chance, earlier = figures.chance, self.earlier.counts(log, partition, keys)
+        events = figures.expected / np.maximum(chance, 1e-12)
+        scatter = self._own_scatter(earlier, earlier, of_counts, is_count=True)
+        spread = spread_of(of_counts, events, is_count=True) * scatter
+        counts = Estimates(chance, figures.expected, spread, (float(below), float(above)))
+        if log.amount is None:
+            return CellForecasts(counts, None, np.ones(len(keys)), earlier, scatter)
+        sums = self.earlier.counts(log, partition, keys, np.abs(log.amount))
+        spread = spread_of(of_amounts, events, is_count=False)
+        spread *= self._own_scatter(sums, earlier, of_amounts, is_count=False)
+        signs = figures.net / np.maximum(figures.gross, 1e-30)
+        return CellForecasts(counts, Estimates(chance, figures.gross, spread), signs, earlier, scatter)
+
+    def _own_scatter(self, values: Array, counts: Array, terms: Array, is_count: bool) -> Array:
+        """How many times its level's scatter each cell has shown from one comparable window to the next."""
+        factor, busy = np.ones(len(values)), np.flatnonzero((counts > 0).sum(axis=1) > 1)
+        worth = self.calendar.exposure_between(self.earlier.begins, self.earlier.ends) + 1e-9
+        values, counts = values[busy] / worth, counts[busy]
+        both = (counts[:, 1:] > 0) & (counts[:, :-1] > 0)
+        mean = (values[:, 1:] + values[:, :-1]) / 2 + 1e-30
+        events = (counts[:, 1:] + counts[:, :-1]) / 2
+        events = np.maximum(events, (counts.sum(axis=1) / (counts > 0).sum(axis=1))[:, None] / 2)
+        weights = both * self.config.scatter_fading ** np.arange(both.shape[1])
+        seen = (weights * np.abs(np.diff(values)) / np.sqrt(mean)).sum(axis=1) * math.sqrt(math.pi) / 2
+        usual = (weights * np.sqrt(spread_of(terms, events, is_count) * mean)).sum(axis=1)
+        evidence = weights.sum(axis=1) * (usual > 0)
+        ratio = (seen / np.maximum(usual, 1e-30)) ** 2 * self.config.scatter_gain + _NO_SCATTER
+        factor[busy] = ratio ** (evidence / (evidence + self.config.scatter_prior))
+        return factor
+
+    def show_step(self, step: int) -> int | str:
+        clock = self.log.grid.clock
+        return clock.show(clock.from_seconds(int(self.log.grid.start_of(step))))
 
 
 class Projector:
     def __init__(self, config: OutlookConfig, fits: Fits, on_progress: Progress | None) -> None:
-        EVENT_SIGNALS.require(config.without)
+        CELL_SIGNALS.require(config.without)
         self.config, self._fits, self._on_progress = config, fits, on_progress
-        self._model: tuple[FitName, Model] | None = None
-        self._predictors: dict[tuple[str, int, int], Predictor] = {}
+        self._models: dict[Level, tuple[FitName, Fitted]] = {}
+        self._ledger: tuple[str, Ledger] | None = None  # that they were fitted on
+        self._other: Projector | None = None
+        # Each costs a pass over the log, and a briefing asks many questions of two.
+        self._latest: deque[tuple[EventTable, Projection]] = deque(maxlen=2)
 
     def project(self, events: EventTable, span: Span, at: Time | None) -> Projection:
         clock, window = span.place(events, at)
-        past = events.earlier_than(clock.first_second(window.start)).grouped_by(clock.unit)
+        for earlier, projection in self._latest:
+            if earlier is events and (projection.span, projection.clock, projection.window) == (span, clock, window):
+                return projection
+        past = events.earlier_than(clock.first_second(window.start))
         if not past.counts.any():
             raise InputError(NO_EARLIER_EVENTS)
-        log, notes = Log.of(past), []
-        length = _whole_steps(log, window)
-        # After a longer silence than the log has lately had, its events have more likely not been collected.
-        last, pause = int(log.reported[-1]), int(np.diff(log.reported[-RECENT_SNAPSHOTS:]).max(initial=1))
-        origin = log.cadence.at_or_after(min(window.start, last + pause))
-        if origin < window.start:
-            notes.append(
-                f"The events end at {clock.show(last)}, well before the window. These figures are as if it "
-                "came right after them, so they make too much of the latest events."
-            )
-        if not self._steps_to_fit(log):
-            notes.append(
-                f"The log is too short to learn from, which takes about {self.config.least_events} events at "
-                f"{self.config.least_snapshots} times. These are smoothed rates of past events, with no new ones "
-                "foreseen."
-            )
-        predictor = partial(self._predictor, log, log, origin)
-        return Projection(
-            log, predictor, origin, length, notes, span, window, Namer(clock, past.citations), past.frame_style
-        )
+        log = Log.of(past)
+        steps = self._steps_to_fit(log)
+        scales = Scales.of(log.between(None, steps or None), self.config)
+        fitted = partial(self._fitted, log, steps, scales)
+        projection = Projection(past, log, span, window, clock, scales, self.config, fitted, steps > 0)
+        _check_window(projection)
+        self._latest.append((events, projection))
+        return projection
 
-    def previous(self, projection: Projection) -> Projection | None:
-        """The window before, as the same model sees it from its start. None if the log does not reach that far."""
-        origin = projection.origin - projection.length
-        log = projection.log.between(None, origin)
-        if not len(log.time) or (self._model and origin <= self._model[1].start):
-            return None
-        return evolve(
-            projection, log=log, make_predictor=partial(self._predictor, projection.log, log, origin), origin=origin
-        )
-
-    def _predictor(self, whole: Log, log: Log, origin: int) -> Predictor:
-        if (key := (log.clock.unit, whole.observed, origin)) not in self._predictors:
-            if len(self._predictors) == _KEPT_PREDICTORS:
-                self._predictors.clear()
-            if steps := self._steps_to_fit(whole):
-                model, countries = self._fitted(whole, steps), BuiltInGroups(log).countries
-                self._predictors[key] = LearnedPredictor(model, log, origin, countries.group_of, self.config)
-            else:
-                self._predictors[key] = SmoothedPredictor(log, origin)
-        return self._predictors[key]
+    def with_holidays(self, place: str | None) -> "Projector":
+        if place is None:
+            return self
+        if not self._other or self._other.config.holidays != place:
+            self._other = Projector(evolve(self.config, holidays=place), self._fits, self._on_progress)
+        return self._other
 
     def _steps_to_fit(self, log: Log) -> int:
         """The latest of a fixed ladder of sizes, or 0 for a log that is too short.
 
         So a model depends on the events alone, and most weeks need no new one.
         """
-        config, bulk = self.config, log.starts[1:] * (log.reported - log.reported[0] + 1.0)
+        config, bulk = self.config, log.starts[1:] * np.arange(1.0, log.steps + 1)
         rung = config.refit_growth ** math.floor(math.log(bulk[-1], config.refit_growth))
         steps = min(log.steps, int(bulk.searchsorted(rung)) + 1)
-        return steps if steps >= config.least_snapshots and log.starts[steps] >= config.least_events else 0
+        busy_steps = int(np.count_nonzero(np.diff(log.starts[: steps + 1])))
+        enough = log.starts[steps] >= config.least_events or busy_steps >= 3 * config.least_steps
+        return steps if enough and busy_steps >= config.least_steps else 0
 
-    def _fitted(self, log: Log, steps: int) -> Model:
-        name = FitName.of(fit_kind("outlook", _MODEL_SOURCES, self.config.shaping_the_fit()), log, steps)
-        if self._model and self._model[0] == name:
-            return self._model[1]
+    def _fitted(self, log: Log, steps: int, scales: Scales, level: Level) -> Fitted | None:
+        if not steps:
+            return None
+        family = "outlook" + "".join(name[0] for name in level)
+        name = FitName.of(fit_kind(family, _MODEL_SOURCES, self.config.shaping_the_fit()), log, steps)
+        if level in self._models and self._models[level][0] == name:
+            return self._models[level][1]
         if state := self._fits.find(name.kind, log, range(steps, steps + 1)):
-            model = Model.from_state(state)
+            rules = part_of(state, "rules")
+            fitted = Model.from_state(state), Transitions(**rules) if rules else None
         else:
-            early = log.first_steps(steps)
-            with one_blas_thread():
-                model = fit(early, BuiltInGroups(early), self.config, self._on_progress)
-            self._fits.keep(name.kind, log, steps, model.to_state())
-        self._model = name, model
-        return model
+            if not self._ledger or self._ledger[0] != name.digest:
+                early = log.first_steps(steps)
+                calendar = Calendar(early, steps, steps, self.config.holidays)
+                self._ledger = (
+                    name.digest,
+                    Ledger(early.take(slice(-self.config.most_events, None)), calendar, scales, self.config),
+                )
+            model, transitions = fitted = fit(self._ledger[1], level, self._on_progress)
+            self._fits.keep(
+                name.kind, log, steps, model.to_state() | under("rules", transitions._asdict() if transitions else {})
+            )
+        self._models[level] = name, fitted
+        return fitted
 
 
-def _whole_steps(log: Log, window: Window) -> int:
-    """The window's length, counting only the times at which this log can have events."""
-    cadence, show, last = log.cadence, log.clock.show, int(log.time[-1])
-    length = cadence.at_or_after(window.stop) - cadence.at_or_after(window.start)
-    if not length:
+def _check_window(projection: Projection) -> None:
+    log, (start, stop), window, show = projection.log, projection.positions, projection.window, projection.clock.show
+    if stop == start:
+        last, following = projection.show_step(log.steps - 1), projection.show_step(log.steps)
         raise InputError(
             f"The window from {show(window.start)} to {show(window.stop - 1)} falls between this log's times, which "
-            f"step like {show(log.end - cadence.interval)}, {show(log.end)}. Choose a longer --within."
+            f"step like {last}, {following}. Choose a longer --within."
         )
-    if length > log.span or window.start - last > log.span:
+    if stop - start > log.steps or start - log.steps >= log.steps:
+        first, last = (show(projection.clock.from_seconds(int(exact))) for exact in projection.events.exact[[0, -1]])
         raise InputError(
-            f"The log runs only from {show(log.time[0])} to {show(last)}, which says too little about a window from "
+            f"The log runs only from {first} to {last}, which says too little about a window from "
             f"{show(window.start)} to {show(window.stop - 1)}. A window may be no longer than the log, and no further "
             "from it than that. Choose a shorter --within or an earlier --at, or add history."
         )
-    return length

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..base.arrays import NONE, Array, chunks, largest, ranges_of, starts_of_runs, unordered_pairs
 from ..data.links import SIDES, link_count, link_of, relation_of, side_of
-from ..data.log import Log
+from ..data.log import MISSING, Log
 from .config import OutlookConfig
 from .partition import Grouping
-from .past import Scale, Scales
+from .scales import Scale, Scales
 
 SOON, LATER = range(2)  # measured over a short and a long window
 _WINDOWS = (Scale.FAST, Scale.SLOW)  # as half-lives
@@ -29,6 +29,9 @@ class Transitions(NamedTuple):
 
 def transitions_before(log: Log, scales: Scales, origins: Array, config: OutlookConfig) -> Iterator[Transitions]:
     """For each of the rising `origins`, from the events before it alone."""
+    log = log.take(
+        np.flatnonzero((log.triples.subject != MISSING) & (log.triples.object != MISSING))[-config.rule_events :]
+    )
     relations = largest(np.bincount(log.triples.relation), config.rule_relations)
     count = len(relations)
     slots = Transitions(relations, np.zeros(0)).slots(log.relations)

@@ -16,11 +16,11 @@ from ..data.clock import WITHIN_A_DAY, Clock, Unit
 from ..data.fields import COLUMNS
 from ..data.intake import Fault
 from ..errors import InputError
-from .cells import Cells, Column, Values
 from .delimited import TextFile, open_delimited
 from .recognise import by_numbers
 from .rows import Dialect, Events, build_events
 from .table import ReadOptions, select_cells
+from .text_table import Cells, Column, Values
 from .times import TimeColumn, TimeOptions, parse_times
 
 TRAIN, TEST = "train.txt", "test.txt"

@@ -9,7 +9,7 @@ from ..data.fields import COLUMNS, MEASURES, ROLES
 from ..errors import InputError
 from . import headers
 from .amounts import has_currency, is_figure
-from .cells import HEAD, Row
+from .text_table import HEAD, Row
 from .times import NO_TIME, is_date, is_time
 
 Chosen = dict[str, int | None]  # columns by role

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from attrs import frozen
 
 from ..errors import InputError
-from .cells import Batch, Row, RowSheet
 from .rows import refuse_many_rows
+from .text_table import Batch, Row, RowSheet
 from .times import is_date
 
 if TYPE_CHECKING:

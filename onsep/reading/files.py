@@ -22,6 +22,7 @@ _ABOUT = re.compile(r"read.?me|licen[cs]e|codebook|terms|citation", re.IGNORECAS
 
 
 EXAMPLE = Path(__file__).with_name("example.csv")
+_SHOP = EXAMPLE.with_name("example-shop.csv")  # which is read by that name, without its suffix
 
 
 def edge_list(names: Iterable[str]) -> str | None:
@@ -71,7 +72,7 @@ def read_source(source: Any, options: ReadOptions) -> Events:
         return read_table(source, "the data frame", options)
     with explaining_errors(str(source), options.encoding):
         if source.suffix.lower() != ".zip" or source.is_dir():
-            return _read_path(source, str(source), options)
+            return _read_path(source, _SHOP.stem if source == _SHOP else str(source), options)
         with TemporaryDirectory() as scratch:
             return _read_path(*unpack(source, Path(scratch)), options)
 
@@ -93,6 +94,8 @@ def _read_path(path: Path, name: str, options: ReadOptions) -> Events:
 def locate(path: Path) -> Path:
     if path.exists():
         return path
+    if str(path) == _SHOP.stem:
+        return _SHOP
     if (name := str(path).upper()) not in checksums():
         raise InputError(f"There is no file or folder {path}. Check the path.")
     if not all((folder_of(name) / file).exists() for file in checksums()[name]):

@@ -11,8 +11,8 @@ from attrs import frozen
 from ..data.cameo import ROOT_DIGITS, Codes, cameo_words
 from ..data.fields import ROLES
 from . import headers
-from .cells import Column, Row, Values
 from .rows import Dialect
+from .text_table import Column, Row, Values
 
 _GDELT_DAILY = "20130401"  # everything earlier was added in one go, so its DATEADDED says nothing
 _DAYS_A_MONTH = 31

@@ -11,7 +11,6 @@ from ..data.dates import NUMBER, YEARS
 from ..data.fields import COLUMNS, ROLES
 from ..errors import InputError
 from . import headers
-from .cells import Row
 from .choosing import ColumnChoice, choice_error, choose
 from .delimited import COMMENT
 from .layout import (
@@ -26,6 +25,7 @@ from .layout import (
     width_of,
 )
 from .rows import Dialect
+from .text_table import Row
 from .times import NO_TIME, is_date, is_time
 
 Named = Mapping[str, str]  # the user's column for each role: a name, a number from 1, or nothing

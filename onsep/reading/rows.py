@@ -23,8 +23,8 @@ from ..data.merging import latest_of_each_id, merge
 from ..data.names import id_stem, text_of, tidy, whole_ids
 from ..errors import InputError
 from .amounts import parse_amounts, parse_counts
-from .cells import Cells, Column, Values
 from .strays import FEW_STRAYS
+from .text_table import Cells, Column, Values
 from .times import TimeColumn, TimeOptions, parse_times, with_times_of_day
 
 MAX_NAME = 1000

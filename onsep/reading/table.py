@@ -17,13 +17,13 @@ from ..data.intake import Fault, Reading
 from ..data.names import id_stem, whole_ids
 from ..errors import InputError
 from . import headers
-from .cells import Cells, Column, Sheet
 from .choosing import ColumnChoice, unused_measures
 from .delimited import TextFile, open_delimited, refuse_large
 from .layout import Layout
 from .recognise import Named, find_column, find_layout
 from .rows import OF_DAY, SOURCES, Events, build_events
 from .strays import first_plausible
+from .text_table import Cells, Column, Sheet
 from .times import TimeColumn, TimeOptions, parse_times
 
 _PARQUET = (".parquet", ".pq")

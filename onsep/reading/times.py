@@ -37,7 +37,7 @@ from ..data.dates import (
 from ..data.events import TEXT_TYPE
 from ..data.intake import Fault
 from ..errors import InputError
-from .cells import Values
+from .text_table import Values
 
 NO_TIME = frozenset(("", "na", "n/a", "nan", "nat", "null", "none", "unknown", "-", "?", "####", "####-##-##"))
 _SPREADSHEET_DAYS = range(20_001, 60_000)  # 1954 to 2064

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from ..data.dates import find_zone
 from ..errors import InputError
-from .cells import HEAD, Column, Row, Selection, Values
 from .delimited import TextFile
 from .rows import refuse_many_rows
+from .text_table import HEAD, Column, Row, Selection, Values
 
 _ZONED = "timestamp with time zone"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from ..errors import InputError
-from .cells import Batch, RowSheet
+from .text_table import Batch, RowSheet
 
 
 def open_workbook(path: Path, name: str) -> list[RowSheet]:

@@ -6,8 +6,8 @@ from itertools import islice
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
 from ..errors import InputError
-from .cells import HEAD, Batch, RowSheet
 from .delimited import TextFile
+from .text_table import HEAD, Batch, RowSheet
 
 _EVENTS_AT_ONCE = 4096
 

@@ -54,6 +54,13 @@ class Store:
         with opened(self.path) as contents:
             return contents.catalogue.log.read(contents.pieces, []) if contents.catalogue.log else contents.log()
 
+    def last_time(self) -> int:
+        """The exact time of its latest row."""
+        with opened(self.path) as contents:
+            if not contents.catalogue.log:
+                raise InputError(f"The store {self.path} is empty. Add events with `onsep observe`.")
+            return contents.catalogue.log.pages[-1].last
+
     def batches(self) -> list[Batch]:
         with opened(self.path) as contents:
             return contents.catalogue.batches

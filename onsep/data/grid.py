@@ -1,0 +1,86 @@
+"""The steps in which the outlook counts a log's time. They follow from its times alone, never from a question."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base.arrays import Array
+from .cadence import Cadence
+from .clock import SECONDS_IN, Clock, Unit
+from .dates import SECONDS_A_DAY
+from .events import EventTable
+
+_RECENT_ROWS = 100_000  # that say how exact the times are
+_ON_THE_DOT = 0.9  # the share of them that must have no time of day, or no day, for the log to have none
+_FEWEST_STEPS, _MOST_STEPS = 240, 200_000
+_MOST_NUMBERED_STEPS = 20_000
+_ROUND_SIZES = (10, 60, 600, 3600, *(SECONDS_A_DAY * 10**power for power in range(14)))  # as if numbers were seconds
+_SHORT_STEPS = ((Unit.HOUR, 1), (Unit.MINUTE, 10), (Unit.MINUTE, 1), (Unit.SECOND, 10), (Unit.SECOND, 1))
+
+
+class Grid(NamedTuple):
+    clock: Clock
+    size: int  # of a step, in the clock's snapshots
+    first: int  # the snapshot at which step 0 starts
+    points: bool  # whether events fall only at the starts of steps, as dates do
+
+    @classmethod
+    def of(cls, events: EventTable) -> "Grid":
+        exact, recent = events.exact, events.exact[-_RECENT_ROWS:]
+        span, own = int(exact[-1] - exact[0]) + 1, events.clock
+        if own.unit is Unit.NUMBER:
+            grid = cls._by_cadence(own, exact)
+            if span <= grid.size * _MOST_NUMBERED_STEPS:
+                return grid
+            return cls._even(
+                own, next(size for size in _ROUND_SIZES if span <= size * _MOST_NUMBERED_STEPS // 4), exact
+            )
+        days, months = own.by(Unit.DAY), own.by(Unit.MONTH)
+        is_rough = events.rough is not None and events.rough[-_RECENT_ROWS:].mean() > 1 - _ON_THE_DOT
+        if is_rough and own.unit in (Unit.WEEK, Unit.MONTH):
+            return cls._even(own, 1, exact)._replace(points=True)
+        if (recent % SECONDS_A_DAY == 0).mean() >= _ON_THE_DOT or (is_rough and own.unit is Unit.DAY):
+            monthly = (
+                span > SECONDS_A_DAY
+                and (months.first_second(months.from_seconds(recent)) == recent).mean() >= _ON_THE_DOT
+            )
+            return cls._by_cadence(months if monthly or span > _MOST_STEPS * SECONDS_A_DAY else days, exact)
+        if span > _MOST_STEPS * SECONDS_IN[Unit.HOUR]:
+            return cls._even(days if span <= _MOST_STEPS * SECONDS_A_DAY else months, 1, exact)
+        unit, size = next(
+            (step for step in _SHORT_STEPS if span >= _FEWEST_STEPS * SECONDS_IN[step[0]] * step[1]), _SHORT_STEPS[-1]
+        )
+        return cls._even(own.by(unit), size, exact)
+
+    @classmethod
+    def of_snapshots(cls, events: EventTable) -> "Grid":
+        return cls(events.clock, 1, int(events.time[0]), points=True)
+
+    @classmethod
+    def _by_cadence(cls, clock: Clock, exact: Array) -> "Grid":
+        cadence = Cadence.of_events(clock.from_seconds(exact))
+        first = cadence.after(clock.from_seconds(int(exact[0]))) - cadence.interval
+        return cls(clock, cadence.interval, first, points=True)
+
+    @classmethod
+    def _even(cls, clock: Clock, size: int, exact: Array) -> "Grid":
+        return cls(clock, size, clock.from_seconds(int(exact[0])) // size * size, points=False)
+
+    @property
+    def steps_a_day(self) -> float | None:
+        """None for numbers, unless there are so many that they seem to be seconds."""
+        if self.clock.unit is Unit.NUMBER:
+            return None if self.points else SECONDS_A_DAY / self.size
+        return SECONDS_A_DAY / (self.size * SECONDS_IN.get(self.clock.unit, 365.25 / 12 * SECONDS_A_DAY))
+
+    def step_of(self, exact: Array) -> Array:
+        return np.asarray((self.clock.from_seconds(exact) - self.first) // self.size)
+
+    def start_of(self, step: Array | int) -> Array:
+        return np.asarray(self.clock.first_second(np.asarray(self.first + step * self.size)))
+
+    def position(self, exact: Array | int) -> Array:
+        """How many steps lie before an exact time. It has a fraction only where events fall within steps."""
+        step = self.step_of(np.asarray(exact))
+        start, stop = self.start_of(step), self.start_of(step + 1)
+        return np.asarray(step + ((exact > start) if self.points else (exact - start) / (stop - start)), np.float64)

@@ -1,0 +1,290 @@
+"""The hazard, count and amount of any cells in a window, from the models of the levels that they belong to.
+
+A group adds up its members at its own level. No cell gets less than a likely single event in it, and none gets more
+than a wider cell does. So across all questions, a wider group never has a lower chance or count.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base.arrays import NONE, Array, distinct, places
+from ..data.fields import FIELDS
+from ..data.log import Triples
+from .candidates import find_candidates
+from .cells import Cells
+from .groups import countries_of
+from .model import Model, Rates, Readings
+from .partition import Level, Partition, levels_within
+from .past import Past
+from .ranges import Spreads, chance_of
+from .scales import Scale
+from .shifts import following_shifts
+from .signals import RELATED, Context
+from .transitions import Transitions
+
+Fitted = tuple[Model, Transitions | None]
+_CELLS_AT_ONCE = 2**15  # which bounds memory
+_NEW_CELL_SCALES = [Scale.MIDDLE, Scale.SLOW]
+
+
+class Figures(NamedTuple):
+    """By cell, for one window."""
+
+    hazard: Array
+    expected: Array
+    gross: Array  # the amount without its signs
+    net: Array
+
+    @classmethod
+    def zeros(cls, size: int) -> "Figures":
+        return cls._make(np.zeros(size) for _ in cls._fields)
+
+    def take(self, rows: Array) -> "Figures":
+        return Figures._make(column[rows] for column in self)
+
+    @property
+    def chance(self) -> Array:
+        return np.minimum(chance_of(self.hazard), self.expected)
+
+    def bounded(self, other: "Figures", bound: Callable[[Array, Array], Array]) -> "Figures":
+        """The amounts move with the count."""
+        count = bound(self.expected, other.expected)
+        change = count / np.maximum(self.expected, 1e-30)
+        gross, net = (
+            np.where(self.expected > 0, own * change, theirs * (count > 0))
+            for own, theirs in zip(self[2:], other[2:], strict=True)
+        )
+        return Figures(bound(self.hazard, other.hazard), count, gross, net)
+
+
+class _Rated(NamedTuple):
+    cells: Cells
+    rates: Rates
+    signs: Array  # the net amount, over the gross
+
+
+class Predictor:
+    """One window, from `start` to `stop` on the log's grid."""
+
+    def __init__(self, past: Past, fitted: Callable[[Level], Fitted | None], start: float, stop: float) -> None:
+        self.past, self._fitted, self._window = past, fitted, (start, stop)
+        self.finest = past.ledger.finest
+        self._known: dict[Level, tuple[Array, Figures]] = {}  # which of a level's cells are done, and their figures
+
+    @cached_property
+    def likely_keys(self) -> Array:
+        """Of the single events that are worth a close look."""
+        fitted = self._fitted(self.finest)
+        return find_candidates(self.past, fitted and fitted[1]).keys
+
+    @cached_property
+    def likely_events(self) -> Triples:
+        return self.triples_of(self.finest, self.likely_keys)
+
+    def triples_of(self, level: Level, keys: Array | None = None) -> Triples:
+        """Of these cells of a level, or of all that are known. A field that never varies has its one name."""
+        series = self.past.tallies(level).series
+        triples = series.partition.groups_of(series.keys if keys is None else keys)
+        constant = (
+            0 if name in self.finest else column[0] for name, column in zip(FIELDS, self.past.log.triples, strict=True)
+        )
+        return Triples._make(column + name for column, name in zip(triples, constant, strict=True))
+
+    def level_of(self, partition: Partition) -> Level:
+        return tuple(name for name in partition.level if name in self.finest)
+
+    def for_window(self, start: float, stop: float) -> "Predictor":
+        """For a part of this window, at little cost."""
+        other = Predictor(self.past, self._fitted, start, stop)
+        other.likely_keys, other._likely_rates = self.likely_keys, self._likely_rates
+        return other
+
+    def spreads(self, level: Level) -> Spreads:
+        """For a window of this length, with no axis of horizons."""
+        fitted, edges = self._fitted(level), self.past.scales.edges
+        spreads = fitted[0].spreads if fitted else Spreads.usual(len(edges) - 1)
+        length = np.log(self._window[1] - self._window[0])
+        return Spreads._make(
+            np.array([np.interp(length, np.log(edges[1:]), term) for term in own.T]) for own in spreads
+        )
+
+    def figures(self, partition: Partition, keys: Array) -> Figures:
+        """For the sorted and distinct `keys`."""
+        level = self.level_of(partition)
+        own, is_final = self._added_up(partition, keys, level)
+        if len(rows := np.flatnonzero(~is_final)):
+            bound = self._within_wider if partition.involved is None else self._between_sides
+            for column, values in zip(own, bound(own.take(rows), partition, keys[rows], level), strict=True):
+                column[rows] = values
+        return own
+
+    def _within_wider(self, found: Figures, partition: Partition, keys: Array, level: Level) -> Figures:
+        for wider_level in levels_within(level)[1:]:
+            wider, wider_keys = partition.widened(wider_level, keys)
+            wider_keys, place = np.unique(wider_keys, return_inverse=True)
+            found = found.bounded(self._added_up(wider, wider_keys, wider_level)[0].take(place), np.minimum)
+        return found
+
+    def _between_sides(self, found: Figures, partition: Partition, keys: Array, level: Level) -> Figures:
+        """Events that involve some entities: no fewer than with those at one end, and no more than with any."""
+        assert partition.involved is not None
+        subject, relation, object_ = partition.groupings
+        for ends in ((subject.only(partition.involved), object_), (subject, object_.only(partition.involved))):
+            found = found.bounded(self.figures(Partition(ends[0], relation, ends[1]), keys), np.maximum)
+        if "relation" in level:
+            wider, wider_keys = partition.widened(("subject", "object"), keys)
+            wider_keys, place = np.unique(wider_keys, return_inverse=True)
+            found = found.bounded(self.figures(wider, wider_keys).take(place), np.minimum)
+        return found.bounded(self.figures(Partition(subject, relation, object_), keys), np.minimum)
+
+    def calendar_effect(self, partition: Partition, keys: Array, earlier: list[tuple[float, float]]) -> Array:
+        """How many times as much the window is worth to each cell as the `earlier` ones were on average."""
+        level = self.level_of(partition)
+        members = np.flatnonzero((cell := places(keys, partition.keys(self.triples_of(level)))) != NONE)
+        cells = self._cells(level, self.past.tallies(level).series.keys[members])
+        weight = cells.own.counts[Scale.SLOWER] + 1e-9
+        now, *before = (
+            np.bincount(cell[members], weight * cells.within(*window).sum(axis=1), len(keys))
+            + 1e-12 * self.past.calendar.exposure_between(*window, reported=False)
+            for window in (self._window, *earlier)
+        )
+        return np.asarray(now / np.maximum(np.mean(before, axis=0), 1e-300))
+
+    def raised_by_others(self, partition: Partition, keys: Array) -> Array:
+        """How much of each cell's count is owed to other events of its likely members' entities."""
+        members = np.flatnonzero((cell := places(keys, partition.keys(self.likely_events))) != NONE)
+        alone = self._in_window(self._rated(self.finest, self.likely_keys[members], RELATED))
+        return np.bincount(cell[members], np.maximum(self._likely.expected[members] - alone.expected, 0), len(keys))
+
+    @cached_property
+    def _likely_rates(self) -> list[_Rated]:
+        """Of all at once, so that no question can change their rounding."""
+        return list(self._rated(self.finest, self.likely_keys))
+
+    @cached_property
+    def _likely(self) -> Figures:
+        return self._in_window(self._likely_rates)
+
+    def _added_up(self, partition: Partition, keys: Array, level: Level) -> tuple[Figures, Array]:
+        """Each cell from its members at `level`, and whether that is final, as it is for a likely single event."""
+        series, config = self.past.tallies(level).series, self.past.config
+        weights = [
+            np.ones(len(own.group_of)) if name in level else None
+            for name, own in zip(FIELDS, partition.groupings, strict=True)
+        ]
+        size = partition.products(keys, weights)
+        if partition.involved is not None and not {"subject", "object"} <= set(level):
+            size = Partition(*partition.groupings).products(keys, weights)
+        likely_cell = places(keys, partition.keys(self.likely_events))
+        likely = np.flatnonzero(likely_cell != NONE)
+        if level == self.finest and (size == 1).all() and len(likely) == len(keys):
+            return self._likely.take(likely[np.argsort(likely_cell[likely])]), size == 1
+
+        known = np.flatnonzero((known_cell := places(keys, partition.keys(self.triples_of(level)))) != NONE)
+        holders = series.partition.keys(self.likely_events.take(likely))
+        members = distinct(np.concatenate([series.keys[known], holders]))
+        known_at, holder_at = members.searchsorted(series.keys[known]), members.searchsorted(holders)
+        cell, floors, own = np.zeros(len(members), np.int64), Figures.zeros(len(members)), Figures.zeros(len(members))
+        cell[known_at], cell[holder_at] = known_cell[known], likely_cell[likely]
+        for floor, values in zip(floors, self._likely.take(likely), strict=True):
+            (np.maximum if floor is not floors.net else np.add).at(floor, holder_at, values)
+        modelled = np.ones(len(known), np.bool_) if level != self.finest else floors.expected[known_at] == 0
+        for column, values in zip(own, self._of_known(level, known[modelled]), strict=True):
+            column[known_at[modelled]] = values
+        own = own.bounded(floors, np.maximum)
+
+        sums = Figures._make(np.bincount(cell, column, len(keys)) for column in own)
+        strongest, has_member = np.zeros(len(keys)), np.bincount(cell, minlength=len(keys)) > 0
+        np.maximum.at(strongest, cell, own.hazard)
+        new = np.zeros(len(keys))
+        if not (has_member & (size == 1)).all():
+            nearby, anywhere = self._new_cells(partition, keys, level, known, known_cell[known])
+            new = nearby * (1 - 1 / np.maximum(size, 1)) + anywhere * ~(has_member & (size == 1))
+        # Events come in bursts, so further members add less to a group's hazard than independent ones would.
+        others = np.maximum(sums.hazard - strongest, 0) + config.new_hazard * new
+        hazard = strongest + config.group_scale * np.log1p(config.group_hazard * others / config.group_scale)
+        hazard = np.maximum(hazard, strongest + config.least_group_hazard * others)
+        whole = self.past.whole()
+        each = [
+            column[-1, 0] / whole.counts[Scale.SLOWEST, 0] if len(column) else 0 for column in (whole.gross, whole.net)
+        ]
+        gross, net = (
+            column + new * (column + usual) / (sums.expected + 1) for column, usual in zip(sums[2:], each, strict=True)
+        )
+        is_likely = np.bincount(likely_cell[likely], minlength=len(keys)) > 0
+        return Figures(hazard, sums.expected + new, gross, net), (size == 1) & is_likely & (level == self.finest)
+
+    def _new_cells(
+        self, partition: Partition, keys: Array, level: Level, members: Array, cell: Array
+    ) -> tuple[Array, Array]:
+        """The events of cells that have had none: those near where others were new, and those anywhere by chance."""
+        past, (start, stop) = self.past, self._window
+        series, elapsed = past.tallies(level).series, past.calendar.elapsed
+        ages = elapsed[past.origin] - elapsed[series.step]
+        fading = sum(
+            np.exp2(-np.minimum(ages / past.scales.half_lives[s], 60)) / max(past.behind[s], 1e-9)
+            for s in _NEW_CELL_SCALES
+        )
+        fading = np.asarray(fading) / len(_NEW_CELL_SCALES) * (series.step > past.scales.half_lives[Scale.MIDDLE])
+        # A row of a cell that was so many steps old would have been new to a window that had run for that long.
+        first = series.step[series.firsts]
+        remaining = past.calendar.exposure_between(
+            np.minimum(start + series.step - first[series.cell], stop), stop, reported=False
+        )
+        new = np.bincount(series.cell, series.count * fading * remaining, len(series.keys)) * past.config.new_share
+        shares = []
+        for name, own, column in zip(FIELDS, partition.groupings, past.log.triples, strict=True):
+            share = np.zeros(len(own.group_of))
+            share[column[0]] = name not in self.finest
+            if name in level:
+                tallies = past.tallies((name,))
+                counts = tallies.counts(np.arange(len(tallies.series.keys)), [Scale.SLOWER])[0]
+                share[getattr(self.triples_of((name,)), name)] = counts / counts.sum()
+            shares.append(share if name in level or name not in self.finest else None)
+        anywhere = past.config.chance_share * new.sum() * partition.products(keys, shares) * (len(level) > 1)
+        return np.bincount(cell, new[members], len(keys)), anywhere
+
+    def _of_known(self, level: Level, cells: Array) -> Figures:
+        keys = self.past.tallies(level).series.keys
+        done, figures = self._known.setdefault(level, (np.zeros(len(keys), np.bool_), Figures.zeros(len(keys))))
+        if len(wanted := cells[~done[cells]]):
+            for column, values in zip(figures, self._in_window(self._rated(level, keys[wanted])), strict=True):
+                column[wanted] = values
+            done[wanted] = True
+        return figures.take(cells)
+
+    def _cells(self, level: Level, keys: Array) -> Cells:
+        fitted = self._fitted(level)
+        return Cells(self.past, level, keys, fitted[0].shrinkages if fitted else {})
+
+    def _rated(self, level: Level, keys: Array, without: tuple[str, ...] = ()) -> Iterator[_Rated]:
+        past, fitted, whole = self.past, self._fitted(level), self.past.whole()
+        context = Context(fitted[1], self._countries) if fitted and fitted[1] else None
+        for start in range(0, len(keys), _CELLS_AT_ONCE):
+            cells = self._cells(level, keys[start : start + _CELLS_AT_ONCE])
+            readings = Readings.of(cells, context, (*past.config.without, *without))
+            rates = (fitted[0] if fitted else Model.unlearned(readings))(readings, past.config, past.scales.unit)
+            rates, signs = following_shifts(cells, rates), np.zeros(len(cells))
+            if rates.amounts is not None:  # a trace of the whole log's settles those of a cell that has had none
+                trace = 1e-3 / whole.counts[Scale.SLOWEST]
+                signs = (cells.own.net[0] + trace * whole.net[0]) / (
+                    cells.own.gross[-1] + trace * whole.gross[-1] + 1e-30
+                )
+            yield _Rated(cells, rates, signs)
+
+    def _in_window(self, rated: Iterable[_Rated]) -> Figures:
+        parts = [Figures.zeros(0)]
+        for cells, rates, signs in rated:
+            exposure = cells.within(*self._window)
+            hazard, count, gross = (
+                np.zeros(len(cells)) if rate is None else (rate * exposure).sum(axis=1) for rate in rates
+            )
+            parts.append(Figures(hazard, count, gross, gross * signs))
+        return Figures._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    @cached_property
+    def _countries(self) -> Array:
+        return countries_of(self.past.log)

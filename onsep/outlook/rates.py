@@ -1,0 +1,109 @@
+"""Plain estimates of a cell's rate and of its events' size. A level's mix weighs them."""
+
+import numpy as np
+
+from ..base.arrays import Array
+from .cells import Cells
+from .scales import Scale
+from .tallies import AMOUNT_SCALES, DAY_SCALES
+
+_EVIDENCE_BOUNDS = (0, 1.3, 4, 14, 40)  # days with events, which part the classes that each get their own mix
+CLASSES = len(_EVIDENCE_BOUNDS) + 1
+_YOUNG_SCALES = [Scale.FAST, Scale.SLOW, Scale.SLOWEST]
+_LEVEL_PAIRS = [(Scale.FASTEST, Scale.SLOW), (Scale.FAST, Scale.SLOWER), (Scale.MIDDLE, Scale.SLOWEST)]
+_SHARE_PAIRS = [(Scale.FASTEST, Scale.MIDDLE), (Scale.FAST, Scale.MIDDLE), (Scale.MIDDLE, Scale.SLOWER)]
+_LAGS = 4  # turns
+_STEEPEST_TREND = 2
+_DISCOUNT = 0.6  # days that a cell's record loses to luck
+_TRACE = np.float32(1e-12)
+
+
+def rates_of(cells: Cells) -> Array:
+    """(cells, estimates), in events for each unit of the cell's own exposure."""
+    past, own, behind = cells.past, cells.own, cells.behind + _TRACE
+    # Where a cell's own rhythm leaves little exposure at one half-life, the slowest fills in.
+    slowest, stock = (
+        own.counts[Scale.SLOWEST] / behind[Scale.SLOWEST],
+        np.float32(0.05) * past.behind[:, None].astype(np.float32),
+    )
+    plain = (own.counts + stock * slowest) / (behind + stock + _TRACE)
+    half_lives = past.scales.half_lives[_YOUNG_SCALES, None].astype(np.float32)
+    own_life, whole_life = (1 - np.exp2(-(age + past.scales.unit) / half_lives) for age in (own.age, past.whole().age))
+    whole = (past.whole().counts[:, 0] + 1) / (past.behind + 1e-9)
+    levels = np.array([whole[fast] / whole[slow] for fast, slow in _LEVEL_PAIRS], np.float32)
+    calmer = np.array([whole[slow] / whole[fast] for fast, slow in _SHARE_PAIRS], np.float32)
+    trend = np.clip(
+        (plain[Scale.MIDDLE] + _TRACE) / (plain[Scale.SLOWER] + _TRACE), _STEEPEST_TREND**-3, _STEEPEST_TREND
+    )
+    discount = np.maximum(1 - _DISCOUNT / (own.days[-1] + _TRACE), 0.1)
+    estimates = [
+        plain[Scale.SLOWER] * discount,
+        np.full(len(cells), whole[Scale.SLOW] / (cells.tallies.count_known() + 1)),
+        *plain,
+        *(plain[_YOUNG_SCALES] * whole_life / own_life),  # since it first appeared
+        *(plain[[slow for _, slow in _LEVEL_PAIRS]] * levels[:, None]),  # its share of the log's latest level
+        *(plain[[fast for fast, _ in _SHARE_PAIRS]] * calmer[:, None]),  # its latest share of the log's usual level
+        *(own.days / behind[DAY_SCALES] * own.day_size),  # its days with events, at their usual size
+        plain[Scale.MIDDLE] * np.sqrt(trend),
+    ]
+    for level in cells.groups:  # its share of each group's latest level
+        group = cells.wider(level)
+        fast, slow = (
+            group.counts[scale] / past.behind[scale] + whole[Scale.SLOW] * 1e-4 for scale in (Scale.FAST, Scale.SLOWER)
+        )
+        estimates.append(plain[Scale.SLOWER] * np.minimum(fast / slow, 4))
+    return np.array(estimates, np.float32).T
+
+
+def lagged_rates(cells: Cells, usual: Array) -> Array:
+    """(cells, 2, horizons): the rate at the same time in the last turn of the log's main cycle, and in the last few.
+
+    `usual` stands in where that time is not known.
+    """
+    past, edges = cells.past, cells.past.scales.edges
+    lagged = np.broadcast_to(usual[:, None, None], (len(cells), 2, len(edges) - 1)).copy()
+    period = next((round(cycle.length) for cycle in past.calendar.cycles if cycle.own_memory), 0)
+    # For sparse cells, one turn says nothing.
+    busy, horizons = np.flatnonzero(cells.own.days[0] > 1.5), int(np.count_nonzero(edges[1:] <= period))
+    if not horizons or not len(busy):
+        return lagged
+    steps = np.maximum(past.origin + edges[: horizons + 1] - period * np.arange(1, _LAGS + 1)[:, None], 0)
+    counts = np.diff(cells.tallies.series.counts_before(cells.index[busy], steps.ravel()).reshape(len(busy), _LAGS, -1))
+    worth = (
+        np.diff(past.calendar.elapsed[steps])
+        / (past.ahead()[:horizons, 0] + _TRACE)
+        * cells.ahead[busy, None, :horizons]
+    )
+    stock = 0.05 * cells.ahead[busy, :horizons] + _TRACE
+    for column, turns in enumerate((1, _LAGS)):
+        seen, exposure = counts[:, :turns].sum(axis=1), worth[:, :turns].sum(axis=1)
+        lagged[busy, column, :horizons] = (seen + stock * usual[busy, None]) / (exposure + stock)
+    return lagged
+
+
+def usual_of(rates: Array) -> Array:
+    """The plain rate at the middle half-life."""
+    return rates[:, 2 + Scale.MIDDLE]
+
+
+def usual_rate_weights(count: int) -> Array:
+    """Before anything is learned: the discounted rate, and a little for any cell."""
+    weights = np.zeros(count, np.float32)
+    weights[:2] = 1, 0.002
+    return weights
+
+
+def sizes_of(cells: Cells) -> Array:
+    """(cells, estimates) of the amount of one event, without its sign."""
+    own, whole = cells.own, cells.past.whole()
+    usual = np.full(len(cells), whole.gross[1, 0] / (whole.counts[AMOUNT_SCALES[1], 0] + _TRACE), np.float32)
+    groups = [cells.wider(level) for level in cells.groups]
+    of_groups = [(group.gross[-1] + usual) / (group.counts[Scale.SLOWEST] + 1) for group in groups]
+    prior = np.mean(of_groups, axis=0) if groups else usual
+    slowest = (own.gross[-1] + 0.05 * prior) / (own.counts[Scale.SLOWEST] + 0.05)
+    recent = (own.gross[:-1] + own.day_size * slowest) / (own.counts[AMOUNT_SCALES[:-1]] + own.day_size)
+    return np.array([slowest, *recent, np.sqrt(slowest * prior), usual, *of_groups], np.float32).T
+
+
+def class_of(cells: Cells) -> Array:
+    return np.asarray(np.searchsorted(_EVIDENCE_BOUNDS, cells.own.days[-1]))

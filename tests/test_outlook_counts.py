@@ -1,0 +1,182 @@
+"""How many, how much and on which day: logs whose right answer is known."""
+
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from attrs import astuple
+from pytest import approx
+
+from onsep import Forecaster, OnsepError, evaluate_outlook, read_events
+
+CASES = Path(__file__).parent / "cases"
+START = date(2030, 1, 7)  # a Monday
+
+
+def watching(events, **reading):
+    forecaster = Forecaster()
+    forecaster.observe(read_events(CASES / events if isinstance(events, str) else events, **reading), defer=True)
+    return forecaster
+
+
+def drawn(rates, unit="D"):
+    """A log from Poisson rates, which are (steps, shops)."""
+    counts = np.random.default_rng(0).poisson(rates)
+    step, shop = (np.repeat(own, counts[counts > 0]) for own in np.nonzero(counts))
+    seconds = pd.to_timedelta(step % 50 * (unit == "h"), "min")
+    return pd.DataFrame(
+        {"subject": [f"s{n}" for n in shop], "time": pd.Timestamp(START) + pd.to_timedelta(step, unit) + seconds}
+    )
+
+
+def steady(days):
+    return np.tile([10, *np.geomspace(0.1, 5, 19)], (days, 1))
+
+
+def expected(outlook):
+    return {row.plain_name: row.expected for row in outlook.events}
+
+
+@pytest.mark.parametrize(
+    ("file", "within", "right", "leeway"),
+    [
+        ("range-above-maximum.csv", "7d", 84, 0.1),
+        ("weekend.csv", "2d", 0, 0.05),
+        ("month-end.csv", "7d", 2, 0.5),
+        ("monthly-on-the-first.csv", "1mo", 13, 1.6),
+        ("off-season.csv", "4w", 0, 0.1),
+        ("wound-down.csv", "7d", 2.3, 0.7),
+        ("outage.csv", "7d", 87, 5),
+    ],
+)
+def test_the_total_of(file, within, right, leeway):
+    assert watching(file).outlook(within).total.expected == approx(right, abs=leeway)
+
+
+def test_rows_that_repeat_in_a_day_all_count_unless_asked_otherwise():
+    counts = expected(watching("repeats-in-a-day.csv").outlook("7d"))
+    assert (counts["Kiosk | Cocoa"], counts["Kiosk | Bun"]) == approx((211, 56), rel=0.04)
+    assert watching("repeats-in-a-day.csv", once=True).outlook("7d").events[0].expected == approx(7, rel=0.03)
+
+
+def test_a_count_of_zero_is_no_event():
+    forecaster = watching("zero-quantity.csv", columns={"count": "quantity"})
+    assert expected(forecaster.outlook("7d"))["Shop0 | Part1"] == approx(140, rel=0.05)
+    assert forecaster.outlook("7d", object="Part0").total.expected < 0.1
+
+
+def test_a_timetable_has_no_spread():
+    outlook = watching("range-above-maximum.csv").outlook("7d")
+    assert {row.range for row in outlook.events[:12]} == {"7 to 7"} and outlook.total.range == "84 to 84"
+
+
+def test_a_month_is_the_calendars():
+    outlook = watching("monthly-on-the-first.csv").outlook("1mo")
+    assert (outlook.start, outlook.end) == ("2031-07-01", "2031-07-31") and max(expected(outlook).values()) <= 1
+
+
+def test_an_entity_that_was_never_a_subject_is_not_forecast_to_be_one():
+    forecaster = watching("reversed-roles.csv")
+    assert forecaster.outlook("7d", subject="Part1").total.probability < 0.01
+    assert not any(row.subject.startswith("Part") for row in forecaster.outlook("7d", top=5000).events)
+
+
+def test_time_that_was_not_reported_is_left_out_and_noted():
+    outage = watching("outage.csv").outlook("7d")
+    assert "2031-06-16 to 2031-06-29" in outage.notes[0] and outage.total.usual_count == approx(87, abs=1)
+    months = watching("partial-last-month.csv", snapshot="month", once=True).outlook("1mo")
+    assert months.total.expected == approx(39, rel=0.1) and "not reported" in months.notes[0]
+    late = watching("old-gap.csv").outlook("7d", at="2030-06-10", subject="Daily")
+    assert late.total.probability > 0.99 and "The events end at 2030-05-26" in late.notes[-1]
+
+
+def test_a_last_day_that_was_cut_short_does_not_lower_the_forecast():
+    rates = 5 * steady(100)
+    rates[-1] /= 10
+    outlook = watching(drawn(rates)).outlook("1d")
+    assert outlook.total.expected == approx(rates[0].sum(), rel=0.05) and "not reported" in outlook.notes[0]
+
+
+@pytest.mark.parametrize("days", [200, 800])
+@pytest.mark.parametrize(
+    ("change", "right"),
+    [
+        (lambda ago: ago > 14, 0),
+        (lambda ago: 1 + 2 * (ago <= 28), 210),
+        (lambda ago: 1 - 2 / 3 * (ago <= 28), 23),
+        (lambda ago: ago <= 21, 70),
+    ],
+    ids=["stopped", "tripled", "fell", "new"],
+)
+def test_one_cell_of_a_steady_log_has_changed(days, change, right):
+    rates = steady(days)
+    rates[:, 0] *= change(np.arange(days, 0, -1))
+    assert watching(drawn(rates)).outlook("7d", subject="s0").total.expected == approx(
+        right, rel=0.2, abs=9 if right else 1.5
+    )
+
+
+@pytest.mark.parametrize("days", [200, 800])
+@pytest.mark.parametrize("growth", [lambda t: 1 + t / 100, lambda t: np.exp(t / 250), lambda t: np.exp(2 - t / 400)])
+def test_growth_and_decline_go_on_and_pass_for_no_season(days, growth):
+    rates = steady(days + 7) * growth(np.arange(days + 7))[:, None]
+    assert watching(drawn(rates[:days])).outlook("7d").total.expected == approx(rates[days:].sum(), rel=0.12)
+
+
+def test_a_cell_has_its_own_weekdays():
+    rates = steady(140)
+    rates[np.arange(140) % 7 != 2, 0] = 0
+    path = watching(drawn(rates)).outlook("7d", subject="s0", each="1d").total.path
+    assert path[2].expected == approx(10, rel=0.2) and max(part.expected for part in path[:2] + path[3:]) < 0.5
+
+
+def test_hours_are_learned():
+    hour = np.arange(60 * 24) % 24
+    forecaster = watching(drawn(steady(len(hour)) / 10 * ((hour >= 9) & (hour < 17))[:, None], "h"))
+    day = START + timedelta(60)
+    night, noon = (forecaster.outlook("3h", at=f"{day}T{start}").total for start in ("02:00", "11:00"))
+    assert night.probability < 0.02 and noon.expected == approx(0.3 * steady(1).sum(), rel=0.1)
+
+
+def test_holidays_are_learned_where_a_country_is_named():
+    import holidays
+
+    closed = holidays.country_holidays("US")
+    rates = steady(689) * np.array([0.1 if START + timedelta(day) in closed else 1 for day in range(689)])[:, None]
+    forecaster = watching(drawn(rates))
+    usual, thanksgiving = (forecaster.outlook("1d", holidays=place).total for place in (None, "US"))
+    assert thanksgiving.expected < 0.25 * usual.expected and thanksgiving.makeup.calendar < -0.7 * usual.expected
+    with pytest.raises(OnsepError, match="no holidays for 'XX'"):
+        forecaster.outlook("1d", holidays="XX")
+
+
+def test_amounts_have_their_own_size_sign_and_range():
+    frame = drawn(steady(150))
+    frame["amount"] = np.where(frame.subject == "s0", -3.0, 50.0)
+    rows = {row.subject: row for row in watching(frame).outlook("7d").events}
+    for row, size in ((rows["s0"], -3), (rows["s19"], 50)):
+        assert row.amount == approx(size * row.expected, rel=0.1) and row.amount_low < row.amount < row.amount_high
+
+
+def test_the_parts_of_an_explanation_add_up():
+    outlook = watching(Path("example-shop")).outlook("7d", explain=20)
+    assert all(sum(astuple(row.makeup)) == approx(row.expected, abs=1e-3) for row in (*outlook.events, outlook.total))
+
+
+def test_a_backtest_has_seasonal_baselines_and_a_verdict():
+    run = evaluate_outlook(Forecaster(), "example-shop", "1d", by="subject", start="2030-05-01", windows=30)
+    last, alike = (run.metrics_of(name) for name in ("last window", "same time last week"))
+    assert run.metrics["deviance"] < alike["deviance"] < last["deviance"]
+    assert run.metrics["amount_error"] < alike["amount_error"] and "over 30 windows" in run.verdict
+
+
+def test_precision_has_one_denominator():
+    run = evaluate_outlook(Forecaster(), CASES / "precision-at-100.csv", "7d")
+    assert max(run.metrics_of(name)["precision@100"] for name in run.scores) == approx(0.34)
+
+
+def test_a_backtest_with_nothing_to_score_says_so():
+    run = evaluate_outlook(Forecaster(), CASES / "reversed-roles.csv", "7d", subject="Part1")
+    assert run.verdict.startswith("There is nothing to score") and run.metrics["brier"] is None
