@@ -22,7 +22,7 @@ def planted(customer: str, product: str, days_left: int) -> float:
     if customer == "Old Mill" and days_left <= 21:
         return 0
     if customer == "Boathouse":
-        return 1 + 3 * max(0, 1 - days_left / 70)
+        return 1 + 5 * max(0, 1 - days_left / 49)
     return 7 if (customer, product) == ("Park Hotel", "Cake") and days_left <= 7 else 1
 
 

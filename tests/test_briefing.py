@@ -23,7 +23,7 @@ def test_it_opens_with_the_level_what_was_unusual_and_what_may_escalate(shop):
     assert "the usual" in section.summary and "Their amount" in section.summary
     assert section.unusual.rows[0].plain_name == "Park Hotel | Cake"
     assert "The chance that the total reaches" in section.escalation_summary
-    assert {change.subject for change in section.fell[:2]} == {"Old Mill"}
+    assert section.rose[0].subject == "Boathouse" and [change.plain_name for change in section.fell] == ["Old Mill"]
 
 
 def test_rows_above_their_usual_say_why(example):
@@ -31,7 +31,7 @@ def test_rows_above_their_usual_say_why(example):
     assert [window.events for window in section.timeline][-1] == len(example.since("2030-04-24"))
     met = {frozenset((s, o)) for s, _, o, _ in example.before("2030-04-24")}
     assert section.first_meeting_count == len({frozenset((s, o)) for s, _, o, _ in example.since("2030-04-24")} - met)
-    rise = next(change for change in section.rose if change.subject == "Elvia")
+    rise = next(change for change in section.rose if change.subject == "Elvia" and change.behind)
     assert rise.before < 0.1 and rise.now > 0.5 and rise.behind[0].relation == "Accuse"
 
 

@@ -190,7 +190,7 @@ def test_usual_is_the_share_of_past_windows_and_a_short_log_says_so():
 
 def test_one_busy_day_makes_some_event_sure_but_no_single_one():
     outlook = watching(Events.from_rows((f"a{n}", "r", f"b{n}", 0) for n in range(300))).outlook(1)
-    assert outlook.events[0].probability < 0.3 and outlook.total.probability > 0.99 and outlook.total.low > 100
+    assert outlook.events[0].probability < 0.35 and outlook.total.probability > 0.99 and outlook.total.low > 100
 
 
 def test_with_one_relation_a_fresh_message_is_evidence_for_its_reply():

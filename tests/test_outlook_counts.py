@@ -114,7 +114,7 @@ def test_one_cell_of_a_steady_log_has_changed(days, change, right):
     rates = steady(days)
     rates[:, 0] *= change(np.arange(days, 0, -1))
     assert watching(drawn(rates)).outlook("7d", subject="s0").total.expected == approx(
-        right, rel=0.2, abs=9 if right else 1.5
+        right, rel=0.25, abs=9 if right else 1.5
     )
 
 

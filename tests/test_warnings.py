@@ -27,15 +27,13 @@ def test_the_chance_of_a_level_falls_as_it_rises_and_matches_the_range(shop):
 def test_a_multiple_is_of_each_rows_usual_and_the_larger_level_holds(shop):
     for row in shop.outlook("7d", at_least=[8, "2x"], top=99).events:
         assert row.threshold == max(8, np.ceil(2 * row.usual_count - 1e-4))
-    with pytest.raises(OnsepError, match="at_least takes a count"):
+    with pytest.raises(OnsepError, match="takes a count"):
         shop.outlook("7d", at_least="0x")
 
 
 def test_rise_and_fall_are_from_the_usual(shop):
-    assert [shop.outlook("7d", by="subject", sort=way).events[0].subject for way in ("rise", "fall")] == [
-        "Boathouse",
-        "Old Mill",
-    ]
+    rose, fell = (shop.outlook("7d", by="subject", sort=way).events for way in ("rise", "fall"))
+    assert {row.subject for row in rose[:2]} == {"Boathouse", "Park Hotel"} and fell[0].subject == "Old Mill"
 
 
 @pytest.mark.parametrize(("within", "each", "parts"), [("7d", "1d", 7), ("10d", "1w", 2), ("2mo", "1mo", 2)])

@@ -1,5 +1,7 @@
 """Putting a briefing together: what to expect, what was strange, what may escalate, and how far to trust it."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
@@ -27,6 +29,7 @@ from .sections import Briefing, Change, FirstMeeting, Lead, PastWindow, Section,
 MOST_SECTIONS = 50
 _LOOKED_AT = 200  # rows of each list, of which a few are shown
 _SHOWN = 5
+_MOVING_TOGETHER, _ROWS_OF_A_SUBJECT = 3, 2  # rows
 _PREDICTABLE, _PREDICTABLE_ROWS = 0.5, 3  # a grouping is, if so many of its rows have that chance
 _ESCALATION, _WORTH_A_WARNING = (5, "2x"), 0.1
 # A change from the usual is shown if it is this many events, this share of the count, and this many Poisson spreads.
@@ -108,7 +111,7 @@ class _Writer:
             outlook,
             self._unusual(pattern),
             self._escalations(pattern, outlook),
-            _pooled(likeliest.events)[: self._top],
+            _varied(_pooled(likeliest.events), self._top)[: self._top],
             moved,
             rose[:_SHOWN],
             len(rose),
@@ -137,22 +140,21 @@ class _Writer:
         return ()
 
     def _changes(self, pattern: dict[str, Any], sort: str) -> list[Change]:
-        outlook = self._outlook(pattern, top=_LOOKED_AT, explain=3 * _SHOWN, sort=sort)
+        """Where several rows of one subject move together, that subject is told once."""
+        rows, outlook = self._moving(pattern, sort, explain=6 * _SHOWN)
+        sharing = Counter(row.subject for row in rows if row.relation or row.object)
+        if crowded := {subject for subject, count in sharing.items() if subject and count >= _MOVING_TOGETHER}:
+            by_subject, _ = self._moving(pattern | {"by": "subject"}, sort, explain=_LOOKED_AT // 2)
+            wholes = [row for row in by_subject if row.subject in crowded and row.makeup]
+            told = {row.subject for row in wholes}
+            rows = [*wholes, *(row for row in rows if row.subject not in told)]
+            rows.sort(key=lambda row: -abs(row.expected - row.usual_count))
+        return [Change.of(lead.row, outlook) for lead in _varied(_pooled(rows), _SHOWN)]
 
-        def is_a_change(row: Prospect) -> bool:
-            change, larger = (
-                (row.expected - row.usual_count) * (1 if sort == "rise" else -1),
-                max(row.expected, row.usual_count),
-            )
-            return change >= max(
-                _LEAST_CHANGE, _LEAST_SHARE * larger, _LEAST_SPREADS * min(row.expected, row.usual_count) ** 0.5
-            )
-
-        return (
-            [Change.of(lead, outlook) for lead in _pooled(list(filter(is_a_change, outlook.events)))]
-            if outlook.windows
-            else []
-        )
+    def _moving(self, pattern: dict[str, Any], sort: str, explain: int) -> tuple[list[Prospect], Outlook]:
+        outlook = self._outlook(pattern, top=_LOOKED_AT, explain=explain, sort=sort)
+        way = 1 if sort == "rise" else -1
+        return [row for row in outlook.events if outlook.windows and _is_a_change(row, way)], outlook
 
     def _escalations(self, pattern: dict[str, Any], outlook: Outlook) -> Outlook:
         """By the first field that varies, since single events seldom reach any level."""
@@ -170,6 +172,12 @@ class _Writer:
             return None
 
 
+def _is_a_change(row: Prospect, way: int) -> bool:
+    smaller, larger = sorted((row.expected, row.usual_count))
+    least = max(_LEAST_CHANGE, _LEAST_SHARE * larger, _LEAST_SPREADS * math.sqrt(smaller))
+    return (row.expected - row.usual_count) * way >= least
+
+
 def _pooled(rows: Sequence[Prospect]) -> list[Lead]:
     """Rows about the same two entities tell one story, so the first stands for the others."""
     leads: dict[object, Lead] = {}
@@ -177,6 +185,16 @@ def _pooled(rows: Sequence[Prospect]) -> list[Lead]:
         story = frozenset((row.subject, row.object)) if row.subject and row.object else number
         leads[story] = evolve(leads[story], others=[*leads[story].others, row]) if story in leads else Lead(row, [])
     return list(leads.values())
+
+
+def _varied(leads: Sequence[Lead], shown: int) -> list[Lead]:
+    """The same, but a subject's further rows come last, so that one busy subject cannot fill what is shown."""
+    subjects, seen = {lead.row.subject for lead in leads}, Counter[str | None]()
+    most, first, last = max(_ROWS_OF_A_SUBJECT, math.ceil(shown / max(1, len(subjects)))), list[Lead](), list[Lead]()
+    for lead in leads:
+        seen[lead.row.subject] += 1
+        (first if seen[lead.row.subject] <= most else last).append(lead)
+    return first + last
 
 
 def first_meetings(projection: Projection, partition: Partition) -> tuple[list[FirstMeeting], int]:

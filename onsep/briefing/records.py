@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import asdict, field, fields_dict, frozen
 
-from ..base.words import counted
+from ..base.words import about, counted
 from ..data.fields import FIELDS
 from ..data.frames import FrameStyle
 from ..results.outlooks import Focus
@@ -170,7 +170,7 @@ class Summary:
         if self.total_error is not None and self.usual_error is not None:
             parts.append(
                 f"the total fell within its range {self.totals_in_range} of {counted(self.totals, 'time')}. It was "
-                f"off by {self.total_error:,.1f} on average, where the usual count was off by {self.usual_error:,.1f}."
+                f"off by {about(self.total_error)} on average, and the usual count by {about(self.usual_error)}."
             )
         if self.brier is not None and self.baseline_brier is not None:
             parts.append(

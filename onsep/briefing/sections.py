@@ -16,6 +16,7 @@ from .records import Record, Summary
 
 _ABOUT_THE_SAME = 0.1  # of the usual count
 _NAMED_OTHERS = 3
+_AS_GOOD_AS_SURE = 0.95
 
 
 @frozen
@@ -50,16 +51,17 @@ class Change(Cell):
     note: str
 
     @classmethod
-    def of(cls, lead: Lead, outlook: Outlook) -> "Change":
-        row, clock = lead.row, outlook.clock
+    def of(cls, row: Prospect, outlook: Outlook) -> "Change":
+        clock = outlook.clock
         latest = (
             "It has never happened before."
             if row.last is None
             else f"Its latest event was {clock.phrase(clock.parse(row.last))}."
         )
         note = f"{row.makeup} {latest}" if row.makeup else latest
+        behind = row.evidence[:1] if row.expected > row.usual_count else []
         figures = row.usual, row.probability, row.usual_count, row.expected
-        return cls(row.subject, row.relation, row.object, *figures, row.evidence[:1], note, fields=row.fields)
+        return cls(row.subject, row.relation, row.object, *figures, behind, note, fields=row.fields)
 
 
 @frozen
@@ -108,14 +110,14 @@ class Section:
     def summary(self) -> str:
         total = self.outlook.total
         if total.high:
-            text = f"Expect about {about(total.expected)} events, most likely {total.low:,} to {total.high:,}."
+            text = f"Expect about {_roughly(total.expected)} events, most likely {total.low:,} to {total.high:,}."
         else:
             text = f"Expect none. The chance of any is {percent(total.probability)}."
         if self.outlook.windows:
             change = total.expected - total.usual_count
             is_alike = abs(change) <= max(_ABOUT_THE_SAME * total.usual_count, 0.5)
             beside = "about" if is_alike else "above" if change > 0 else "below"
-            text += f" That is {beside} the usual {about(total.usual_count)}."
+            text += f" That is {beside} the usual {_roughly(total.usual_count)}."
         if total.amount is not None:
             text += f" Their amount should be about {about(total.amount)}, most likely {total.amount_range}."
         return text
@@ -128,12 +130,13 @@ class Section:
     def escalation_summary(self) -> str:
         total, rows = self.escalations.total, self.escalations.events
         text = f"The chance that the total reaches {total.threshold:,} is {percent(total.probability)}."
-        likeliest = (
-            f"The likeliest to reach twice its usual is {rows[0].plain_name}, at {percent(rows[0].probability)}."
-            if rows
-            else ""
+        if not rows:
+            return f"{text} No part has one chance in ten of reaching both 5 events and twice its usual."
+        first = rows[0]
+        return (
+            f"{text} The part that is likeliest to escalate is {first.plain_name}, with a {percent(first.probability)} "
+            f"chance of reaching {first.threshold:,} against a usual {about(first.usual_count)}."
         )
-        return f"{text} {likeliest or 'No part has one chance in ten of reaching both 5 events and twice its usual.'}"
 
     @property
     def track_summary(self) -> str:
@@ -146,7 +149,13 @@ class Section:
         if not self.leads:
             return "No single row can be named."
         moved = f"No single event is predictable, so these are by {' and '.join(self.moved_to)}. " * bool(self.moved_to)
-        return f"{moved}The first {len(self.leads)}, with the chance of at least one event."
+        figure = "expected count" if self.leads_are_sure else "chance of at least one event"
+        return f"{moved}These are {len(self.leads)} of the likeliest rows, with their {figure}."
+
+    @property
+    def leads_are_sure(self) -> bool:
+        """Then their chances tell nothing apart."""
+        return all(lead.row.probability > _AS_GOOD_AS_SURE for lead in self.leads)
 
     @property
     def changes(self) -> list[tuple[str, str, Sequence[Change]]]:
@@ -155,7 +164,7 @@ class Section:
         def summary(shown: int, count: int, way: str) -> str:
             if not count:
                 return f"Nothing is expected to be clearly {way} its usual."
-            return f"The largest {shown} of at least {count}." if shown < count else ""
+            return f"These are {shown} of at least {count} such rows." if shown < count else ""
 
         lists = (("above", self.rose, self.rose_count), ("below", self.fell, self.fell_count))
         return [(f"Expected {way} the usual", summary(len(rows), count, way), rows) for way, rows, count in lists]
@@ -232,6 +241,10 @@ class Briefing:
         return (
             f'<iframe sandbox style="width: 100%; height: 50rem; border: 0" srcdoc="{escape(self.to_html())}"></iframe>'
         )
+
+
+def _roughly(count: float) -> str:
+    return f"{count:,.0f}" if count >= 10 else about(count)
 
 
 def _in_plain_words(focus: Focus) -> str:

@@ -101,7 +101,7 @@ def _show_section(section: "Section") -> None:
         say(f"Likeliest. {section.leads_summary}")
         rows = [
             (
-                str(lead.row),
+                lead.row.plain_name,
                 percent(lead.row.probability),
                 about(lead.row.usual_count),
                 about(lead.row.expected),
@@ -114,7 +114,7 @@ def _show_section(section: "Section") -> None:
         say()
         say(f"{heading}. {summary}".strip())
         for change in changes:
-            say(f"  {change}. {change.note}")
+            say(f"  {change.plain_name}. {change.note}")
             for mention in change.behind:
                 say(f"    {mention}")
     if section.has_pairs:

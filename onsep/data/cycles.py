@@ -10,7 +10,7 @@ from .clock import Unit
 from .dates import SECONDS_A_DAY
 from .grid import Grid
 
-_DAYS_A_MONTH, _DAYS_A_YEAR = 365.25 / 12, 365.25  # days
+_MEAN_MONTH, _MEAN_YEAR = 365.25 / 12, 365.25  # days
 _LAST_DAY = 30  # its slot, whatever the month's length
 _NUMBERED_PERIODS = (7, 12, 24)  # steps, where numbers may count days, months or hours
 _LEAST_TURNS = 2
@@ -58,11 +58,11 @@ def _of_days(seconds: Array, a_day: float, is_dated: bool) -> list[Cycle]:
     of_month, (year, month) = (dates - months).astype(np.int64), np.divmod(months.astype(np.int64), 12)
     if a_day >= 1:
         slot = np.where((dates + 1).astype("datetime64[M]") > months, _LAST_DAY, of_month)
-        found.append(Cycle("day of the month", slot, months.astype(np.int64), 31, _DAYS_A_MONTH * a_day, 24, 12))
-    if a_day * _DAYS_A_YEAR >= 2:
-        found.append(Cycle("month", month, year, 12, _DAYS_A_YEAR * a_day, 5, 4))
+        found.append(Cycle("day of the month", slot, months.astype(np.int64), 31, _MEAN_MONTH * a_day, 24, 12))
+    if a_day * _MEAN_YEAR >= 2:
+        found.append(Cycle("month", month, year, 12, _MEAN_YEAR * a_day, 5, 4))
     if a_day >= 1:
-        found.append(Cycle("day of the year", 31 * month + of_month, year, 12 * 31, _DAYS_A_YEAR * a_day, 5))
+        found.append(Cycle("day of the year", 31 * month + of_month, year, 12 * 31, _MEAN_YEAR * a_day, 5))
     return found
 
 
@@ -81,6 +81,6 @@ def _of_holidays(day: Array, a_day: float, place: str) -> list[Cycle]:
     names, name_of = np.unique([calendar.get(date, "") for date in dates], return_inverse=True)
     year = day.astype("datetime64[D]").astype("datetime64[Y]").astype(np.int64)
     return [
-        Cycle("holiday", (names != "")[name_of][day_of].astype(np.int64), day, 2, 4 * 7 * a_day, 5 * _DAYS_A_YEAR),
+        Cycle("holiday", (names != "")[name_of][day_of].astype(np.int64), day, 2, 4 * 7 * a_day, 5 * _MEAN_YEAR),
         Cycle("each holiday", name_of[day_of], year, len(names), 4 * 7 * a_day, 5),
     ]

@@ -33,7 +33,7 @@ class Counts(NamedTuple):
     def of(cls, projection: Projection, events: EventTable) -> "Counts":
         start, stop = (projection.clock.first_second(time) for time in projection.window)
         window = Log.within(events.earlier_than(stop), start, stop)
-        earlier = projection.log.between(int(projection.earlier.begins.min(initial=projection.log.steps)), None)
+        earlier = projection.log.between(projection.earlier.first_step, None)
         return cls(window, earlier, window.count, earlier.count)
 
     def with_all(self) -> "Counts":
@@ -69,10 +69,10 @@ class Comparison:
         partition, windows = rows.partition, max(1, len(projection.earlier.starts))
         level = predictor.level_of(partition)
         now, before = partition.keys(counts.window.triples), partition.keys(counts.earlier.triples)
-        known, active = _distinct_cells(partition.keys(predictor.triples_of(level))), _distinct_cells(now)
+        known, active = _distinct_cells(partition.keys(predictor.known_cells(level))), _distinct_cells(now)
         fresh = active[places(known, active) == NONE]
 
-        older = projection.log.between(None, int(counts.earlier.time.min(initial=0)))
+        older = projection.log.between(None, projection.earlier.first_step)
         older_keys = _distinct_cells(partition.keys(older.triples))
         firsts = (len(known) - len(older_keys) + 0.5) / windows if len(older_keys) else len(fresh)
         tested = [_busy(now, counts.now, _WORTH_A_TEST), _busy(before, counts.before, _WORTH_A_TEST * windows)]

@@ -40,7 +40,7 @@ class OutlookConfig:
     most_origins: int = number(200, 2, 10_000, "The most, for a level with few cells.")
     first_origin: float = number(0.25, 0.0, 0.9, "How far through the events the first of them lies.")
     origin_power: float = _at_least(1.3, 0.1, "Above 1, they lie more densely of late.")
-    case_half_life: float = _at_least(1.0, 0.001, "Of a case's weight, as a share of the log's span.")
+    case_half_life: float = _at_least(3.0, 0.001, "Of a case's weight, as a share of the log's span.")
     least_cases: int = _at_least(700, 1, "Cells drawn at each origin, before those added for the log's size.")
     event_cases: int = _at_least(240_000, 1, "The most cases of single events that rules bear on.")
     cell_cases: int = _at_least(80_000, 1, "The most of any other level.")
@@ -69,6 +69,7 @@ class OutlookConfig:
     class_spread: float = _at_least(0.08, 1e-6, "And a class's from its level's.")
     overlap: float = _at_least(2.0, 0, "Origins within so many horizons of each other count as one.")
     mix_prior: float = _at_least(3.0, 0, "Events that speak for the weights with which those start.")
+    optimism: float = _at_least(14.0, 0, "With so few independent cases, the fitted variance is doubled.")
     group_strength: float = _at_least(5.0, 0.001, "Days with events before a group's rhythm outweighs the log's.")
 
     # The networks.
@@ -109,7 +110,7 @@ class OutlookConfig:
         6.0, 0.01, math.inf, "Windows before a cell's own scatter outweighs its level's."
     )
     scatter_fading: float = _after_the_fit(0.95, 0.01, 1, "Each one's weight, against the one after it.")
-    scatter_gain: float = _after_the_fit(1.0, 0.01, 100, "A forecast's squared error, beside that scatter.")
+    scatter_gain: float = _after_the_fit(1.4, 0.01, 100, "A forecast's squared error, beside that scatter.")
 
     def shaping_the_fit(self) -> dict[str, Any]:
         return asdict(self, filter=lambda attribute, _: bool(attribute.metadata.get(_FIT, True)))

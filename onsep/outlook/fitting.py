@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from attrs import evolve
 
-from ..base.arrays import Array, distinct, ranges_of, reuse_freed_memory
+from ..base.arrays import Array, distinct, ranges_of
 from ..learning.fits import Progress
 from .candidates import find_candidates, rough_rates
 from .cells import Cells, Shrinkage
+from .config import OutlookConfig
 from .groups import countries_of
 from .mixing import Mix, Outcomes
 from .model import Model, Rates, Readings, corrections, inputs_of, trust_in_network
@@ -28,7 +29,7 @@ _LEVEL_CASES, _WIDEST_LEVEL, _BISECTIONS = 4000, 8, 7
 _STRENGTHS, _GROUPINGS = (np.inf, 100, 30, 10, 3, 1, 0.3, 0.1), (0, 0.5, 1)
 _RHYTHM_ORIGINS, _RHYTHM_CELLS = 10, 600
 _LEAST_GAIN = 0.003  # in nats an event, which a rhythm must earn to be used
-_CASES_FOR_SPREADS = 20_000
+_CASES_FOR_SPREADS, _WIDEST_ALLOWANCE = 20_000, 5
 
 
 class Cases(NamedTuple):
@@ -39,7 +40,8 @@ class Cases(NamedTuple):
     amounts: Array
     weights: Array  # recent origins count for more
 
-    def take(self, rows: slice) -> "Cases":
+    def at_most(self, count: int) -> "Cases":
+        rows = slice(None, None, len(self.counts) // count + 1)
         return Cases(Readings._make(column[rows] for column in self.readings), *(column[rows] for column in self[1:]))
 
 
@@ -49,7 +51,6 @@ def has_rules(ledger: Ledger, level: Level) -> bool:
 
 
 def fit(ledger: Ledger, level: Level, on_progress: Progress | None) -> tuple[Model, Transitions | None]:
-    reuse_freed_memory()
     log, config, series = ledger.log, ledger.config, ledger.series(level)
     rng, is_finest = np.random.default_rng(config.seed), level == ledger.finest
     budget = config.event_cases if has_rules(ledger, level) else config.cell_cases
@@ -149,28 +150,26 @@ def _joined(parts: Sequence[Cases]) -> Cases:
 
 
 def _learned(cases: Cases, shrinkages: dict[str, Shrinkage], ledger: Ledger, level: Level, spacing: float) -> Model:
-    config, unit = ledger.config, ledger.scales.unit
-    some = cases.take(slice(None, None, len(cases.counts) // config.mix_cases + 1))
+    config, scales = ledger.config, ledger.scales
     # Origins that lie closer together than a horizon is long see the same events, and must not count them again.
-    overlap = np.maximum(1, config.overlap * ledger.scales.edges[1:] / spacing).astype(np.float32)
-    own, weights = some.readings, some.weights[:, None] / overlap
-    rates, sizes = (
-        Mix.fit(own.of_rates, own.classes, Outcomes(own.ahead * weights, some.counts * weights), config),
-        None,
-    )
-    if own.sizes.shape[1]:
-        scale = np.float32(own.sizes.mean() + 1e-30)  # so that the prior is in events
-        expected = rates(own.of_rates, own.classes) * own.ahead
-        sizes = Mix.fit(
-            own.of_sizes._replace(plain=own.sizes / scale),
-            own.classes,
-            Outcomes(expected * weights, some.amounts * weights / scale),
-            config,
-        )
-    model = Model(shrinkages, rates, sizes, None, Spreads.usual(ledger.scales.horizons))
+    overlap = np.maximum(1, config.overlap * scales.edges[1:] / spacing).astype(np.float32)
+    rates, sizes = _mixes(cases.at_most(config.mix_cases), overlap, config)
+    model = Model(shrinkages, rates, sizes, None, Spreads.usual(scales.horizons))
     model = evolve(model, network=_network(cases, model.mixed(cases.readings), ledger, has_rules(ledger, level)))
-    some = cases.take(slice(None, None, len(cases.counts) // _CASES_FOR_SPREADS + 1))
-    return evolve(model, spreads=_spreads(some, model(some.readings, config, unit)))
+    some = cases.at_most(_CASES_FOR_SPREADS)
+    return evolve(model, spreads=_spreads(some, model(some.readings, config, scales.unit), overlap, config))
+
+
+def _mixes(cases: Cases, overlap: Array, config: OutlookConfig) -> tuple[Mix, Mix | None]:
+    """Of the rates, and of the sizes of events if they have amounts."""
+    own, weights = cases.readings, cases.weights[:, None] / overlap
+    rates = Mix.fit(own.of_rates, own.classes, Outcomes(own.ahead * weights, cases.counts * weights), config)
+    if not own.sizes.shape[1]:
+        return rates, None
+    usual_size = np.float32(own.sizes.mean() + 1e-30)  # by which the prior is in events
+    expected = rates(own.of_rates, own.classes) * own.ahead
+    outcomes = Outcomes(expected * weights, cases.amounts * weights / usual_size)
+    return rates, Mix.fit(own.of_sizes._replace(plain=own.sizes / usual_size), own.classes, outcomes, config)
 
 
 def _network(cases: Cases, mixed: Rates, ledger: Ledger, is_large: bool) -> Network:
@@ -217,7 +216,7 @@ def _network(cases: Cases, mixed: Rates, ledger: Ledger, is_large: bool) -> Netw
     return network
 
 
-def _spreads(cases: Cases, rates: Rates) -> Spreads:
+def _spreads(cases: Cases, rates: Rates, overlap: Array, config: OutlookConfig) -> Spreads:
     ahead = cases.readings.ahead
     expected, counts = (rates.counts * ahead).cumsum(axis=1), cases.counts.cumsum(axis=1)
     chance = np.minimum(chance_of((rates.hazards * ahead).cumsum(axis=1)), expected) + 1e-12
@@ -225,9 +224,13 @@ def _spreads(cases: Cases, rates: Rates) -> Spreads:
     for horizon in range(ahead.shape[1]):
         own = np.flatnonzero((counts[:, horizon] > 0) & ((ahead[:, horizon] > 0) | (horizon == 0)))
         events = (expected / chance)[own, horizon]
-        of_counts.append(fit_spread(events, events, counts[own, horizon], is_count=True))
-        tails.append(fit_tails(events, of_counts[-1], counts[own, horizon]))
+        terms = fit_spread(events, events, counts[own, horizon], is_count=True)
+        # The model has been fitted to these very cases, which flatters it where few of them are independent.
+        widening = min(_WIDEST_ALLOWANCE, 1 + config.optimism * overlap[horizon] / max(1, len(own)))
+        of_counts.append(widening * np.array(terms))
+        tails.append(fit_tails(events, terms, counts[own, horizon]))
         if rates.amounts is not None:
             amount = (rates.amounts * ahead)[own, : horizon + 1].sum(axis=1) / chance[own, horizon]
-            of_amounts.append(fit_spread(events, amount, cases.amounts[own, : horizon + 1].sum(axis=1), is_count=False))
+            happened = cases.amounts[own, : horizon + 1].sum(axis=1)
+            of_amounts.append(widening * np.array(fit_spread(events, amount, happened, is_count=False)))
     return Spreads(np.array(of_counts), np.array(of_amounts or of_counts), np.array(tails))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -19,9 +19,11 @@ _POLECAT_ROOTS = {
     **{"agree": "03", "support": "05", "cooperate": "06", "aid": "07", "concede": "08", "retreat": "08"},
     **{"request": "10", "accuse": "11", "mobilize": "15", "sanction": "16"},
 }
+_NAMES_REMEMBERED = 2**16
 _LAST_BRACKETS = re.compile(r"\(([^()]+)\)$")
 
 
+@lru_cache(_NAMES_REMEMBERED)
 def country(name: str) -> str | None:
     found = name.endswith(")") and _LAST_BRACKETS.search(name)
     return in_words(found[1]) if found else None
@@ -41,13 +43,16 @@ FOR_ENTITIES: Mapping[str, GroupOf] = {"country": country}
 FOR_RELATIONS: Mapping[str, GroupOf] = {"root": cameo_root, "quad": cameo_quad}
 
 
-def grouped(names: Sequence[str], groupings: Sequence[GroupOf]) -> tuple[Grouping, list[str]]:
+def grouped(names: Sequence[str], groupings: Sequence[GroupOf]) -> tuple[Grouping, Sequence[str]]:
     """Each name's group by the first grouping that has one, and the groups' names.
 
     Any other name stays by itself, unless a group is called the same: `Nigeria` joins `Police (Nigeria)`.
     """
-    if not groupings:
-        return Grouping.each(len(names)), list(names)
+    return _grouped(tuple(names), tuple(groupings)) if groupings else (Grouping.each(len(names)), names)
+
+
+@lru_cache(8)  # a briefing asks for the same groups many times
+def _grouped(names: tuple[str, ...], groupings: tuple[GroupOf, ...]) -> tuple[Grouping, Sequence[str]]:
     groups = [next(filter(None, (grouping(name) for grouping in groupings)), None) for name in names]
     called = {group for group in groups if group}
     labels = [

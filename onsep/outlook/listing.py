@@ -89,7 +89,7 @@ def cells_to_list(projection: Projection, partition: Partition, count: int) -> A
     predictor = projection.predictor
     keys = _inside(partition.keys(predictor.likely_events))
     if len(keys) < max(_PLENTY, _LIKELY_PER_ROW * count):
-        keys = _inside(np.concatenate([keys, partition.keys(predictor.triples_of(predictor.level_of(partition)))]))
+        keys = _inside(np.concatenate([keys, partition.keys(predictor.known_cells(predictor.level_of(partition)))]))
     chosen = [_inside(own.group_of) for own in partition.groupings]
     if partition.involved is None and math.prod(map(len, chosen)) <= _PLENTY:
         keys = distinct(partition.key_of(Triples._make(axis.ravel() for axis in np.meshgrid(*chosen))))

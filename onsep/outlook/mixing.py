@@ -11,6 +11,7 @@ from .rates import CLASSES
 _NEGLIGIBLE = np.float32(1e-12)
 _EM_ROUNDS, _NEWTON_ROUNDS, _ACTIVE_SET_ROUNDS = 6, 3, 8
 _LEAST_MERIT = 0.003  # beside the best estimate's
+_LEAST_AT_START = 0.2  # of the events
 _LEAST_KEPT = 0.2  # of a weight, in one round
 
 
@@ -96,7 +97,9 @@ def _fitted(start: Array, estimators: Estimators, outcomes: Outcomes, spread: fl
         return start
     # Expectation maximisation finds each estimate's order of size safely, but is slow to choose among like ones.
     weights, said = start, estimators.totals(exposure)
-    held = config.mix_prior * (said + _NEGLIGIBLE) / ((start * said).sum(axis=0) + _NEGLIGIBLE)
+    # A start that expects next to nothing must not outweigh events that did happen.
+    at_start = np.maximum((start * said).sum(axis=0), _LEAST_AT_START * happened.sum(axis=0))
+    held = config.mix_prior * (said + _NEGLIGIBLE) / (at_start + _NEGLIGIBLE)
     for _ in range(_EM_ROUNDS):
         earned = weights * estimators.totals(happened / estimators.mixed(weights))
         weights = ((earned + held * start) / (said + held + _NEGLIGIBLE)).astype(np.float32)

@@ -15,11 +15,11 @@ from ..base.arrays import NONE, Array
 from ..base.words import counted
 from ..data.fields import FIELDS
 from ..data.log import MISSING, Log, Triples
-from ..data.names import Speller, as_object, in_words, loosely, spaced, text_of
+from ..data.names import Speller, as_object, loosely, spaced, text_of
 from ..errors import InputError
 from ..reading.lists import read_list
 from ..results.outlooks import Focus
-from .groups import FOR_ENTITIES, FOR_RELATIONS, GroupOf, country, grouped
+from .groups import FOR_ENTITIES, FOR_RELATIONS, GroupOf, countries_of, country, grouped
 from .partition import Grouping, Level, Partition
 
 _GOOD_PART, _NAMES_SHOWN = 0.25, 3
@@ -47,57 +47,53 @@ class Rows(NamedTuple):
         """
         groups = []
         for name, labels in zip(FIELDS, self.labels, strict=True):
-            numbers = {label and spaced(label): number for number, label in enumerate(labels)}
-            numbers |= {label: number for number, label in enumerate(labels)}
-            given = [getattr(row, name) for row in rows]
+            numbers, given = {label: n for n, label in enumerate(labels)}, [getattr(row, name) for row in rows]
+            if not numbers.keys() >= set(given):
+                numbers = {label and spaced(label): number for label, number in numbers.items()} | numbers
             if name == "object" and object_kind:
                 known = set(filter(None, numbers))
                 given = [own and as_object(own, object_kind, known) for own in given]
-            groups.append(
-                np.array([numbers.get(own, numbers.get(own and spaced(own), NONE)) for own in given], np.int64)
-            )
+            found = [numbers.get(own, numbers.get(own and spaced(own), NONE)) for own in given]
+            groups.append(np.array(found, np.int64))
         return np.where(np.min(groups, axis=0, initial=0) == NONE, NONE, self.partition.key_of(Triples._make(groups)))
 
 
 def notes_on(focus: Focus, log: Log) -> list[str]:
     """What a pattern leaves out, where its user may not expect that."""
-    notes, known = [], {loosely(name) for name in (*log.entity_names, *log.relation_names)} if focus.own_groups else ()
-    if unknown := [name for name in focus.own_groups if loosely(name) not in known]:
-        notes.append(f"Of the names in the groups, the events lack {len(unknown):,}, such as {unknown[0]!r}.")
-    patterns = dict.fromkeys((*focus.subject, *focus.object, *focus.involving))
-    names = _Names(log.entity_names, "entity", FOR_ENTITIES, focus, strict=False) if patterns else None
-    for pattern in patterns if names else ():
-        assert names
-        place = pattern.removeprefix("country:")
-        chosen, whole = names.matching([pattern]), names.matching([f"country:{place}"])
-        if _is_wild(pattern) or not any(country(log.entity_names[i]) for i in np.flatnonzero(whole).tolist()):
-            continue
-        if len(others := np.flatnonzero(whole & ~chosen)):
-            notes.append(
-                f"{pattern!r} is that one name, and leaves out {counted(len(others), 'other')} such as "
-                f"{_busiest(log, whole & ~chosen, None)[0]!r}. Write 'country:{place}' for them all."
-            )
-        elif partners := _busiest(log, np.array([not country(name) for name in log.entity_names]) & ~chosen, chosen):
-            notes.append(
-                f"{pattern!r} leaves out names that have no country in brackets, as people's do. Those that deal "
-                f"mostly with it include {', '.join(map(repr, partners))}. A file for --groups can add them."
-            )
+    notes = []
+    if focus.own_groups:
+        known = {loosely(name) for name in (*log.entity_names, *log.relation_names)}
+        if unknown := [name for name in focus.own_groups if loosely(name) not in known]:
+            notes.append(f"Of the names in the groups, the events lack {len(unknown):,}, such as {unknown[0]!r}.")
+    for pattern in dict.fromkeys((*focus.subject, *focus.object, *focus.involving)):
+        if not _is_wild(pattern) and (note := _left_out_of_country(pattern, focus, log)):
+            notes.append(note)
     return notes
 
 
-def _busiest(log: Log, among: Array, partners: Array | None) -> list[str]:
-    """The few with the most events. With `partners`, only those that have a good part of theirs with them."""
+def _left_out_of_country(pattern: str, focus: Focus, log: Log) -> str | None:
+    names, place = _Names(log.entity_names, "entity", FOR_ENTITIES, focus, False), pattern.removeprefix("country:")
+    chosen, whole = names.matching([pattern]), names.matching([f"country:{place}"])
+    if not any(country(log.entity_names[member]) for member in np.flatnonzero(whole).tolist()):
+        return None
     subject, _, object_ = log.triples
-    events = sum(np.bincount(end, minlength=log.entities) for end in (subject, object_))
-    if partners is not None:
-        shared = np.bincount(subject, partners[object_], log.entities) + np.bincount(
-            object_, partners[subject], log.entities
+    events = np.bincount(subject, minlength=log.entities) + np.bincount(object_, minlength=log.entities)
+    if (others := whole & ~chosen).any():
+        return (
+            f"{pattern!r} is that one name, and leaves out {counted(int(others.sum()), 'other')} such as "
+            f"{log.entity_names[int((events * others).argmax())]!r}. Write 'country:{place}' for them all."
         )
-        countries = {country(name) for name in log.entity_names}
-        is_country = np.array([in_words(name) in countries for name in log.entity_names])
-        events = shared * (shared >= _GOOD_PART * events) * ~is_country
-    events = np.asarray(events * among * (np.arange(log.entities) != MISSING))
-    return [log.entity_names[i] for i in np.argsort(-events, kind="stable")[:_NAMES_SHOWN].tolist() if events[i]]
+    shared = np.bincount(subject, chosen[object_], log.entities) + np.bincount(object_, chosen[subject], log.entities)
+    countries = countries_of(log)
+    is_stateless = (np.bincount(countries)[countries] == 1) & ~chosen & (np.arange(log.entities) != MISSING)
+    close = np.flatnonzero(is_stateless & (shared > _GOOD_PART * events))
+    partners = [log.entity_names[n] for n in close[np.argsort(-shared[close], kind="stable")].tolist()]
+    if partners := [name for name in partners if not country(name)][:_NAMES_SHOWN]:
+        return (
+            f"{pattern!r} leaves out names that have no country in brackets, as people's do. Those that deal mostly "
+            f"with it include {', '.join(map(repr, partners))}. A file for --groups can add them."
+        )
+    return None
 
 
 def rows_of(focus: Focus, log: Log, strict: bool = True) -> Rows:

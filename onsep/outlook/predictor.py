@@ -5,7 +5,7 @@ than a wider cell does. So across all questions, a wider group never has a lower
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ from .signals import RELATED, Context
 from .transitions import Transitions
 
 Fitted = tuple[Model, Transitions | None]
-_CELLS_AT_ONCE = 2**15  # which bounds memory
+_CELLS_AT_ONCE = 2**14  # which bounds memory
 _NEW_CELL_SCALES = [Scale.MIDDLE, Scale.SLOW]
 
 
@@ -73,6 +73,8 @@ class Predictor:
         self.past, self._fitted, self._window = past, fitted, (start, stop)
         self.finest = past.ledger.finest
         self._known: dict[Level, tuple[Array, Figures]] = {}  # which of a level's cells are done, and their figures
+        self.known_cells = cache(lambda level: self._triples_of(level, past.ledger.series(level).keys))
+        self._new_near = cache(self._events_of_new_cells)
 
     @cached_property
     def likely_keys(self) -> Array:
@@ -82,16 +84,16 @@ class Predictor:
 
     @cached_property
     def likely_events(self) -> Triples:
-        return self.triples_of(self.finest, self.likely_keys)
+        return self._triples_of(self.finest, self.likely_keys)
 
-    def triples_of(self, level: Level, keys: Array | None = None) -> Triples:
-        """Of these cells of a level, or of all that are known. A field that never varies has its one name."""
-        series = self.past.tallies(level).series
-        triples = series.partition.groups_of(series.keys if keys is None else keys)
-        constant = (
-            0 if name in self.finest else column[0] for name, column in zip(FIELDS, self.past.log.triples, strict=True)
+    def _triples_of(self, level: Level, keys: Array) -> Triples:
+        """A field that never varies has its one name."""
+        triples = self.past.ledger.series(level).partition.groups_of(keys)
+        first = self.past.log.triples.take(slice(1))
+        return Triples._make(
+            own if name in self.finest else own + constant
+            for name, own, constant in zip(FIELDS, triples, first, strict=True)
         )
-        return Triples._make(column + name for column, name in zip(triples, constant, strict=True))
 
     def level_of(self, partition: Partition) -> Level:
         return tuple(name for name in partition.level if name in self.finest)
@@ -143,7 +145,7 @@ class Predictor:
     def calendar_effect(self, partition: Partition, keys: Array, earlier: list[tuple[float, float]]) -> Array:
         """How many times as much the window is worth to each cell as the `earlier` ones were on average."""
         level = self.level_of(partition)
-        members = np.flatnonzero((cell := places(keys, partition.keys(self.triples_of(level)))) != NONE)
+        members = np.flatnonzero((cell := places(keys, partition.keys(self.known_cells(level)))) != NONE)
         cells = self._cells(level, self.past.tallies(level).series.keys[members])
         weight = cells.own.counts[Scale.SLOWER] + 1e-9
         now, *before = (
@@ -183,7 +185,7 @@ class Predictor:
         if level == self.finest and (size == 1).all() and len(likely) == len(keys):
             return self._likely.take(likely[np.argsort(likely_cell[likely])]), size == 1
 
-        known = np.flatnonzero((known_cell := places(keys, partition.keys(self.triples_of(level)))) != NONE)
+        known = np.flatnonzero((known_cell := places(keys, partition.keys(self.known_cells(level)))) != NONE)
         holders = series.partition.keys(self.likely_events.take(likely))
         members = distinct(np.concatenate([series.keys[known], holders]))
         known_at, holder_at = members.searchsorted(series.keys[known]), members.searchsorted(holders)
@@ -221,31 +223,33 @@ class Predictor:
         self, partition: Partition, keys: Array, level: Level, members: Array, cell: Array
     ) -> tuple[Array, Array]:
         """The events of cells that have had none: those near where others were new, and those anywhere by chance."""
-        past, (start, stop) = self.past, self._window
-        series, elapsed = past.tallies(level).series, past.calendar.elapsed
-        ages = elapsed[past.origin] - elapsed[series.step]
-        fading = sum(
-            np.exp2(-np.minimum(ages / past.scales.half_lives[s], 60)) / max(past.behind[s], 1e-9)
-            for s in _NEW_CELL_SCALES
-        )
-        fading = np.asarray(fading) / len(_NEW_CELL_SCALES) * (series.step > past.scales.half_lives[Scale.MIDDLE])
-        # A row of a cell that was so many steps old would have been new to a window that had run for that long.
-        first = series.step[series.firsts]
-        remaining = past.calendar.exposure_between(
-            np.minimum(start + series.step - first[series.cell], stop), stop, reported=False
-        )
-        new = np.bincount(series.cell, series.count * fading * remaining, len(series.keys)) * past.config.new_share
-        shares = []
-        for name, own, column in zip(FIELDS, partition.groupings, past.log.triples, strict=True):
+        new, shares = self._new_near(level), list[Array | None]()
+        for name, own, column in zip(FIELDS, partition.groupings, self.past.log.triples, strict=True):
             share = np.zeros(len(own.group_of))
-            share[column[0]] = name not in self.finest
-            if name in level:
-                tallies = past.tallies((name,))
-                counts = tallies.counts(np.arange(len(tallies.series.keys)), [Scale.SLOWER])[0]
-                share[getattr(self.triples_of((name,)), name)] = counts / counts.sum()
-            shares.append(share if name in level or name not in self.finest else None)
-        anywhere = past.config.chance_share * new.sum() * partition.products(keys, shares) * (len(level) > 1)
-        return np.bincount(cell, new[members], len(keys)), anywhere
+            if name not in self.finest:
+                share[column[0]] = 1
+            elif name in level:
+                tallies = self.past.tallies((name,))
+                (counts,) = tallies.counts(np.arange(len(tallies.series.keys)), [Scale.SLOWER])
+                share[getattr(self.known_cells((name,)), name)] = counts / counts.sum()
+            shares.append(share if share.any() else None)
+        by_chance = self.past.config.chance_share * new.sum() * (len(level) > 1)
+        return np.bincount(cell, new[members], len(keys)), by_chance * partition.products(keys, shares)
+
+    def _events_of_new_cells(self, level: Level) -> Array:
+        """By known cell: the events that a new one like it would have in the window, times how often such came."""
+        past, (start, stop) = self.past, self._window
+        series, half_lives = past.ledger.series(level), past.scales.half_lives
+        ages = past.calendar.elapsed[past.origin] - past.calendar.elapsed[: past.origin]
+        by_scale = [np.exp2(-np.minimum(ages / half_lives[s], 60)) / (past.behind[s] + 1e-9) for s in _NEW_CELL_SCALES]
+        weight = np.mean(by_scale, axis=0) * (
+            np.arange(past.origin) > half_lives[Scale.MIDDLE]
+        )  # at first, all are new
+        # A row of a cell that was so many steps old would have been new to a window that had run for that long.
+        remaining = past.calendar.exposure_between(np.minimum(start + np.arange(past.origin), stop), stop, False)
+        cell_age = series.step - series.step[series.firsts][series.cell]
+        events = series.count * weight[series.step] * remaining[cell_age]
+        return np.asarray(np.bincount(series.cell, events, len(series.keys)) * past.config.new_share)
 
     def _of_known(self, level: Level, cells: Array) -> Figures:
         keys = self.past.tallies(level).series.keys

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from attrs import evolve, frozen
 
-from ..base.arrays import Array
+from ..base.arrays import Array, reuse_freed_memory
 from ..base.words import counted
 from ..data.clock import Clock, Time
 from ..data.events import EventTable
@@ -200,6 +200,7 @@ class Projector:
         past = events.earlier_than(clock.first_second(window.start))
         if not past.counts.any():
             raise InputError(NO_EARLIER_EVENTS)
+        reuse_freed_memory()
         log = Log.of(past)
         steps = self._steps_to_fit(log)
         scales = Scales.of(log.between(None, steps or None), self.config)
@@ -247,9 +248,10 @@ class Projector:
                     Ledger(early.take(slice(-self.config.most_events, None)), calendar, scales, self.config),
                 )
             model, transitions = fitted = fit(self._ledger[1], level, self._on_progress)
-            self._fits.keep(
-                name.kind, log, steps, model.to_state() | under("rules", transitions._asdict() if transitions else {})
-            )
+            # A store keeps only what is fitted for all of its events, which a look at the last window also needs.
+            longer = [own.log for _, own in self._latest if own.log.observed > log.observed and name.fits(own.log)]
+            state = model.to_state() | under("rules", transitions._asdict() if transitions else {})
+            self._fits.keep(name.kind, longer[0] if longer else log, steps, state)
         self._models[level] = name, fitted
         return fitted
 

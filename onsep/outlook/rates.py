@@ -12,7 +12,8 @@ CLASSES = len(_EVIDENCE_BOUNDS) + 1
 _YOUNG_SCALES = [Scale.FAST, Scale.SLOW, Scale.SLOWEST]
 _LEVEL_PAIRS = [(Scale.FASTEST, Scale.SLOW), (Scale.FAST, Scale.SLOWER), (Scale.MIDDLE, Scale.SLOWEST)]
 _SHARE_PAIRS = [(Scale.FASTEST, Scale.MIDDLE), (Scale.FAST, Scale.MIDDLE), (Scale.MIDDLE, Scale.SLOWER)]
-_LAGS = 4  # turns
+_LAGS, _LAGGED = 4, 5  # turns, and the estimates made from them
+_STOCK = 0.05  # exposure at the usual rate that is added to a short time, as a share of it
 _STEEPEST_TREND = 2
 _DISCOUNT = 0.6  # days that a cell's record loses to luck
 _TRACE = np.float32(1e-12)
@@ -35,7 +36,7 @@ def rates_of(cells: Cells) -> Array:
     trend = np.clip(
         (plain[Scale.MIDDLE] + _TRACE) / (plain[Scale.SLOWER] + _TRACE), _STEEPEST_TREND**-3, _STEEPEST_TREND
     )
-    discount = np.maximum(1 - _DISCOUNT / (own.days[-1] + _TRACE), 0.1)
+    discount = np.maximum(1 - _DISCOUNT / (np.maximum(own.days[-1], own.novelty[-1]) + _TRACE), 0.1)
     estimates = [
         plain[Scale.SLOWER] * discount,
         np.full(len(cells), whole[Scale.SLOW] / (cells.tallies.count_known() + 1)),
@@ -56,12 +57,12 @@ def rates_of(cells: Cells) -> Array:
 
 
 def lagged_rates(cells: Cells, usual: Array) -> Array:
-    """(cells, 2, horizons): the rate at the same time in the last turn of the log's main cycle, and in the last few.
+    """(cells, estimates, horizons): the rates at the same time in the last turns of the log's main cycle.
 
     `usual` stands in where that time is not known.
     """
     past, edges = cells.past, cells.past.scales.edges
-    lagged = np.broadcast_to(usual[:, None, None], (len(cells), 2, len(edges) - 1)).copy()
+    lagged = np.broadcast_to(usual[:, None, None], (len(cells), _LAGGED, len(edges) - 1)).copy()
     period = next((round(cycle.length) for cycle in past.calendar.cycles if cycle.own_memory), 0)
     # For sparse cells, one turn says nothing.
     busy, horizons = np.flatnonzero(cells.own.days[0] > 1.5), int(np.count_nonzero(edges[1:] <= period))
@@ -69,15 +70,21 @@ def lagged_rates(cells: Cells, usual: Array) -> Array:
         return lagged
     steps = np.maximum(past.origin + edges[: horizons + 1] - period * np.arange(1, _LAGS + 1)[:, None], 0)
     counts = np.diff(cells.tallies.series.counts_before(cells.index[busy], steps.ravel()).reshape(len(busy), _LAGS, -1))
-    worth = (
-        np.diff(past.calendar.elapsed[steps])
-        / (past.ahead()[:horizons, 0] + _TRACE)
-        * cells.ahead[busy, None, :horizons]
-    )
-    stock = 0.05 * cells.ahead[busy, :horizons] + _TRACE
-    for column, turns in enumerate((1, _LAGS)):
-        seen, exposure = counts[:, :turns].sum(axis=1), worth[:, :turns].sum(axis=1)
-        lagged[busy, column, :horizons] = (seen + stock * usual[busy, None]) / (exposure + stock)
+    ahead, exposure = cells.ahead[busy, None, :horizons], np.diff(past.calendar.elapsed[steps])
+    worth, stock = ahead * exposure / (past.ahead()[:horizons, 0] + _TRACE), _STOCK * ahead + _TRACE
+    # A turn in which the whole log was quiet or busy, as under a storm, says little of the cell's own schedule.
+    totals = np.diff(past.tallies(()).series.counts_before(np.zeros(1, np.int64), steps.ravel()).reshape(_LAGS, -1))
+    typical = np.median((totals + 1) / (exposure + _TRACE), axis=0) * exposure
+    in_turn = (counts + stock * usual[busy, None, None]) / (worth + stock)
+    as_share = (counts + stock * usual[busy, None, None]) / (worth * (totals + 1) / (typical + 1) + stock)
+    estimates = [
+        in_turn[:, 0],
+        (counts.sum(axis=1) + stock[:, 0] * usual[busy, None]) / (worth.sum(axis=1) + stock[:, 0]),
+        as_share[:, 0],
+        np.median(as_share[:, :3], axis=1),
+        np.maximum(as_share[:, 0], as_share[:, 1]),
+    ]
+    lagged[busy, :, :horizons] = np.stack(estimates, axis=1)
     return lagged
 
 

@@ -10,53 +10,70 @@ import numpy as np
 
 from ..base.arrays import Array
 from .cells import Cells
+from .config import OutlookConfig
 from .model import Rates
+from .partition import Level
+from .past import Past
 
 _EDGES = np.unique(np.round(1.2 ** np.arange(-4, 34))).astype(np.int64)  # of the bins, in weeks before the origin
 _FEWEST_AFTER, _FEWEST_BEFORE = 2, 4  # bins
 _LEAST_DAYS = 6  # with events
 _STEADIEST = 0.5  # as a share of a Poisson distribution's
 _EVENTS_IN_SILENCE = 0.1  # that a cell which has stopped is credited with
+_LARGEST_SHARE = 1.5  # of its group that a cell may come to have, beside the most that it has had
 _LEAST_WORTH = 0.1  # of a bin that counts, beside a usual week
 
 
 class Shifts(NamedTuple):
     """By cell, for the likeliest shift."""
 
-    evidence: Array  # what two rates explain beyond one, over the cell's dispersion: an F statistic
+    odds: Array  # that there was one
     age: Array  # in exposure
-    rate: Array  # since then
-    error: Array  # of that rate, as a share of it
+    bound: Array  # the least rate that suits a rise, or the most that suits a fall
     is_rise: Array
 
 
 def following_shifts(cells: Cells, rates: Rates) -> Rates:
-    """The same, but for forecasts that lag behind a shift."""
-    past, config = cells.past, cells.past.config
-    week = next((round(own.length) for own in past.calendar.cycles if own.slots == 7), math.ceil(past.scales.unit))
-    edges = past.origin - week * _EDGES[week * _EDGES <= past.origin - past.log.time[0]]
-    exposure = -np.diff(past.calendar.elapsed[edges])
-    bins, busy = np.flatnonzero(exposure > _LEAST_WORTH * week), np.flatnonzero(cells.own.days[-1] >= _LEAST_DAYS)
-    if len(bins) <= _FEWEST_AFTER + _FEWEST_BEFORE or not len(busy):
-        return rates
-    counts = -np.diff(cells.tallies.series.counts_before(cells.index[busy], edges))
-    shifts = find_shifts(counts[:, bins], exposure[bins])
-
-    # The forecast for the coming week, as a rate in the log's exposure over the time since the shift.
-    soon = past.ahead()[:, 0] * (past.scales.edges[:-1] < week) + 1e-12
-    scale = np.minimum(past.scales.half_lives.searchsorted(shifts.age / 2), len(past.behind) - 1)
-    own_worth = np.broadcast_to(cells.behind, (len(past.behind), len(cells)))[scale, busy] / past.behind[scale]
-    said = rates.counts[busy] @ (soon / soon.sum()) * own_worth + 1e-12
-    margin = 1 + config.shift_margin * shifts.error
-    bounded = np.where(shifts.is_rise, np.maximum(said, shifts.rate / margin), np.minimum(said, shifts.rate * margin))
-    odds = (shifts.evidence / config.shift_evidence) ** config.shift_sharpness
-    factor = np.ones((len(cells), 1), np.float32)
-    factor[busy, 0] = (1 + odds * bounded / said) / (1 + odds)
+    """The same, but for forecasts that lag behind a shift of the cell's, or behind a fall of one of its groups."""
+    past = cells.past
+    soon = past.ahead()[:, 0] * (past.scales.edges[:-1] < _week(past)) + 1e-12
+    coming, factors = rates.counts @ (soon / soon.sum()), []
+    own_worth = np.broadcast_to(cells.behind, (len(past.behind), len(cells))) / (past.behind[:, None] + 1e-12)
+    for level in dict.fromkeys([cells.level, *cells.groups, ()]):
+        is_own, wider = level == cells.level, cells.wider(level)
+        tested = np.flatnonzero((wider.days[-1] >= _LEAST_DAYS) & cells.own.is_known)
+        distinct, place = np.unique(past.cells_of(level, cells.triples.take(tested)), return_inverse=True)
+        shifts = Shifts._make(column[place] for column in _shifts_of(past, level, distinct))
+        # The coming week's forecast, as a rate in the log's exposure over the time since the shift.
+        scale = np.minimum(past.scales.half_lives.searchsorted(shifts.age / 2), len(past.behind) - 1)
+        said = coming[tested] * own_worth[scale, tested] + 1e-12
+        share = 1 if is_own else _LARGEST_SHARE * (cells.own.counts / (wider.counts + 1e-12)).max(axis=0)[tested]
+        raised = np.maximum(said, shifts.bound) if is_own else said
+        bounded = np.where(shifts.is_rise, raised, np.minimum(said, shifts.bound * share))
+        factors.append(np.ones(len(cells), np.float32))
+        factors[-1][tested] = (1 + shifts.odds * bounded / said) / (1 + shifts.odds)
+    factor = np.where(factors[0] > 1, factors[0], np.min(factors, axis=0))[:, None]
     amounts = None if rates.amounts is None else rates.amounts * factor
     return Rates(rates.hazards * factor, rates.counts * factor, amounts)
 
 
-def find_shifts(counts: Array, exposure: Array) -> Shifts:
+def _week(past: Past) -> int:
+    """In steps, or what plays its part."""
+    return next((round(own.length) for own in past.calendar.cycles if own.slots == 7), math.ceil(past.scales.unit))
+
+
+def _shifts_of(past: Past, level: Level, cells: Array) -> Shifts:
+    ages = _week(past) * _EDGES
+    edges = past.origin - ages[ages <= past.origin - past.log.time[0]]
+    exposure = -np.diff(past.calendar.elapsed[edges])
+    bins = np.flatnonzero(exposure > _LEAST_WORTH * _week(past))
+    if len(bins) <= _FEWEST_AFTER + _FEWEST_BEFORE:
+        return Shifts._make(np.zeros(len(cells)) for _ in Shifts._fields)
+    counts = -np.diff(past.ledger.series(level).counts_before(cells, edges))
+    return find_shifts(counts[:, bins], exposure[bins], past.config)
+
+
+def find_shifts(counts: Array, exposure: Array, config: OutlookConfig) -> Shifts:
     """`counts` is (cells, bins), the latest first. Each bin is tried as the one that holds the shift, and left out."""
     events, worth = counts.cumsum(axis=1), exposure.cumsum()
     split = np.arange(_FEWEST_AFTER, len(exposure) - _FEWEST_BEFORE)
@@ -74,12 +91,12 @@ def find_shifts(counts: Array, exposure: Array) -> Shifts:
     age = worth_after[best[1]]
     weights = np.exp2(-2 * worth / age[:, None]) * (worth <= age[:, None])  # the latest bins count most
     rate = ((weights * counts).sum(axis=1) + _EVENTS_IN_SILENCE) / (weights @ exposure)
-    error = np.sqrt(dispersion[best] / (events_after[best] + 1))
+    margin = 1 + config.shift_margin * np.sqrt(dispersion[best] / (events_after[best] + 1))
     # The latest bin may show that the shift is already over.
     is_rise, noise = rate > (events_before / worth_before)[best], np.sqrt(counts[:, 0])
     highest, lowest = (counts[:, 0] + noise) / exposure[0], (counts[:, 0] - noise) / exposure[0]
-    rate = np.where(is_rise, np.minimum(rate, highest), np.maximum(rate, lowest))
-    return Shifts(evidence[best], age, rate, error, is_rise)
+    bound = np.where(is_rise, np.minimum(rate, highest) / margin, np.maximum(rate, lowest) * margin)
+    return Shifts((evidence[best] / config.shift_evidence) ** config.shift_sharpness, age, bound, is_rise)
 
 
 def _log_likelihood(events: Array, exposure: Array) -> Array:

@@ -18,7 +18,7 @@ from .projection import Projection, Projector
 
 FALSE_ALARMS = 0.04  # that a window is expected to list, where nothing strange happened
 _MAIN_PART = 0.6  # of a cell's excess; a part that holds this much is the cause
-_RARE = 0.05  # no count with a larger tail is listed
+_LARGEST_TAIL = 0.05  # of anything that is listed
 _EVENTS_BEHIND = 3
 
 
@@ -70,7 +70,7 @@ def _next_cause(levels: list[Comparison], counts: Counts, limit: float) -> tuple
     """The strangest cell of the widest level that has one, unless a part of it must be told first."""
     for level in levels:
         # What is left of a cell may look strange where the cell as a whole does not.
-        verdicts, is_rare = level.verdicts(counts), level.verdicts(counts.with_all()).tail < _RARE
+        verdicts, is_rare = level.verdicts(counts), level.verdicts(counts.with_all()).tail < _LARGEST_TAIL
         alarms = np.where(is_rare, verdicts.alarms, np.inf)
         if alarms.min(initial=np.inf) < limit:
             cell = int(alarms.argmin())
@@ -87,7 +87,7 @@ def _telling_part(
 ) -> int | None:
     """A part that holds most of the whole's excess, or that is strange even beside the whole's change."""
     inside, own = parts.within(whole, cell), parts.verdicts(counts)
-    is_main = inside & (own.tail < _RARE) & (own.excess / of_whole.excess[cell] >= _MAIN_PART)
+    is_main = inside & (own.tail < _LARGEST_TAIL) & (own.excess / of_whole.excess[cell] >= _MAIN_PART)
     if is_main.any():
         return int(np.flatnonzero(is_main)[own.tail[is_main].argmin()])
     beside = parts.verdicts(counts, change=float(of_whole.ratio[cell]))

@@ -12,7 +12,8 @@ from .config import OutlookConfig
 from .partition import Partition
 from .scales import Scale, Scales
 
-_MOST_HALVINGS = 60
+_MOST_HALVINGS = 60  # past which numbers would be denormal, and slow
+_HALVINGS_REMEMBERED = 30
 DAY_SCALES = [Scale.MIDDLE, Scale.SLOW, Scale.SLOWEST]
 NOVELTY_SCALES = [Scale.MIDDLE, Scale.SLOWER]
 AMOUNT_SCALES = [Scale.MIDDLE, Scale.SLOW, Scale.SLOWEST]
@@ -110,8 +111,9 @@ class Tallies:
         self._when = self._middles[series.step]
         self._pause = np.diff(self._when, prepend=0).astype(np.float32)
         self._pause[series.firsts] = np.inf
-        self._names = [name for name in _SUMS if series.amount is not None or name not in ("gross", "net")]
-        self._scale_of = np.concatenate([_SUMS[name] for name in self._names])
+        names = [name for name in _SUMS if series.amount is not None or name not in ("gross", "net")]
+        self._name_of = [name for name in names for _ in _SUMS[name]]  # by row of the sums, like the next
+        self._scale_of = np.concatenate([_SUMS[name] for name in names])
         self._rates = (-1 / scales.half_lives).astype(np.float32)
         self._blocks = np.maximum(1, scales.half_lives / config.blocks_per_half_life).astype(np.float32)
         self._unit = np.float32(scales.unit)
@@ -149,13 +151,18 @@ class Tallies:
         )
 
     def tally(self, cells: Array) -> Tally:
-        sums = self._sums.take(cells, axis=1)
-        sums *= self._fading(self.now - self._updated[cells], list(Scale))[self._scale_of]
-        parts = np.split(sums, np.cumsum([len(_SUMS[name]) for name in _SUMS])[:-1])
-        idle = (self.now - self._latest[cells]).astype(np.float32)
-        return Tally._make(
-            [*parts, idle, np.where(np.isfinite(idle), self.now - self._born[cells], idle).astype(np.float32)]
-        )
+        if 2 * len(self._latest) < len(cells):  # many are asked for again and again
+            return Tally._make(column.take(cells, axis=-1) for column in self.tally(np.arange(len(self._latest))))
+        parts = np.split(self._faded_sums(cells), np.cumsum([len(_SUMS[name]) for name in _SUMS])[:-1])
+        idle, age = self.now - self._latest[cells], self.now - self._born[cells]
+        age[np.isinf(idle)] = np.inf
+        return Tally._make([*parts, idle.astype(np.float32), age.astype(np.float32)])
+
+    def _faded_sums(self, cells: Array) -> Array:
+        sums, fading = self._sums.take(cells, axis=1), self._fading(self.now - self._updated[cells], list(Scale))
+        for row, scale in zip(sums, self._scale_of.tolist(), strict=True):
+            row *= fading[scale]
+        return sums
 
     def _fading(self, ages: Array, scales: list[Scale]) -> Array:
         return np.exp2(np.maximum(self._rates[scales, None] * ages.astype(np.float32), -_MOST_HALVINGS))
@@ -163,26 +170,24 @@ class Tallies:
     def _add(self, rows: Array) -> None:
         if not len(rows):
             return
-        series, pause = self.series, self._pause[rows]
-        is_first = starts_of_runs(cell := series.cell[rows])
-        cells, place = cell[is_first], np.cumsum(is_first) - 1
-        fading, count = self._fading(self.now - self._when[rows], list(Scale)), series.count[rows]
-        happened = count > 0
-        values = {
-            "counts": count,
-            "days": np.minimum(pause / self._unit, happened),
-            "steps": happened,
-            "novelty": series.novel[rows],
-        }
-        if series.amount is not None:
-            values |= {"gross": np.abs(amount := series.amount[rows]), "net": amount}
-        sums = (
-            self._sums.take(cells, axis=1) * self._fading(self.now - self._updated[cells], list(Scale))[self._scale_of]
-        )
-        kept = [(name, scale) for name in self._names for scale in _SUMS[name]]
-        for row, (name, scale) in enumerate(kept):
-            value = np.minimum(pause / self._blocks[scale], happened) if name == "bursts" else values[name]
-            sums[row] += np.bincount(place, value * fading[scale])
+        is_first = starts_of_runs(cell := self.series.cell[rows])
+        cells, place, ages = cell[is_first], np.cumsum(is_first) - 1, self.now - self._when[rows]
+        sums, values, pause = self._faded_sums(cells), self._values(rows), self._pause[rows]
+        for scale in Scale:
+            remembered = ages < _HALVINGS_REMEMBERED / -self._rates[scale]
+            some = slice(None) if remembered.mean() > 0.5 else np.flatnonzero(remembered)
+            own_place, (fading,) = place[some], self._fading(ages[some], [scale])
+            values["bursts"] = np.minimum(pause / self._blocks[scale], values["steps"])
+            for row in np.flatnonzero(self._scale_of == scale).tolist():
+                sums[row] += np.bincount(own_place, values[self._name_of[row]][some] * fading, len(cells))
         self._sums[:, cells], self._updated[cells] = sums, self.now
         self._known += int(np.isinf(pause).sum())
         self._latest[cell] = self._when[rows]  # the last write wins
+
+    def _values(self, rows: Array) -> dict[str, Array]:
+        """What each row adds to each sum but the bursts, which differ by half-life."""
+        series = self.series
+        count, amount = series.count[rows], None if series.amount is None else series.amount[rows]
+        values = {"counts": count, "steps": count > 0, "novelty": series.novel[rows]}
+        values["days"] = np.minimum(self._pause[rows] / self._unit, values["steps"])
+        return values if amount is None else values | {"gross": np.abs(amount), "net": amount}

@@ -22,6 +22,8 @@ class Transitions(NamedTuple):
     tables: Array  # (windows, links of slots, slots)
 
     def slots(self, relations: int) -> Grouping:
+        if len(self.relations) == 1 and relations <= MISSING + 2:  # a log's only relation is pooled in its cells
+            return Grouping.pooled(relations)
         slot_of = np.full(relations, NONE)
         slot_of[self.relations] = np.arange(len(self.relations))
         return Grouping(slot_of, len(self.relations))

@@ -42,6 +42,11 @@ class PastWindows(NamedTuple):
                 break
         return cls(starts[usable], stops[usable], begins[usable], ends[usable])
 
+    @property
+    def first_step(self) -> int:
+        """Of the oldest, or 0 if there are none."""
+        return int(self.begins[-1]) if len(self.begins) else 0
+
     def counts(self, log: Log, partition: Partition, keys: Array, values: Array | None = None) -> Array:
         """(cells, windows), for the sorted `keys`. A step that a window covers in part counts in part."""
         counts = np.zeros((len(keys), len(self.starts)))
