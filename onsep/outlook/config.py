@@ -97,6 +97,7 @@ class OutlookConfig:
     # Shifts.
     shift_evidence: float = _after_the_fit(60.0, 1, math.inf, "The F statistic at which one is as likely as not.")
     shift_sharpness: float = _after_the_fit(4.0, 0.1, 100, "The power of that with which its odds rise.")
+    shift_doubt: float = _after_the_fit(1.0, 0, 100, "The weight of a level's swings against a rise.")
     shift_margin: float = _after_the_fit(1.0, 0, 100, "Standard errors by which a forecast may lag behind one.")
 
     # Groups and ranges.
@@ -110,6 +111,7 @@ class OutlookConfig:
         6.0, 0.01, math.inf, "Windows before a cell's own scatter outweighs its level's."
     )
     scatter_fading: float = _after_the_fit(0.95, 0.01, 1, "Each one's weight, against the one after it.")
+    flare_swings: float = _after_the_fit(2.0, 0, 100, "Added to a level's swings where a cell is above its usual.")
     scatter_gain: float = _after_the_fit(1.4, 0.01, 100, "A forecast's squared error, beside that scatter.")
 
     def shaping_the_fit(self) -> dict[str, Any]:

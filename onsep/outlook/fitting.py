@@ -40,9 +40,23 @@ class Cases(NamedTuple):
     amounts: Array
     weights: Array  # recent origins count for more
 
-    def at_most(self, count: int) -> "Cases":
-        rows = slice(None, None, len(self.counts) // count + 1)
-        return Cases(Readings._make(column[rows] for column in self.readings), *(column[rows] for column in self[1:]))
+    def take(self, rows: Array) -> "Cases":
+        readings = Readings._make(column[rows] for column in self.readings)
+        return Cases(readings, self.counts[rows], self.amounts[rows], self.weights[rows])
+
+    def sample(self, count: int, seed: int) -> "Cases":
+        """About so many, weighted to stand for all. Where cases with events are rare, more of them are kept."""
+        if len(self.counts) <= count:
+            return self
+        has_events = self.counts.any(axis=1)
+        with_events = int(has_events.sum())
+        kept_with = min(with_events, max(count // 2, count * with_events // len(has_events)))
+        share_with = kept_with / max(1, with_events)
+        share_without = (count - kept_with) / max(1, len(has_events) - with_events)
+        shares = np.where(has_events, share_with, share_without)
+        rows = np.flatnonzero(np.random.default_rng(seed).random(len(shares)) < shares)
+        kept = self.take(rows)
+        return kept._replace(weights=(kept.weights * count / len(shares) / shares[rows]).astype(np.float32))
 
 
 def has_rules(ledger: Ledger, level: Level) -> bool:
@@ -153,10 +167,10 @@ def _learned(cases: Cases, shrinkages: dict[str, Shrinkage], ledger: Ledger, lev
     config, scales = ledger.config, ledger.scales
     # Origins that lie closer together than a horizon is long see the same events, and must not count them again.
     overlap = np.maximum(1, config.overlap * scales.edges[1:] / spacing).astype(np.float32)
-    rates, sizes = _mixes(cases.at_most(config.mix_cases), overlap, config)
+    rates, sizes = _mixes(cases.sample(config.mix_cases, config.seed), overlap, config)
     model = Model(shrinkages, rates, sizes, None, Spreads.usual(scales.horizons))
     model = evolve(model, network=_network(cases, model.mixed(cases.readings), ledger, has_rules(ledger, level)))
-    some = cases.at_most(_CASES_FOR_SPREADS)
+    some = cases.sample(_CASES_FOR_SPREADS, config.seed)
     return evolve(model, spreads=_spreads(some, model(some.readings, config, scales.unit), overlap, config))
 
 
@@ -199,7 +213,10 @@ def _network(cases: Cases, mixed: Rates, ledger: Ledger, is_large: bool) -> Netw
             )
         return np.asarray(np.hstack(parts) * weights[rows])
 
-    inputs, rows = inputs_of(cases.readings, mixed), np.arange(0, len(ahead), len(ahead) // _LEVEL_CASES + 1)
+    inputs, rows = (
+        inputs_of(cases.readings, mixed),
+        np.random.default_rng(config.seed).permutation(len(ahead))[:_LEVEL_CASES],
+    )
     start = np.zeros((1, ahead.shape[1] * (1 + len(targets))), np.float32)
     for step in _WIDEST_LEVEL / 2.0 ** np.arange(1, _BISECTIONS + 1):  # the one hazard that suits all cases best
         start[0, : ahead.shape[1]] -= step * np.sign(

@@ -12,8 +12,8 @@ from .cells import Cells, Shrinkage
 from .config import OutlookConfig
 from .mixing import Estimators, Mix
 from .network import Network
-from .ranges import Spreads
-from .rates import class_of, lagged_rates, rates_of, sizes_of, usual_of, usual_rate_weights
+from .ranges import Spreads, chance_of
+from .rates import NO_PAST, class_of, lagged_rates, rates_of, sizes_of, usual_of, usual_rate_weights
 from .scales import Scale
 from .signals import Context, network_inputs
 
@@ -95,8 +95,13 @@ class Model:
             return mixed
         outputs = np.hsplit(self.network(inputs_of(readings, mixed)), 2 + (mixed.amounts is not None))
         trust = trust_in_network(mixed, config, unit)
-        amounts = None if mixed.amounts is None else mixed.amounts * corrections(trust * outputs[2])
-        return Rates(mixed.hazards * corrections(outputs[0]), mixed.counts * corrections(trust * outputs[1]), amounts)
+        hazards, counts = mixed.hazards * corrections(outputs[0]), mixed.counts * corrections(trust * outputs[1])
+        # The mix knows nothing of a new cell, which must expect at least the first event that its hazard brings.
+        first_events = np.diff(chance_of(np.cumsum(hazards * readings.ahead, axis=1)), prepend=np.float32(0))
+        first_events[readings.classes != NO_PAST] = 0
+        shortfall = np.maximum(1, first_events / (counts * readings.ahead + np.float32(1e-20)))
+        amounts = None if mixed.amounts is None else mixed.amounts * corrections(trust * outputs[2]) * shortfall
+        return Rates(hazards, counts * shortfall, amounts)
 
     def to_state(self) -> State:
         state = {"shrinkages": np.array(json.dumps(self.shrinkages)), "rates": self.rates.weights}

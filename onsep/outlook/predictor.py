@@ -108,10 +108,7 @@ class Predictor:
         """For a window of this length, with no axis of horizons."""
         fitted, edges = self._fitted(level), self.past.scales.edges
         spreads = fitted[0].spreads if fitted else Spreads.usual(len(edges) - 1)
-        length = np.log(self._window[1] - self._window[0])
-        return Spreads._make(
-            np.array([np.interp(length, np.log(edges[1:]), term) for term in own.T]) for own in spreads
-        )
+        return spreads.at(self._window[1] - self._window[0], edges)
 
     def figures(self, partition: Partition, keys: Array) -> Figures:
         """For the sorted and distinct `keys`."""
@@ -270,8 +267,9 @@ class Predictor:
         for start in range(0, len(keys), _CELLS_AT_ONCE):
             cells = self._cells(level, keys[start : start + _CELLS_AT_ONCE])
             readings = Readings.of(cells, context, (*past.config.without, *without))
-            rates = (fitted[0] if fitted else Model.unlearned(readings))(readings, past.config, past.scales.unit)
-            rates, signs = following_shifts(cells, rates), np.zeros(len(cells))
+            model = fitted[0] if fitted else Model.unlearned(readings)
+            rates = following_shifts(cells, model(readings, past.config, past.scales.unit), model.spreads)
+            signs = np.zeros(len(cells))
             if rates.amounts is not None:  # a trace of the whole log's settles those of a cell that has had none
                 trace = 1e-3 / whole.counts[Scale.SLOWEST]
                 signs = (cells.own.net[0] + trace * whole.net[0]) / (

@@ -150,7 +150,10 @@ class Projection:
         chance, earlier = figures.chance, self.earlier.counts(log, partition, keys)
         events = figures.expected / np.maximum(chance, 1e-12)
         scatter = self._own_scatter(earlier, earlier, of_counts, is_count=True)
+        usual = earlier.sum(axis=1) / max(1, earlier.shape[1])
+        flare = np.maximum(np.log((figures.expected + 1) / (usual + 1)), 0) * (earlier.shape[1] > 0)
         spread = spread_of(of_counts, events, is_count=True) * scatter
+        spread += self.config.flare_swings * flare * of_counts[1]
         counts = Estimates(chance, figures.expected, spread, (float(below), float(above)))
         if log.amount is None:
             return CellForecasts(counts, None, np.ones(len(keys)), earlier, scatter)

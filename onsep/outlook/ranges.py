@@ -93,6 +93,12 @@ class Spreads(NamedTuple):
             np.full((horizons, 2), _USUAL_TAIL),
         )
 
+    def at(self, length: float, edges: Array) -> "Spreads":
+        """For a window of so many steps, with no axis of horizons. `edges` are those of the horizons."""
+        return Spreads._make(
+            np.array([np.interp(np.log(length), np.log(edges[1:]), term) for term in own.T]) for own in self
+        )
+
 
 def chance_of(hazard: Array) -> Array:
     return np.minimum(-np.expm1(-hazard), SUREST)

@@ -9,6 +9,7 @@ from .tallies import AMOUNT_SCALES, DAY_SCALES
 
 _EVIDENCE_BOUNDS = (0, 1.3, 4, 14, 40)  # days with events, which part the classes that each get their own mix
 CLASSES = len(_EVIDENCE_BOUNDS) + 1
+NO_PAST = 0  # the class of cells that have had no event
 _YOUNG_SCALES = [Scale.FAST, Scale.SLOW, Scale.SLOWEST]
 _LEVEL_PAIRS = [(Scale.FASTEST, Scale.SLOW), (Scale.FAST, Scale.SLOWER), (Scale.MIDDLE, Scale.SLOWEST)]
 _SHARE_PAIRS = [(Scale.FASTEST, Scale.MIDDLE), (Scale.FAST, Scale.MIDDLE), (Scale.MIDDLE, Scale.SLOWER)]

@@ -14,13 +14,14 @@ from .config import OutlookConfig
 from .model import Rates
 from .partition import Level
 from .past import Past
+from .ranges import Spreads
 
 _EDGES = np.unique(np.round(1.2 ** np.arange(-4, 34))).astype(np.int64)  # of the bins, in weeks before the origin
 _FEWEST_AFTER, _FEWEST_BEFORE = 2, 4  # bins
 _LEAST_DAYS = 6  # with events
 _STEADIEST = 0.5  # as a share of a Poisson distribution's
 _EVENTS_IN_SILENCE = 0.1  # that a cell which has stopped is credited with
-_LARGEST_SHARE = 1.5  # of its group that a cell may come to have, beside the most that it has had
+_SHARE_GROWTH = 1.5  # how many times its largest past share of a group a cell may come to have
 _LEAST_WORTH = 0.1  # of a bin that counts, beside a usual week
 
 
@@ -33,9 +34,10 @@ class Shifts(NamedTuple):
     is_rise: Array
 
 
-def following_shifts(cells: Cells, rates: Rates) -> Rates:
+def following_shifts(cells: Cells, rates: Rates, spreads: Spreads) -> Rates:
     """The same, but for forecasts that lag behind a shift of the cell's, or behind a fall of one of its groups."""
     past = cells.past
+    _, swings = spreads.at(_week(past), past.scales.edges).of_counts
     soon = past.ahead()[:, 0] * (past.scales.edges[:-1] < _week(past)) + 1e-12
     coming, factors = rates.counts @ (soon / soon.sum()), []
     own_worth = np.broadcast_to(cells.behind, (len(past.behind), len(cells))) / (past.behind[:, None] + 1e-12)
@@ -43,11 +45,11 @@ def following_shifts(cells: Cells, rates: Rates) -> Rates:
         is_own, wider = level == cells.level, cells.wider(level)
         tested = np.flatnonzero((wider.days[-1] >= _LEAST_DAYS) & cells.own.is_known)
         distinct, place = np.unique(past.cells_of(level, cells.triples.take(tested)), return_inverse=True)
-        shifts = Shifts._make(column[place] for column in _shifts_of(past, level, distinct))
+        shifts = Shifts._make(column[place] for column in _shifts_of(past, level, distinct, swings))
         # The coming week's forecast, as a rate in the log's exposure over the time since the shift.
         scale = np.minimum(past.scales.half_lives.searchsorted(shifts.age / 2), len(past.behind) - 1)
         said = coming[tested] * own_worth[scale, tested] + 1e-12
-        share = 1 if is_own else _LARGEST_SHARE * (cells.own.counts / (wider.counts + 1e-12)).max(axis=0)[tested]
+        share = 1 if is_own else _SHARE_GROWTH * (cells.own.counts / (wider.counts + 1e-12)).max(axis=0)[tested]
         raised = np.maximum(said, shifts.bound) if is_own else said
         bounded = np.where(shifts.is_rise, raised, np.minimum(said, shifts.bound * share))
         factors.append(np.ones(len(cells), np.float32))
@@ -62,7 +64,7 @@ def _week(past: Past) -> int:
     return next((round(own.length) for own in past.calendar.cycles if own.slots == 7), math.ceil(past.scales.unit))
 
 
-def _shifts_of(past: Past, level: Level, cells: Array) -> Shifts:
+def _shifts_of(past: Past, level: Level, cells: Array, swings: float) -> Shifts:
     ages = _week(past) * _EDGES
     edges = past.origin - ages[ages <= past.origin - past.log.time[0]]
     exposure = -np.diff(past.calendar.elapsed[edges])
@@ -70,10 +72,10 @@ def _shifts_of(past: Past, level: Level, cells: Array) -> Shifts:
     if len(bins) <= _FEWEST_AFTER + _FEWEST_BEFORE:
         return Shifts._make(np.zeros(len(cells)) for _ in Shifts._fields)
     counts = -np.diff(past.ledger.series(level).counts_before(cells, edges))
-    return find_shifts(counts[:, bins], exposure[bins], past.config)
+    return find_shifts(counts[:, bins], exposure[bins], swings, past.config)
 
 
-def find_shifts(counts: Array, exposure: Array, config: OutlookConfig) -> Shifts:
+def find_shifts(counts: Array, exposure: Array, swings: float, config: OutlookConfig) -> Shifts:
     """`counts` is (cells, bins), the latest first. Each bin is tried as the one that holds the shift, and left out."""
     events, worth = counts.cumsum(axis=1), exposure.cumsum()
     split = np.arange(_FEWEST_AFTER, len(exposure) - _FEWEST_BEFORE)
@@ -85,6 +87,9 @@ def find_shifts(counts: Array, exposure: Array, config: OutlookConfig) -> Shifts
     by_bin = _log_likelihood(counts, exposure)
     own_rates = by_bin.sum(axis=1, keepdims=True) - by_bin[:, split]
     dispersion = np.maximum(2 * (own_rates - two_rates) / (len(exposure) - 3), _STEADIEST)
+    # Where a level's cells often flare up and fade, another flare is no shift, however still the cell was before.
+    rose = events_after / worth_after > events_before / worth_before
+    dispersion = np.maximum(dispersion, rose * config.shift_doubt * swings * events_after / split)
     evidence = np.maximum(2 * (two_rates - one_rate), 0) / dispersion
 
     best = np.arange(len(counts)), evidence.argmax(axis=1)
