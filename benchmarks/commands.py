@@ -70,6 +70,7 @@ def runs(source: str, subject: str, relation: str, span: str, model: list[str]) 
         "observe": (["observe", STORE, source], f"onsep.Store({STORE!r}).observe({source!r})"),
         "predict, store": predict(STORE),
         "outlook, store": outlook(STORE),
+        "unusual": (["unusual", STORE, "--within", span], f"observed({STORE!r}, defer=True).unusual({span!r})"),
         "brief": (
             ["brief", STORE, "--within", span, "--record", "--report", "b.html"],
             f"onsep.brief({STORE!r}, {span!r}, record=True).to_html()",

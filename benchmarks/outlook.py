@@ -1,4 +1,4 @@
-"""The outlook beside counters, statsforecast's TSB and a Hawkes process, for single events and for countries.
+"""The outlook beside its baselines on political and business logs, and beside TSB and a Hawkes process for countries.
 
 pip install statsforecast
 python benchmarks/outlook.py DATA [SPLIT] [NAME...]
@@ -8,8 +8,7 @@ turned into chances in the same way as the counters', and TSB's own chance is no
 """
 
 import sys
-import time
-from functools import cache
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from scipy.signal import lfilter
 from statsforecast.models import TSB
 
 from onsep import Forecaster, OutlookEvaluation, evaluate_outlook, read_events
-from onsep.outlook.baselines import EventsByCell
+from onsep.outlook import EventsByCell
 
 # Each log's file and window. ICEWS14 and ICEWS18 count a day as 24.
 EVENTS = {
@@ -28,6 +27,15 @@ EVENTS = {
     "college_messages": ("logs/college_messages.txt", "7d"),
     "wikipedia_edits": ("logs/wikipedia_edits.csv", 86_400),
 }
+# Each log's columns, and the questions that are asked of it: the rows, and the window.
+BUSINESS = {
+    "flights.parquet": ("origin,carrier,dest,departure", [("relation", "1d"), ("subject,object", "7d")]),
+    "retail.parquet": ("subject=CustomerID,object=StockCode,time=InvoiceDate,amount=Total", [("object", "7d")]),
+    "bakery.csv.gz": ("subject=Item,time=Date+Time", [("subject", "1d")]),
+    "helpdesk.csv.gz": ("Resource,Activity,customer,Complete Timestamp", [("subject", "7d")]),
+    "cdnow.txt.gz": ("subject=customer_id,time=date,amount=dollar_value", [("subject", "4w")]),
+}
+ESCALATION = {"by": "subject", "groups": "country", "at_least": [8, "2x"]}
 COUNTRY_WEEKS = {"ICEWS18": 168, "ICEWS05-15": 7}
 TSB_SMOOTHING = (0.03, 0.1)
 TSB_WINDOWS = 150
@@ -90,31 +98,40 @@ class Hawkes:
         return float(((intensity - counts[:, 1:] * np.log(intensity)) * known).sum())
 
 
-def show(title: str, run: OutlookEvaluation, started: float) -> None:
-    print(f"{title}: {len(run.windows)} windows, {time.process_time() - started:.0f} CPU seconds")
+def show(title: str, run: OutlookEvaluation) -> None:
+    print(f"{title}: {run.verdict}")
     for method in ("outlook", *run.baselines):
-        figures = " ".join(f"{name} {value or 0:.4f}" for name, value in run.metrics_of(method).items())
-        paired = {name: np.round(gap["interval"], 5).tolist() for name, gap in run.minus(method).items()}
-        print(
-            f"  {method}: {figures}",
-            *(f"{name} {paired[name]}" for name in ("log_score", "interval_score")),
-            flush=True,
-        )
+        figures = (f"{name} {value:.4f}" for name, value in run.metrics_of(method).items() if value is not None)
+        low, high = run.minus(method)["log_score"]["interval"]
+        print(f"  {method}:", *figures, f"paired log score {low:.5f} to {high:.5f}" if low else "", flush=True)
+
+
+def measure(data: Path, name: str, split: str, fits: str) -> None:
+    def backtest(title: str, within: str | int, **options: object) -> None:
+        show(f"{name}, {title}", evaluate_outlook(Forecaster(fits=fits), events, within, split=split, **options))
+
+    if name in BUSINESS:
+        columns, questions = BUSINESS[name]
+        events = read_events(data / "logs" / name, columns=columns)
+        for by, within in questions:
+            backtest(f"{within} by {by}", within, by=by)
+        return
+    file, within = EVENTS[name]
+    events = read_events(data / file)
+    backtest("single events", within)
+    if name.startswith("ICEWS"):
+        backtest("whole relations", within, by="relation")
+    if week := COUNTRY_WEEKS.get(name):
+        backtest("escalation", week, **ESCALATION)
+        backtest("escalation of material conflict", week, relation="Material conflict", **ESCALATION)
+        peers = {f"TSB {smoothing}": tsb(smoothing) for smoothing in TSB_SMOOTHING} | {"Hawkes": Hawkes()}
+        backtest("country pairs", week, groups=["country", "quad"], rivals=peers)
 
 
 def main(data: str, split: str = "test", *names: str) -> None:
-    read = cache(lambda name: read_events(Path(data) / EVENTS[name][0]))
-    for name in names or EVENTS:
-        started = time.process_time()
-        show(name, evaluate_outlook(Forecaster(), read(name), EVENTS[name][1], split=split), started)
-        if name in COUNTRY_WEEKS:
-            started, peers = time.process_time(), {f"TSB {a}": tsb(a) for a in TSB_SMOOTHING} | {"Hawkes": Hawkes()}
-            options = {"split": split, "groups": ["country", "quad"], "rivals": peers}
-            show(
-                f"{name} by country",
-                evaluate_outlook(Forecaster(), read(name), COUNTRY_WEEKS[name], **options),
-                started,
-            )
+    for name in names or (*EVENTS, *BUSINESS):
+        with tempfile.TemporaryDirectory() as fits:
+            measure(Path(data), name, split, fits)
 
 
 if __name__ == "__main__":

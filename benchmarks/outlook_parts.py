@@ -14,8 +14,7 @@ import numpy as np
 from accuracy import read
 
 from onsep import Events, Forecaster, OutlookConfig, evaluate_outlook
-from onsep.briefing.compose import is_a_change
-from onsep.outlook.signals import EVENT_SIGNALS
+from onsep.outlook.signals import CELL_SIGNALS
 
 SPANS = {
     "ICEWS14": 168,
@@ -31,7 +30,7 @@ SPANS = {
     "flights": "7d",
     "retail": "7d",
 }
-GROUPS = tuple(dict.fromkeys(signal.group for signal in EVENT_SIGNALS))
+GROUPS = tuple(dict.fromkeys(signal.group for signal in CELL_SIGNALS))
 WINDOWS = 3
 
 
@@ -61,8 +60,7 @@ def seed_effect(events: Events, span: str | int) -> str:
         forecaster.observe(events, defer=True)
         chances.append({str(row): row.probability for row in forecaster.outlook(span, top=3000, explain=0).events})
     first, second = np.array([(p, chances[1][row]) for row, p in chances[0].items() if p > 0.1 and row in chances[1]]).T
-    moved, changes = np.abs(first - second).mean(), is_a_change(first, second).sum()
-    return f"Another seed moves {len(first)} rows above .1 by {moved:.3f}, and {changes} would count as changes."
+    return f"Another seed moves {len(first)} rows above .1 by {np.abs(first - second).mean():.3f}."
 
 
 def main() -> None:

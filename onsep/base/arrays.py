@@ -56,14 +56,6 @@ def sums_by(rows: Array, values: Array, size: int) -> Array:
     return np.array([np.bincount(shifted, column, size + 1)[1:] for column in values], np.float32)
 
 
-def sums_at(keys: Array, values: Array, wanted: Array) -> Array:
-    """(columns, len(wanted)): the sum of the `values` whose key is each wanted one."""
-    targets, target_of = np.unique(wanted, return_inverse=True)
-    rows = places(targets, keys)
-    used = np.flatnonzero(rows != NONE)
-    return sums_by(rows[used], values[:, used], len(targets))[:, target_of]
-
-
 def largest(scores: Array, count: int) -> Array:
     """The indices of the `count` largest positive scores, in rising order. Of equals, the first are taken."""
     positive = np.flatnonzero(scores > 0)

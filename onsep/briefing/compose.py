@@ -82,9 +82,9 @@ def brief(
         sections.append(writer.section(pattern | dict(entry), [own for own in records if own.is_about(focus, length)]))
     if not sections:
         raise InputError(f"No row of the watchlist matches the events. For {skipped[0].title}: {skipped[0].note}")
-    for section in sections if record and store else ():
-        assert store
-        track_record.record(store, forecaster, section.outlook)
+    if record and store:
+        for section in sections:
+            track_record.record(store, forecaster, section.outlook)
     known_until = projection.events.clock.show(projection.events.time[-1])
     return Briefing(_name_of(events), str(projection.span), known_until, sections, skipped)
 
@@ -98,7 +98,8 @@ class _Writer:
     def __init__(self, forecaster: Forecaster, span: Span, at: Time | None, holidays: str | None, top: int) -> None:
         self._forecaster, self._top = forecaster, top
         self._window: dict[str, Any] = {"within": span, "at": at, "holidays": holidays}
-        self.projection = forecaster.projector.with_holidays(holidays).project(forecaster.observed.events, span, at)
+        self._projector = forecaster.projector.with_holidays(holidays)
+        self.projection = self._projector.project(forecaster.observed.events, span, at)
 
     def section(self, pattern: dict[str, Any], records: Sequence[Record]) -> Section:
         outlook = self._outlook(pattern, top=self._top, explain=self._top)
@@ -165,9 +166,10 @@ class _Writer:
 
     def _unusual(self, pattern: dict[str, Any]) -> Unusual | None:
         """None if the log is too short for a forecast of its last window."""
+        events, span = self.projection.events, self.projection.span
         try:
-            at = self._window["at"] and last_whole_window(self.projection.events, self.projection.span)
-            return self._forecaster.unusual(self.projection.span, at=at, holidays=self._window["holidays"], **pattern)
+            at = None if self._window["at"] is None else last_whole_window(self._projector, events, span)
+            return self._forecaster.unusual(span, at=at, holidays=self._window["holidays"], **pattern)
         except InputError:
             return None
 
@@ -190,7 +192,9 @@ def _pooled(rows: Sequence[Prospect]) -> list[Lead]:
 def _varied(leads: Sequence[Lead], shown: int) -> list[Lead]:
     """The same, but a subject's further rows come last, so that one busy subject cannot fill what is shown."""
     subjects, seen = {lead.row.subject for lead in leads}, Counter[str | None]()
-    most, first, last = max(_ROWS_OF_A_SUBJECT, math.ceil(shown / max(1, len(subjects)))), list[Lead](), list[Lead]()
+    most = max(_ROWS_OF_A_SUBJECT, math.ceil(shown / max(1, len(subjects))))
+    first = list[Lead]()
+    last = list[Lead]()
     for lead in leads:
         seen[lead.row.subject] += 1
         (first if seen[lead.row.subject] <= most else last).append(lead)
@@ -200,7 +204,8 @@ def _varied(leads: Sequence[Lead], shown: int) -> list[Lead]:
 def first_meetings(projection: Projection, partition: Partition) -> tuple[list[FirstMeeting], int]:
     """Pairs with a matching event in the last window, and no event of any kind before it. Then how many there are."""
     log, (start, stop) = projection.log, projection.positions
-    earlier, lately = log.between(None, int(2 * start - stop)), log.between(int(2 * start - stop), None)
+    earlier = log.between(None, int(2 * start - stop))
+    lately = log.between(int(2 * start - stop), None)
     if not len(earlier.time):
         return [], 0
     pairs, (subject, _, object_) = _pairs(lately), lately.triples

@@ -6,12 +6,14 @@ from typing import Any
 
 from attrs import asdict, field, fields_dict, frozen
 
-from ..base.words import about, counted
+from ..base.words import about, counted, event_text
+from ..data.dates import SECONDS_A_DAY
 from ..data.fields import FIELDS
 from ..data.frames import FrameStyle
 from ..results.outlooks import Focus
 from ..results.plain import INNER, as_json
 
+_SHORTEST_MONTH = 28 * SECONDS_A_DAY
 _LIKE_LENGTHS = 1.12  # months differ by up to this
 
 
@@ -65,7 +67,8 @@ class Record:
 
     @classmethod
     def from_json(cls, number: int, said: dict[str, Any]) -> "Record":
-        rows, total = [Claim(**row) for row in said["rows"]], said.get("total") and Total(**said["total"])
+        rows = [Claim(**row) for row in said["rows"]]
+        total = said.get("total") and Total(**said["total"])
         fields: dict[str, Any] = said | {"rows": rows, "total": total}
         return cls(number, **fields)
 
@@ -95,21 +98,16 @@ class Record:
         if self.pattern:
             return str(Focus(**self.pattern))
         asked = {row.question: row.asked for row in self.rows}
-        names = [
-            name or "?" * (own == part)
-            for question, own in list(asked.items())[:1]
-            for name, part in zip(question, FIELDS, strict=True)
-        ]
-        return (" | ".join(filter(None, names)) or "nothing") + (
-            f", and {len(asked) - 1} more" if len(asked) > 1 else ""
-        )
+        if not asked:
+            return "nothing"
+        question, missing = next(iter(asked.items()))
+        first = event_text(*("?" if part == missing else name for name, part in zip(question, FIELDS, strict=True)))
+        return f"{first}, and {len(asked) - 1} more" if len(asked) > 1 else first
 
     def is_about(self, focus: Focus, length: int) -> bool:
         """Whether it is an outlook on that pattern, for a window of about that length in exact time."""
-        own = self.window[1] - self.window[0]
-        is_as_long = max(own, length) <= _LIKE_LENGTHS * min(own, length) and (
-            own == length or min(own, length) >= 28 * 86_400
-        )
+        shorter, longer = sorted((self.window[1] - self.window[0], length))
+        is_as_long = shorter == longer or (shorter >= _SHORTEST_MONTH and longer <= _LIKE_LENGTHS * shorter)
         return self.pattern is not None and is_as_long and Focus(**self.pattern).is_like(focus, self.fields)
 
     def to_dict(self) -> dict[str, Any]:

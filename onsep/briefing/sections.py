@@ -30,13 +30,12 @@ class Lead:
     def also(self) -> str:
         if not self.others:
             return ""
-        ways = (
-            f"{own.relation or 'an event'}{' the other way' * (own.subject != self.row.subject)}" for own in self.others
-        )
-        named = [
-            f"{way} ({percent(own.probability)})" for way, own in zip(ways, self.others[:_NAMED_OTHERS], strict=False)
-        ]
-        return f"Also between the two: {', '.join(named)}{', and others' * (len(self.others) > len(named))}."
+        named = []
+        for other in self.others[:_NAMED_OTHERS]:
+            way = "" if other.subject == self.row.subject else " the other way"
+            named.append(f"{other.relation or 'an event'}{way} ({percent(other.probability)})")
+        rest = ", and others" if len(self.others) > len(named) else ""
+        return f"Also between the two: {', '.join(named)}{rest}."
 
 
 @frozen
@@ -148,9 +147,11 @@ class Section:
     def leads_summary(self) -> str:
         if not self.leads:
             return "No single row can be named."
-        moved = f"No single event is predictable, so these are by {' and '.join(self.moved_to)}. " * bool(self.moved_to)
         figure = "expected count" if self.leads_are_sure else "chance of at least one event"
-        return f"{moved}These are {len(self.leads)} of the likeliest rows, with their {figure}."
+        text = f"These are {len(self.leads)} of the likeliest rows, with their {figure}."
+        if self.moved_to:
+            return f"No single event is predictable, so these are by {' and '.join(self.moved_to)}. {text}"
+        return text
 
     @property
     def leads_are_sure(self) -> bool:

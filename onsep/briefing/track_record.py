@@ -41,7 +41,8 @@ def record(
         ]
     numbers = []
     for time in dict.fromkeys(str(ranking.query.time) for ranking in said):
-        counter, start = forecaster.variant(method="recency"), events.clock.parse(time)
+        counter = forecaster.variant(method="recency")
+        start = events.clock.parse(time)
         counter.observe(events.before(time))
         claims = [claim for own in said if str(own.query.time) == time for claim in _claims(counter, own, top)]
         content = {"kind": "predict", "pattern": None, "rows": [asdict(claim) for claim in claims]}
@@ -67,7 +68,8 @@ def _store(store: Store | str | Path) -> Store:
 
 
 def _keep(store: Store, events: Events, content: dict[str, Any], clock: Clock, start: int, stop: int) -> int:
-    past, is_outlook = events.earlier_than(clock.first_second(start)), content["kind"] == "outlook"
+    past = events.earlier_than(clock.first_second(start))
+    is_outlook = content["kind"] == "outlook"
     content |= {"start": clock.show(start), "end": clock.show_end(stop - 1) if is_outlook else clock.show(start)}
     stamp = {
         "recorded": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -79,7 +81,9 @@ def _keep(store: Store, events: Events, content: dict[str, Any], clock: Clock, s
 
 def _outlook_content(forecaster: Forecaster, outlook: Outlook) -> dict[str, Any]:
     projection = forecaster.projector.project(forecaster.observed.events, outlook.span, outlook.start)
-    rows, rate, steps = rows_of(outlook.focus, projection.log), COUNTERS[INVERSE_AGE], steps_of(projection)
+    rows = rows_of(outlook.focus, projection.log)
+    rate = COUNTERS[INVERSE_AGE]
+    steps = steps_of(projection)
     cells = EventsByCell.of(projection, rows.partition)
     scores = np.append(rate(cells, *steps), 0)[places(cells.keys, rows.keys_of(outlook.events, None))]
     thresholds = np.array([row.threshold or 1 for row in outlook.events])
@@ -116,29 +120,22 @@ class _Settler:
 
     def settled(self, record: Record) -> Record:
         events, clock = self._events, self._clock_of(record)
-        start, stop = clock.first_second(clock.parse(record.start)), clock.first_second(clock.parse(record.end) + 1)
+        start = clock.first_second(clock.parse(record.start))
+        stop = clock.first_second(clock.parse(record.end) + 1)
         record = evolve(record, window=(start, stop), fields=events.fields)
         if waiting := self._why_open(start, stop):
             return evolve(record, waiting=waiting)
         if not record.pattern:
-            return evolve(
-                record,
-                rows=_ranked(record.rows, events[slice(*events.exact.searchsorted([start, stop]).tolist())]),
-                settled=True,
-            )
+            first, last = events.exact.searchsorted([start, stop]).tolist()
+            return evolve(record, rows=_ranked(record.rows, events[first:last]), settled=True)
         log = Log.within(events, start, stop)
         rows = rows_of(Focus(**record.pattern), log, strict=False)
-        keys = rows.partition.keys(log.triples)
-        counts = [
-            int(log.count[keys == key].sum()) * (key != NONE)
-            for key in rows.keys_of(record.rows, log.object_kind).tolist()
-        ]
-        claims = [
-            evolve(row, happened=n >= (row.threshold or 1), count=n) for row, n in zip(record.rows, counts, strict=True)
-        ]
-        total = record.total and evolve(
-            record.total, happened=int(log.count[rows.partition.pooled().keys(log.triples) != NONE].sum())
-        )
+        keys, claims = rows.partition.keys(log.triples), []
+        for row, key in zip(record.rows, rows.keys_of(record.rows, log.object_kind).tolist(), strict=True):
+            count = 0 if key == NONE else int(log.count[keys == key].sum())
+            claims.append(evolve(row, happened=count >= (row.threshold or 1), count=count))
+        matches = rows.partition.pooled().keys(log.triples) != NONE
+        total = record.total and evolve(record.total, happened=int(log.count[matches].sum()))
         return evolve(record, rows=claims, total=total, settled=True)
 
     def _clock_of(self, record: Record) -> Clock:
@@ -150,11 +147,10 @@ class _Settler:
         log, calendar, clock = self._log, self._calendar, self._events.clock
         begin, end = log.grid.position(np.array([start, stop])).tolist()
         # A shop that is closed on the window's last day has reported it all by the evening before.
-        is_closed = end <= len(calendar.factor) and calendar.exposure_between(
-            log.steps, end, reported=False
-        ) < _NEXT_TO_NOTHING * calendar.exposure_between(begin, end, reported=False)
-        is_over = is_closed or end <= calendar.now
-        if not is_over:
+        unseen = calendar.exposure_between(log.steps, end, reported=False)
+        whole = calendar.exposure_between(begin, end, reported=False)
+        is_closed = end <= len(calendar.factor) and unseen < _NEXT_TO_NOTHING * whole
+        if end > calendar.now and not is_closed:
             return f"The events end {clock.phrase(self._events.time[-1])}, before its window does."
         if not calendar.is_reported(max(begin, 0), min(end, len(calendar.factor))):
             return "Much of its window seems not to have been reported. Observe the events that are missing."
@@ -168,11 +164,8 @@ class _Settler:
     def _calendar(self) -> Calendar:
         log, clock = self._log, self._events.clock
         now = max(log.steps, int(log.grid.position(clock.first_second(int(self._events.time[-1]) + 1))))
-        return Calendar(
-            log,
-            log.steps if clock.unit in (Unit.WEEK, Unit.MONTH) else now,
-            now + _WEEK_AHEAD * round(max(1, log.grid.steps_a_day or 1)),
-        )
+        until = now + _WEEK_AHEAD * round(max(1, log.grid.steps_a_day or 1))
+        return Calendar(log, log.steps if clock.unit in (Unit.WEEK, Unit.MONTH) else now, until)
 
 
 def _ranked(claims: Sequence[Claim], window: Events) -> list[Claim]:

@@ -190,7 +190,8 @@ def _show_windows(result: dict[str, Any], form: str) -> None:
         say(result["verdict"])
         say()
         at_least = f", at least {protocol['at_least']}" if protocol["at_least"] else ""
-        say(f"outlook for {protocol['pattern']}{', by ' * bool(protocol['by'])}{protocol['by']}{at_least}")
+        by = f", by {protocol['by']}" if protocol["by"] else ""
+        say(f"outlook for {protocol['pattern']}{by}{at_least}")
         has_intervals = any(row[-1] is not None for row in rows)
         period = f"{protocol['from']} to {protocol['to']}"
         intervals = "95% intervals over windows" if has_intervals else "too few for intervals"

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ..results.outlooks import Outlook, Prospect, Surprise
 
 _PATHS_SHOWN = 5  # of a table's rows
+_LATER_COLUMNS = ("usual_count", "amount", "amount_low", "amount_high", "threshold")  # of a CSV file, where they apply
 holidays_option = click.option(
     "--holidays", metavar="COUNTRY", help="Learn what this country's holidays do, as in US or DE-BY."
 )
@@ -112,59 +113,42 @@ def load_pattern(options: Options) -> Options:
 def _show_csv(result: "Outlook") -> None:
     """With a path, each part of each row has its own line. A log of bare times has only its total."""
     total = result.total
-    added = [
-        name
-        for name in ("usual_count", "amount", "amount_low", "amount_high", "threshold")
-        if getattr(total, name) is not None
-    ]
-    names, listed = (
-        (*total.fields, "probability", "expected", "low", "high", "usual", "last"),
-        result.events if total.fields else [total],
-    )
+    listed = result.events if total.fields else [total]
     if total.path:
         parts = [
-            (p.start, p.end, *(getattr(row, name) for name in total.fields), p.expected, p.low, p.high)
+            (part.start, part.end, *_values(row, total.fields), part.expected, part.low, part.high)
             for row in listed
-            for p in row.path or ()
+            for part in row.path or ()
         ]
         say_rows("csv", ("from", "to", *total.fields, "expected", "low", "high"), parts)
         return
+    names = (*total.fields, "probability", "expected", "low", "high", "usual", "last")
+    added = [name for name in _LATER_COLUMNS if getattr(total, name) is not None]
     rows = [
-        (
-            result.start,
-            result.end,
-            *(getattr(row, name) for name in names),
-            " ".join(map(str, row.evidence)),
-            *(getattr(row, name) for name in added),
-        )
+        (result.start, result.end, *_values(row, names), " ".join(map(str, row.evidence)), *_values(row, added))
         for row in listed
     ]
     say_rows("csv", ("from", "to", *names, "evidence", *added), rows)
 
 
+def _values(row: object, names: Sequence[str]) -> list[Any]:
+    return [getattr(row, name) for name in names]
+
+
 def _figures(row: "Prospect") -> dict[str, str]:
-    figures = {"chance": percent(row.probability)} | (
-        {} if row.threshold is None else {"to reach": f"{row.threshold:,}"}
-    )
-    figures |= {
-        "usual": about(row.usual_count),
-        "expected": about(row.expected),
-        "range": row.range,
-    }
+    figures = {"chance": percent(row.probability)}
+    if row.threshold is not None:
+        figures["to reach"] = f"{row.threshold:,}"
+    figures |= {"usual": about(row.usual_count), "expected": about(row.expected), "range": row.range}
     if row.amount is not None:
-        figures |= {
-            "amount": about(row.amount),
-            "its range": row.amount_range,
-        }
+        figures |= {"amount": about(row.amount), "its range": row.amount_range}
     return figures
 
 
 def _show_table(result: "Outlook", explain: int) -> None:
-    named, total = [name for name in FIELDS if any(getattr(row, name) for row in result.events)], result.total
-    rows = [
-        (n, *(getattr(row, name) for name in named), *_figures(row).values())
-        for n, row in enumerate(result.events, start=1)
-    ]
+    named = [name for name in FIELDS if any(getattr(row, name) for row in result.events)]
+    total = result.total
+    rows = [(n, *_values(row, named), *_figures(row).values()) for n, row in enumerate(result.events, start=1)]
     rows.append(("", "all matching", *[""] * (len(named) - 1), *_figures(total).values()))
     say(f"{result.start} to {result.end}")
     say_rows("table", ("#", *(named or [""]), *_figures(total)), rows)
@@ -217,11 +201,8 @@ def unusual(sources: tuple[str, ...], form: str, **options: Any) -> None:
         say_json(result.to_dict())
     elif form == "csv":
         names = (*result.total.fields, "direction", "kind", "happened", "expected", "low", "high", "tail")
-        say_rows(
-            form,
-            ("from", "to", *names),
-            [(result.start, result.end, *(getattr(row, n) for n in names)) for row in result.rows],
-        )
+        rows = [(result.start, result.end, *_values(row, names)) for row in result.rows]
+        say_rows(form, ("from", "to", *names), rows)
     else:
         say(result.summary)
         show_surprises(result.rows)

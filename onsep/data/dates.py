@@ -184,7 +184,8 @@ def _other_form(text: str, style: DateStyle, zone: tzinfo | None) -> Moment | No
     elif found := _SHORT_YEAR_AFTER_WORD.fullmatch(text):
         text = f"{found[1]}{style.full_year(found[2])}{found[3]}"
     elif found := _QUARTER.fullmatch(text):
-        year, quarter = int(found["year"] or found["then"]), int(found["quarter"] or found["first"])
+        year = int(found["year"] or found["then"])
+        quarter = int(found["quarter"] or found["first"])
         return _moment(datetime(year, 3 * quarter - 2, 1), Precision.MONTH)
     elif code := next((code for shape, code in _SPELLINGS if shape.fullmatch(text)), None):
         return read_coded(text, code, zone)

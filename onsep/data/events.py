@@ -165,7 +165,8 @@ class EventTable:
         order = sort_order(self.time, *self.arrays[:3], *none, *amount)
         first = self.take(order[starts_of_runs(*(column[order] for column in self.arrays))])
         count = None if first.count is None else np.minimum(first.count, 1)
-        exact, reading = self.clock.first_second(first.time), evolve(self.reading, once=True)
+        exact = self.clock.first_second(first.time)
+        reading = evolve(self.reading, once=True)
         start = self.clock.first_second
         cited = (
             row._replace(time=start(self.clock.from_seconds(row.time))) for page in self.citations for row in page.rows

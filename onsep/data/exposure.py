@@ -76,12 +76,14 @@ class Calendar:
 
     def _find_gaps(self, log: Log) -> list[Gap]:
         """It also marks them in `reported`."""
-        totals, factor, a_day = self.totals[: self._steps], self.factor, max(1, self._grid.steps_a_day or 1)
+        totals = self.totals[: self._steps]
+        factor = self.factor
+        a_day = max(1, self._grid.steps_a_day or 1)
         half_life = max(_LEVEL_STEPS, min(_LEVEL_DAYS * a_day, self._steps / 4))
-        before, after = (
-            (faded(totals[::way], half_life) / faded(factor[: self._steps][::way], half_life))[::way] for way in (1, -1)
-        )
-        means = factor[: self._steps] * _centred_level(totals, factor[: self._steps], 2 * half_life)
+        past = factor[: self._steps]
+        before = faded(totals, half_life) / faded(past, half_life)  # the level up to each step
+        after = (faded(totals[::-1], half_life) / faded(past[::-1], half_life))[::-1]  # and from it on
+        means = past * _centred_level(totals, past, 2 * half_life)
         extra = max(1e-3, float(((totals - means) ** 2 - means).sum() / (means**2).sum()))  # beyond Poisson's variance
 
         edges = np.append(log.listed, self.now)
@@ -107,19 +109,21 @@ class Calendar:
         for gap in gaps:
             self.reported[gap.start : gap.stop] = 0
 
+        level = before[-2] if self._steps > _LEVEL_STEPS else 0
+        return sorted(gaps + self._cut_short(log, level, extra))
+
+    def _cut_short(self, log: Log, level: float, extra: float) -> list[Gap]:
+        """The last step, if it seems to be partial. Its times show that, or else its count. It is marked too."""
         last = self._steps - 1
-        usual = factor[last] * before[last - 1] if last >= _LEVEL_STEPS else 0
+        usual, seen = self.factor[last] * level, self.totals[last]
         if not self._grid.points and len(log.time) and log.time[-1] == last:
             share = max(0.1, float(self._grid.position(int(log.exact.max()) + 1)) - last)
-            self.reported[last] = share if math.log1p(extra * usual * (1 - share)) / extra > _END_SURPRISE else 1
-        elif (
-            0
-            < totals[last]
-            < min(_PARTIAL_SHARE * usual, usual - _PARTIAL_SPREADS * math.sqrt(usual + extra * usual**2))
-        ):
-            self.reported[last] = totals[last] / usual
-            gaps.append(Gap(last, last + 1, float(usual - totals[last])))
-        return sorted(gaps)
+            surprise = math.log1p(extra * usual * (1 - share)) / extra
+            self.reported[last] = share if surprise > _END_SURPRISE else 1
+        elif 0 < seen < min(_PARTIAL_SHARE * usual, usual - _PARTIAL_SPREADS * math.sqrt(usual + extra * usual**2)):
+            self.reported[last] = seen / usual
+            return [Gap(last, last + 1, float(usual - seen))]
+        return []
 
 
 def _centred_level(totals: Array, exposure: Array, length: float) -> Array:
@@ -137,7 +141,8 @@ def _trend(totals: Array, exposure: Array, length: float) -> Array:
     level, half = _centred_level(totals, exposure, length), round(length) // 2
     if len(level) <= 4 * half or not half:
         return level
-    floor, beyond = 0.01 * level.mean() + 1e-9, np.arange(half, 0, -1) / (2 * half)
+    floor = 0.01 * level.mean() + 1e-9
+    beyond = np.arange(half, 0, -1) / (2 * half)
     for own in (level, level[::-1]):
         own[:half] *= ((own[half] + floor) / (own[3 * half] + floor)) ** beyond
     return np.asarray(level * totals.sum() / (level @ exposure + 1e-9))
@@ -153,24 +158,23 @@ def _effects(cycle: Cycle, totals: Array, expected: Array) -> Array:
     def remembered(values: Array) -> Array:
         return np.asarray(faded(values, cycle.memory) + faded(values[::-1], cycle.memory)[::-1] - values)
 
-    occurrences, events, worth = remembered(occurs * 1.0), remembered(seen * occurs), remembered(usual) + 1e-9
+    occurrences = remembered(occurs * 1.0)
+    events = remembered(seen * occurs)
+    worth = remembered(usual) + 1e-9
     ratio = events / worth
     scatter = np.maximum(remembered(seen**2 * occurs / (usual + 1e-9)) - ratio * events, 0)
     freedom = np.maximum(occurrences - 1, 1e-9)
     known = occurrences >= _LEAST_OCCURRENCES
-    pooled = (scatter * known).sum(axis=1, keepdims=True) / (
-        (freedom * ratio * known).sum(axis=1, keepdims=True) + 1e-9
-    )
-    pooled = np.maximum(pooled, _LEAST_DISPERSION)
+    by_poisson = (freedom * ratio * known).sum(axis=1, keepdims=True) + 1e-9
+    pooled = np.maximum((scatter * known).sum(axis=1, keepdims=True) / by_poisson, _LEAST_DISPERSION)
     variance = np.maximum(scatter / freedom, pooled * np.maximum(ratio, 0.25)) / worth
     squares = np.where(known, (ratio - 1) ** 2 / variance, 0)
 
     # Many slots that all differ a little are believed together, and one that stands far out is believed alone.
     slots = np.maximum(known.sum(axis=1, keepdims=True), 1)
     far = (1 + np.sqrt(2 * np.log(cycle.slots))) ** 2
-    excess = np.maximum(
-        np.minimum(squares, far).sum(axis=1, keepdims=True) / slots - 1 - 2 * np.sqrt(2 / slots) - far / slots, 0
-    )
+    by_chance = 1 + 2 * np.sqrt(2 / slots) + far / slots
+    excess = np.maximum(np.minimum(squares, far).sum(axis=1, keepdims=True) / slots - by_chance, 0)
     trust = np.maximum(excess / (excess + 1), 1 - (far / np.maximum(squares, far)) ** 2) * known
     effects = 1 + trust * (ratio - 1)
     is_open = np.minimum(1, _ODDS_OF_OPEN * cycle.slots * np.exp(-worth / np.maximum(pooled, 1)))

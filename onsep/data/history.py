@@ -79,7 +79,10 @@ class History:
 
     def append(self, events: EventTable) -> range:
         """Add the facts of whole snapshots that are later than all before, and return their steps."""
-        first, size, rows, events = self.steps, len(self.facts), len(events), events.facts()
+        first = self.steps
+        size = len(self.facts)
+        rows = len(events)
+        events = events.facts()
         if not len(events):
             self.observed += rows
             return range(first, first)
@@ -103,7 +106,9 @@ class History:
         views[:, :, LINK], views[:, :, STEP] = link_of(relation[order, None], _SIDE_ARRAY), first + step[:, None]
         # Nothing above shows until these lines, so an interrupted call can be made again.
         self.by_role.extend(role_of(new[:, ENTITY], side_of(new[:, LINK])), np.arange(size, size + len(new)))
-        self.clock, self.steps, self.observed = self.clock if first else events.clock, stop, self.observed + rows
+        self.clock = self.clock if first else events.clock
+        self.steps = stop
+        self.observed = self.observed + rows
         return range(first, stop)
 
     def _check(self, events: EventTable) -> None:

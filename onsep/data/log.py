@@ -55,7 +55,9 @@ class Log:
         """Of some `rows`, though with the names of all."""
         entity_names, entity_id = _by_arrival(events.entities, events.exact, events.subject, events.object)
         relation_names, relation_id = _by_arrival(events.relations, events.exact, events.relation)
-        grid, observed, events = grid or Grid.of(events), len(events), events[rows]
+        grid = grid or Grid.of(events)
+        observed = len(events)
+        events = events[rows]
         time = grid.step_of(events.exact)
         triples = Triples(entity_id[events.subject], relation_id[events.relation], entity_id[events.object])
         order = sort_order(time, triples.subject, triples.object, triples.relation)

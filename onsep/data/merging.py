@@ -100,7 +100,9 @@ def _stacked(parts: Sequence[Table]) -> Table:
     first, ids = filled[0], [part.arrays[:3] for part in parts]
     entities, relations = first.entities, first.relations
     if any(part.entities is not entities or part.relations is not relations for part in parts):
-        all_entities, all_relations, ids = MergedVocabulary(), MergedVocabulary(), []
+        all_entities = MergedVocabulary()
+        all_relations = MergedVocabulary()
+        ids = []
         for part in parts:
             entity = np.append(all_entities.add_log(part.entities), np.int32(NONE))
             relation = np.append(all_relations.add_log(part.relations), np.int32(NONE))

@@ -49,7 +49,8 @@ def sweep(
 
     The baseline is the combination that `forecaster` has itself, or else the first. `protocol` goes to `evaluate`.
     """
-    events, own = to_events(events), asdict(forecaster.settings) | {"method": forecaster.method_name}
+    events = to_events(events)
+    own = asdict(forecaster.settings) | {"method": forecaster.method_name}
     points = _points(grid, own)
     # Each is made once before the work, so that a bad value fails early.
     used = frozenset().union(*(forecaster.variant(**point).method.uses for point in points))

@@ -54,7 +54,9 @@ def score_window(truth: Truth, rows: Array, known: Array, said: Said) -> WindowS
 
     Only they get the mean scores, since every method can speak of them.
     """
-    counts, reached, expected = truth.counts[rows], truth.reached[rows], np.maximum(said.expected, _LEAST_EXPECTED)
+    counts = truth.counts[rows]
+    reached = truth.reached[rows]
+    expected = np.maximum(said.expected, _LEAST_EXPECTED)
     listed = largest(said.order, LISTED)
     hits = reached[listed[np.argsort(-said.order[listed], kind="stable")]]
     ranking = [math.nan] * 2
@@ -181,5 +183,6 @@ def _summary(values: Array) -> tuple[float | None, list[float | None]]:
     if len(values) < FEWEST_WINDOWS:
         return float(values.mean()) if len(values) else None, [None, None]
     factor = np.interp(-1 / (len(values) - 1), [-1 / freedom for freedom in _STUDENT], list(_STUDENT.values()))
-    mean, margin = float(values.mean()), float(factor * values.std(ddof=1) / math.sqrt(len(values)))
+    mean = float(values.mean())
+    margin = float(factor * values.std(ddof=1) / math.sqrt(len(values)))
     return mean, [mean - margin, mean + margin]

@@ -65,15 +65,8 @@ def evaluate_outlook(
     events, span = to_events(events), Span.parse(within)
     if len(events):
         events = events.grouped_by(span.place(events, None)[0].unit)
-    kind = Whether(
-        events,
-        span,
-        focus_of(**pattern),
-        Threshold.parse(at_least),
-        windows,
-        {**COPIES, **COUNTERS, **(rivals or {})},
-        holidays,
-    )
+    rates = {**COPIES, **COUNTERS, **(rivals or {})}
+    kind = Whether(events, span, focus_of(**pattern), Threshold.parse(at_least), windows, rates, holidays)
     with one_blas_thread():
         return backtest(kind, forecaster, events, Period(split, start, end), Learning(), progress)
 
@@ -104,16 +97,16 @@ class Whether:
         log, end = Log.of(known), self._span.place(known, None)[1].start
         now = max(log.steps, int(log.grid.position(clock.first_second(end))))
         calendar = Calendar(log, now, now + 1, self._holidays)
-        rounds, window, asked = list[Round](), self._span.window(clock, int(period.time[0])), 0
+        rounds = list[Round]()
+        window = self._span.window(clock, int(period.time[0]))
+        asked = 0
         while window.stop <= end and asked < self._most:
             begin, stop = log.grid.position(clock.first_second(np.array(window))).tolist()
             is_asked = stop > begin and bool(calendar.is_reported(begin, stop))
-            rounds.append(
-                Round(
-                    {window: None} if is_asked else {}, period[period.row_of(window.start) : period.row_of(window.stop)]
-                )
-            )
-            asked, self._unreported = asked + is_asked, self._unreported + (stop > begin and not is_asked)
+            events = period[period.row_of(window.start) : period.row_of(window.stop)]
+            rounds.append(Round({window: None} if is_asked else {}, events))
+            asked = asked + is_asked
+            self._unreported = self._unreported + (stop > begin and not is_asked)
             window = self._span.window(clock, window.stop)
         if not asked:
             first, last = (clock.show(time) for time in period.time[[0, -1]])
@@ -126,28 +119,23 @@ class Whether:
     def ask(self, forecaster: Forecaster, round_: Round) -> None:
         if not round_.answers:
             return
-        window, clock, projector = (
-            Window._make(*round_.answers),
-            round_.events.clock,
-            forecaster.projector.with_holidays(self._holidays),
-        )
+        window = Window._make(*round_.answers)
+        clock = round_.events.clock
+        projector = forecaster.projector.with_holidays(self._holidays)
         self._settings = asdict(projector.config)
         projection = projector.project(forecaster.observed.events, self._span, clock.show(window.start))
         partition = rows_of(self._focus, projection.log).partition
         cells = EventsByCell.of(projection, partition)
         keys = distinct(np.concatenate([cells.keys, cells_to_list(projection, partition, 1)]))
-        known, forecasts = keys.searchsorted(cells.keys), projection.forecast(partition, keys)
+        known = keys.searchsorted(cells.keys)
+        forecasts = projection.forecast(partition, keys)
         levels = self._threshold.of(forecasts.usual_counts) if self._threshold else np.ones(len(keys), np.int64)
-        truth, chance = self._truth(window, partition, keys, levels), chances(forecasts, self._threshold)
+        truth = self._truth(window, partition, keys, levels)
+        chance = chances(forecasts, self._threshold)
 
         amount = forecasts.amounts and forecasts.amounts.expected * forecasts.signs
-        said = Said(
-            chance + 1e-9 * forecasts.counts.expected,
-            chance,
-            forecasts.counts.expected,
-            *forecasts.counts.ranges(),
-            amount,
-        )
+        order = chance + 1e-9 * forecasts.counts.expected  # the count breaks ties
+        said = Said(order, chance, forecasts.counts.expected, *forecasts.counts.ranges(), amount)
         self._scores.setdefault(OUTLOOK, []).append(score_window(truth, np.arange(len(keys)), known, said))
         for name, own in self._baselines(projection, partition, cells, levels[known], forecasts.earlier[known]).items():
             self._scores.setdefault(name, []).append(score_window(truth, known, np.arange(len(known)), own))
@@ -171,19 +159,17 @@ class Whether:
     def _baselines(
         self, projection: Projection, partition: Partition, cells: EventsByCell, levels: Array, earlier: Array
     ) -> dict[str, Said]:
-        (origin, length), (start, stop), said = steps_of(projection), projection.positions, {}
-        amounts, share = (
-            None if projection.log.amount is None else EventsByCell.of(projection, partition, amounts=True),
-            (stop - start) / length,
-        )
+        (origin, length) = steps_of(projection)
+        (start, stop) = projection.positions
+        said = {}
+        amounts = None if projection.log.amount is None else EventsByCell.of(projection, partition, amounts=True)
+        share = (stop - start) / length
         for name, rate in self._rates.items():
             scores = rate(cells, origin, length)
             estimates = calibrated(rate, cells, origin, length, scores * share)
             chance = estimates.at_least(levels)
-            expected, amount = (
-                scores * share if name in COPIES else estimates.expected,
-                amounts and rate(amounts, origin, length) * share,
-            )
+            expected = scores * share if name in COPIES else estimates.expected
+            amount = amounts and rate(amounts, origin, length) * share
             said[name] = Said(chance if self._threshold else scores, chance, expected, *estimates.ranges(), amount)
         if self._threshold:
             chance = negative_binomial_tail(earlier, levels)
@@ -197,12 +183,10 @@ class Whether:
         wider = rows_of(self._focus, log).partition
         true_keys, row = np.unique(wider.keys(log.triples), return_inverse=True)
         counts = np.bincount(row, log.count) * (true_keys != NONE)
-        place = places(
-            true_keys, wider.key_of(partition.groups_of(keys))
-        )  # groups keep their numbers when names are added
+        # Groups keep their numbers when names are added.
+        place = places(true_keys, wider.key_of(partition.groups_of(keys)))
         own = np.append(counts, 0)[place]
-        unforeseen = np.count_nonzero(
-            np.delete(counts, place[place != NONE]) >= (self._threshold.count if self._threshold else 1)
-        )
+        unlisted = np.delete(counts, place[place != NONE])
+        unforeseen = np.count_nonzero(unlisted >= (self._threshold.count if self._threshold else 1))
         amounts = None if log.amount is None else np.append(np.bincount(row, log.amount), 0)[place]
         return Truth(own, amounts, own >= levels, int(unforeseen + np.count_nonzero(own >= levels)))

@@ -34,7 +34,8 @@ class EventsByCell(NamedTuple):
     @classmethod
     def of(cls, projection: Projection, partition: Partition, amounts: bool = False) -> "EventsByCell":
         log = projection.log
-        keys, values = partition.keys(log.triples), log.amount if amounts and log.amount is not None else log.count
+        keys = partition.keys(log.triples)
+        values = log.amount if amounts and log.amount is not None else log.count
         inside = keys != NONE
         known = distinct(keys[inside])
         return cls(known, places(known, keys[inside]), log.time[inside], values[inside], projection.calendar)
@@ -125,7 +126,9 @@ def negative_binomial_tail(earlier: Array, thresholds: Array) -> Array:
     mean = np.maximum(earlier.sum(axis=1), _LEAST_MEAN) / windows
     variance = np.maximum(((earlier - mean[:, None]) ** 2).sum(axis=1) / (windows - 1), mean * 1.001)
     odds, shape = 1 - mean / variance, mean**2 / (variance - mean)
-    below, log_mass, rows = np.zeros(len(mean)), shape * np.log1p(-odds), np.arange(len(mean))
+    below = np.zeros(len(mean))
+    log_mass = shape * np.log1p(-odds)
+    rows = np.arange(len(mean))
     for count in range(int(thresholds.max(initial=0))):
         rows = rows[thresholds[rows] > count]
         below[rows] += np.exp(log_mass[rows])

@@ -41,7 +41,8 @@ def find_candidates(past: Past, transitions: Transitions | None) -> Candidates:
     """Without rules, there are only the most active past events."""
     tallies = past.tallies(past.ledger.finest)
     cells, rate = rough_rates(past, past.ledger.finest)
-    own, keys = largest(rate + np.float32(1e-30), past.config.past_events), tallies.series.keys[cells]
+    own = largest(rate + np.float32(1e-30), past.config.past_events)
+    keys = tallies.series.keys[cells]
     if transitions is None or not len(cells):
         return Candidates(keys[own], rate[own])
     counts = tallies.counts(cells, [Scale.MIDDLE, Scale.SLOW, Scale.SLOWER])
@@ -53,9 +54,12 @@ def find_candidates(past: Past, transitions: Transitions | None) -> Candidates:
 
 def _other_events(past: Past, known: _Known, transitions: Transitions) -> tuple[Array, Array]:
     """The likeliest relations of the likeliest pairs."""
-    config, log, finest = past.config, past.log, past.tallies(past.ledger.finest).series.partition
+    config = past.config
+    log = past.log
+    finest = past.tallies(past.ledger.finest).series.partition
     slots = transitions.slots(log.relations)
-    weight, slot = known.middle + known.slower / 4, slots.group_of[known.triples.relation]
+    weight = known.middle + known.slower / 4
+    slot = slots.group_of[known.triples.relation]
     # Where subjects and objects are different kinds of thing, no event goes the other way.
     views = [known.triples, known.triples.reversed()][: 1 + past.ledger.is_two_way]
     pair_keys = [finest.pair_keys(triples) for triples in views]
@@ -86,7 +90,8 @@ def _other_events(past: Past, known: _Known, transitions: Transitions) -> tuple[
 def _likely_pairs(past: Past, known: _Known, pair_keys: list[Array], weight: Array, count: int) -> tuple[Array, Array]:
     """Sorted pair keys, with a rough rate for each."""
     met, row = np.unique(np.concatenate(pair_keys), return_inverse=True)
-    rate, entities = np.bincount(row, np.tile(weight, len(pair_keys))), past.log.entities
+    rate = np.bincount(row, np.tile(weight, len(pair_keys)))
+    entities = past.log.entities
 
     as_subject, as_object = (np.bincount(end, known.slow, entities) for end in known.triples[::2])
     hubs = largest(as_subject + as_object, past.config.hubs)
@@ -99,7 +104,8 @@ def _likely_pairs(past: Past, known: _Known, pair_keys: list[Array], weight: Arr
     new_count = count // past.config.pairs_per_new_pair
     new, old = largest(new_rate, new_count), largest(rate, count - new_count)
 
-    pairs, rates = np.concatenate([met[old], hub_pairs[new]]), np.concatenate([rate[old], new_rate[new]])
+    pairs = np.concatenate([met[old], hub_pairs[new]])
+    rates = np.concatenate([rate[old], new_rate[new]])
     order = np.argsort(pairs)
     return pairs[order], rates[order]
 

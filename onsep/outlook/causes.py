@@ -135,7 +135,8 @@ def _cause(
 
 def with_records(rules: Sequence[Rule], events: EventTable, span: Span) -> list[Rule]:
     """Each direct or inverse rule gets its cases, how many of them the effect followed, and the latest that it did."""
-    log, namer = Log.of(events.facts(), Grid.of_snapshots(events)), Namer(events.clock, events.citations)
+    log = Log.of(events.facts(), Grid.of_snapshots(events))
+    namer = Namer(events.clock, events.citations)
     ids = {name: number for number, name in enumerate(log.relation_names)}
     length = span.window(events.clock, int(events.time[-1])).length
     follows = count_follows(log, Grouping.each(log.relations), length)

@@ -65,11 +65,14 @@ class Comparison:
 
     @classmethod
     def of(cls, projection: Projection, counts: Counts, focus: Focus, fields: Level) -> "Comparison":
-        rows, predictor = rows_of(focus, counts.window).pooled(fields), projection.predictor
+        rows = rows_of(focus, counts.window).pooled(fields)
+        predictor = projection.predictor
         partition, windows = rows.partition, max(1, len(projection.earlier.starts))
         level = predictor.level_of(partition)
-        now, before = partition.keys(counts.window.triples), partition.keys(counts.earlier.triples)
-        known, active = _distinct_cells(partition.keys(predictor.known_cells(level))), _distinct_cells(now)
+        now = partition.keys(counts.window.triples)
+        before = partition.keys(counts.earlier.triples)
+        known = _distinct_cells(partition.keys(predictor.known_cells(level)))
+        active = _distinct_cells(now)
         fresh = active[places(known, active) == NONE]
 
         older = projection.log.between(None, projection.earlier.first_step)
@@ -86,7 +89,8 @@ class Comparison:
         # A new cell is expected to be like the others that had events.
         size = np.full(len(keys), max(1, counts.now[now != NONE].sum() / max(1, len(active))) if len(known) else 1.0)
         chance = np.full(len(keys), min(1, firsts) / (len(known) + 1))
-        expected, spread = chance * size, spread_of(predictor.spreads(level).of_counts, size, is_count=True)
+        expected = chance * size
+        spread = spread_of(predictor.spreads(level).of_counts, size, is_count=True)
         chance[~is_new], expected[~is_new], spread[~is_new], tails = said.counts
         luck = np.ones(len(keys))
         luck[~is_new] = np.clip(1 / said.scatter, 1, _STEADIER_BY_LUCK)
@@ -110,7 +114,8 @@ class Comparison:
         return math.log(1.5 + self.known)
 
     def without(self, cell: int, counts: Counts) -> Counts:
-        now, before = counts.now * (self.cell_now != cell), counts.before * (self.cell_before != cell)
+        now = counts.now * (self.cell_now != cell)
+        before = counts.before * (self.cell_before != cell)
         return counts._replace(now=now, before=before)
 
     def within(self, whole: "Comparison", cell: int) -> Array:
@@ -121,13 +126,15 @@ class Comparison:
 
     def verdicts(self, counts: Counts, change: float = 1) -> Verdicts:
         """With `change`, it is taken as known that these cells together had so many times their expected count."""
-        happened, usual = self._sums(self.cell_now, counts.now), self._sums(self.cell_before, counts.earlier.count)
+        happened = self._sums(self.cell_now, counts.now)
+        usual = self._sums(self.cell_before, counts.earlier.count)
         left = np.where(usual > 0, self._sums(self.cell_before, counts.before) / np.maximum(usual, 1e-9), 1)
         forecasts = self.forecasts.scaled(left * change)
         uneven = (_UNEVENNESS * math.log(change)) ** 2
         forecasts = forecasts._replace(spread=forecasts.spread * self.luck + uneven)
 
-        excess, given_any = happened - forecasts.expected, forecasts.at_least_given_any(happened)
+        excess = happened - forecasts.expected
+        given_any = forecasts.at_least_given_any(happened)
         tail = np.where(excess > 0, forecasts.chance * given_any, forecasts.at_most(happened))
         # A rare cell is set beside those that had events, since some of the very many rare ones always do.
         above = 2 * np.minimum(self.active * given_any, self.known * tail)

@@ -48,7 +48,7 @@ class Cases(NamedTuple):
         """About so many, weighted to stand for all. Where cases with events are rare, more of them are kept."""
         if len(self.counts) <= count:
             return self
-        has_events = self.counts.any(axis=1)
+        has_events = self.counts.sum(axis=1) > 0
         with_events = int(has_events.sum())
         kept_with = min(with_events, max(count // 2, count * with_events // len(has_events)))
         share_with = kept_with / max(1, with_events)
@@ -73,10 +73,8 @@ def fit(ledger: Ledger, level: Level, on_progress: Progress | None) -> tuple[Mod
     shrinkages = _shrinkages(ledger, level, rng)
     tables: Iterator[Transitions | None] = repeat(None)
     if has_rules(ledger, level):
-        tables, countries = (
-            transitions_before(log, ledger.scales, np.append(origins, log.steps), config),
-            countries_of(log),
-        )
+        tables = transitions_before(log, ledger.scales, np.append(origins, log.steps), config)
+        countries = countries_of(log)
     at_each = min(budget // len(origins), config.least_cases + len(log.time) // _EVENTS_PER_CASE) + 1
     sums = [
         np.append(0, np.cumsum(np.abs(own), dtype=np.float64))
@@ -98,12 +96,12 @@ def fit(ledger: Ledger, level: Level, on_progress: Progress | None) -> tuple[Mod
             rows = series.rows_from(cells.index, origin + ledger.scales.edges)
             counts, *amounts = (np.diff(own[rows]).astype(np.float32) for own in sums)
             age = (log.steps - origin) / (config.case_half_life * log.steps)
-            parts.append(
-                Cases(readings, counts, amounts[0] if amounts else counts, np.full(len(cells), 0.5**age, np.float32))
-            )
+            recency = np.full(len(cells), 0.5**age, np.float32)
+            parts.append(Cases(readings, counts, amounts[0] if amounts else counts, recency))
         if on_progress and is_finest:
             on_progress(done, len(origins))
-    return _learned(_joined(parts), shrinkages, ledger, level, np.ptp(origins) / len(origins) + 1), next(tables)
+    spacing = np.ptp(origins) / len(origins) + 1
+    return _learned(_joined(parts), shrinkages, ledger, level, spacing), next(tables)
 
 
 def _origins(ledger: Ledger, count: int) -> Array:
@@ -122,24 +120,27 @@ def _draw(weights: Array, count: int, rng: np.random.Generator) -> Array:
     """A sorted sample that favours large weights. It knows nothing of the outcomes, so it biases nothing."""
     if len(weights) <= count:
         return np.arange(len(weights))
-    return np.sort(
-        np.argpartition(rng.standard_exponential(len(weights), np.float32) / (weights + 1e-20), count)[:count]
-    )
+    waits = rng.standard_exponential(len(weights), np.float32) / (weights + 1e-20)
+    return np.sort(np.argpartition(waits, count)[:count])
 
 
 def _shrinkages(ledger: Ledger, level: Level, rng: np.random.Generator) -> dict[str, Shrinkage]:
     """For each cycle, the shrinkage that best foresaw the slots of cells' next events, if any earns its keep."""
-    series, origins = ledger.series(level), _origins(ledger, _RHYTHM_ORIGINS + 1)[:-1]
+    series = ledger.series(level)
+    origins = _origins(ledger, _RHYTHM_ORIGINS + 1)[:-1]
     cycles = [cycle for cycle in ledger.calendar.cycles if cycle.own_memory and level and len(series.keys) > 1]
     options = [Shrinkage(*option) for option in product(_STRENGTHS, _GROUPINGS if len(level) > 1 else (0,))]
-    scores, events, past = np.zeros((len(cycles), len(options))), np.zeros(len(cycles)), Past(ledger, origins)
+    scores = np.zeros((len(cycles), len(options)))
+    events = np.zeros(len(cycles))
+    past = Past(ledger, origins)
     for origin in origins.tolist() if cycles else ():
         known, rate = rough_rates(past.move_to(origin), level)
         cells = Cells(past, level, series.keys[known[_draw(rate, _RHYTHM_CELLS, rng)]], {})
         for number, cycle in enumerate(cycles):
             stop = min(ledger.log.steps, origin + int(max(cycle.length, 7 * ledger.scales.unit)))
             starts, stops = series.rows_from(cells.index, np.array([origin, stop])).T
-            rows, case = ranges_of(starts, stops - starts), np.repeat(np.arange(len(cells)), stops - starts)
+            rows = ranges_of(starts, stops - starts)
+            case = np.repeat(np.arange(len(cells)), stops - starts)
             slots = case * cycle.slots + cycle.slot[series.step[rows]]
             counts = np.bincount(slots, series.count[rows], len(cells) * cycle.slots)
             seen = counts.reshape(-1, cycle.slots) / np.sqrt(cells.own.day_size)[:, None]
@@ -188,7 +189,8 @@ def _mixes(cases: Cases, overlap: Array, config: OutlookConfig) -> tuple[Mix, Mi
 
 def _network(cases: Cases, mixed: Rates, ledger: Ledger, is_large: bool) -> Network:
     config, ahead = ledger.config, cases.readings.ahead
-    trust, happened = trust_in_network(mixed, config, ledger.scales.unit), cases.counts > 0
+    trust = trust_in_network(mixed, config, ledger.scales.unit)
+    happened = cases.counts > 0
     # A cell is at risk of its first event until it has had one.
     hazards = mixed.hazards * ahead * (np.cumsum(cases.counts, axis=1) == cases.counts)
     weights = (cases.weights / cases.weights.mean())[:, None] ** np.float32(config.network_recency)
@@ -201,33 +203,25 @@ def _network(cases: Cases, mixed: Rates, ledger: Ledger, is_large: bool) -> Netw
     def gradient(outputs: Array, rows: Array) -> Array:
         first, *others = np.hsplit(outputs, 1 + len(targets))
         hazard = np.clip(hazards[rows] * corrections(first), *_HAZARD_BOUNDS)
-        parts = [
-            np.where(happened[rows], -hazard / np.expm1(hazard), np.minimum(hazard, config.hazard_clip))
-            * (hazards[rows] > 0)
-        ]
+        of_hazard = np.where(happened[rows], -hazard / np.expm1(hazard), np.minimum(hazard, config.hazard_clip))
+        parts = [of_hazard * (hazards[rows] > 0)]
         for (expected, seen), output in zip(targets, others, strict=True):
             # A negative binomial loss, under which a large cell counts for no more than a few small ones.
             mean = expected[rows] * corrections(trust[rows] * output)
-            parts.append(
-                np.maximum((mean - seen[rows]) / (1 + mean / config.count_shape), -config.count_clip) * count_weight
-            )
+            excess = (mean - seen[rows]) / (1 + mean / config.count_shape)
+            parts.append(np.maximum(excess, -config.count_clip) * count_weight)
         return np.asarray(np.hstack(parts) * weights[rows])
 
-    inputs, rows = (
-        inputs_of(cases.readings, mixed),
-        np.random.default_rng(config.seed).permutation(len(ahead))[:_LEVEL_CASES],
-    )
+    inputs = inputs_of(cases.readings, mixed)
+    rows = np.random.default_rng(config.seed).permutation(len(ahead))[:_LEVEL_CASES]
     start = np.zeros((1, ahead.shape[1] * (1 + len(targets))), np.float32)
+    of_hazards = slice(ahead.shape[1])
     for step in _WIDEST_LEVEL / 2.0 ** np.arange(1, _BISECTIONS + 1):  # the one hazard that suits all cases best
-        start[0, : ahead.shape[1]] -= step * np.sign(
-            gradient(start, rows)[:, : ahead.shape[1]].sum(axis=0) + 1e-3 * start[0, : ahead.shape[1]]
-        )
-    widths = (config.event_width, config.event_width // 2) if is_large else (config.cell_width, config.cell_width // 2)
-    network = Network.untrained(inputs, widths, start[0], config.seed)
-    epochs = min(
-        config.most_epochs,
-        max(config.event_epochs if is_large else config.cell_epochs, config.least_rows / len(inputs)),
-    )
+        pull = gradient(start, rows)[:, of_hazards].sum(axis=0) + 1e-3 * start[0, of_hazards]
+        start[0, of_hazards] -= step * np.sign(pull)
+    width, epochs = (config.event_width, config.event_epochs) if is_large else (config.cell_width, config.cell_epochs)
+    network = Network.untrained(inputs, (width, width // 2), start[0], config.seed)
+    epochs = min(config.most_epochs, max(epochs, config.least_rows / len(inputs)))
     noise = config.noise * min(1, (config.noisy_events / len(ledger.series(ledger.finest).keys)) ** 0.25)
     network.fit(inputs, gradient, epochs, noise, config)
     return network
@@ -235,7 +229,8 @@ def _network(cases: Cases, mixed: Rates, ledger: Ledger, is_large: bool) -> Netw
 
 def _spreads(cases: Cases, rates: Rates, overlap: Array, config: OutlookConfig) -> Spreads:
     ahead = cases.readings.ahead
-    expected, counts = (rates.counts * ahead).cumsum(axis=1), cases.counts.cumsum(axis=1)
+    expected = (rates.counts * ahead).cumsum(axis=1)
+    counts = cases.counts.cumsum(axis=1)
     chance = np.minimum(chance_of((rates.hazards * ahead).cumsum(axis=1)), expected) + 1e-12
     of_counts, of_amounts, tails = [], [], []
     for horizon in range(ahead.shape[1]):

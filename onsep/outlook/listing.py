@@ -15,16 +15,15 @@ from ..data.spans import Span, Window
 from ..errors import InputError
 from ..results.outlooks import Focus, Makeup, Outlook, Prospect, Stretch
 from .causes import find_causes
+from .cell_forecasts import CellForecasts
 from .partition import Partition
 from .patterns import Rows, notes_on, rows_of
-from .projection import CellForecasts, Projection
+from .projection import Projection
 from .ranges import SUREST, Estimates
 
 SORTS = ("chance", "expected", "rise", "fall")
-_PLENTY, _LIKELY_PER_ROW = (
-    2000,
-    20,
-)  # with so many likely rows, in all and for each one shown, the faint rest cannot lead
+# With so many likely rows, in all and for each one shown, the faint rest cannot lead.
+_PLENTY, _LIKELY_PER_ROW = 2000, 20
 _MOST_STRETCHES = 200
 _LEAST_RAISED = 0.05  # of a row's count; events that add less are no reason for it
 _DIGITS = 6
@@ -40,31 +39,26 @@ class Threshold:
 
     @classmethod
     def parse(cls, given: Any) -> "Threshold | None":
-        texts = [
-            str(own).strip().lower()
-            for own in (given if isinstance(given, Iterable) and not isinstance(given, str) else [given])
-            if own is not None
-        ]
-        found = [_LEVEL.fullmatch(text) for text in texts]
-        levels = [own for own in found if own and float(own["count"] or own["times"])]
-        if len(levels) < len(found):
-            raise InputError(
-                f"--at-least takes a count such as 8, or a multiple of the usual such as 2x, not {given!r}."
-            )
-        return (
-            cls(max(int(own["count"] or 1) for own in levels), max(float(own["times"] or 0) for own in levels))
-            if levels
-            else None
-        )
+        several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        counts, multiples = [], []
+        for text in (str(own).strip().lower() for own in several if own is not None):
+            found = _LEVEL.fullmatch(text)
+            if not found or not float(found["count"] or found["times"]):
+                raise InputError(
+                    f"--at-least takes a count such as 8, or a multiple of the usual such as 2x, not {given!r}."
+                )
+            counts.append(int(found["count"] or 1))
+            multiples.append(float(found["times"] or 0))
+        return cls(max(counts), max(multiples)) if counts else None
 
     def of(self, usual_counts: Array) -> Array:
         return np.maximum(self.count, np.ceil(self.times * usual_counts - 1e-9)).astype(np.int64)
 
     def __str__(self) -> str:
-        return " and ".join(
-            [f"{self.count:,}"] * (self.count > 1 or not self.times)
-            + [f"{self.times:g} times the usual"] * (self.times > 0)
-        )
+        if not self.times:
+            return f"{self.count:,}"
+        multiple = f"{self.times:g} times the usual"
+        return f"{self.count:,} and {multiple}" if self.count > 1 else multiple
 
 
 @frozen(kw_only=True)
@@ -113,21 +107,28 @@ def make_outlook(projection: Projection, focus: Focus, listing: Listing) -> Outl
     has_rows = any(name in focus.by for name in log.fields)
     keys = cells_to_list(projection, rows.partition, listing.top) if has_rows else np.zeros(0, np.int64)
     forecasts = projection.forecast(rows.partition, keys)
-    expected, change = forecasts.counts.expected, forecasts.counts.expected - forecasts.usual_counts
-    leading = {"chance": chances(forecasts, listing.at_least), "expected": expected, "rise": change, "fall": -change}[
-        listing.sort
-    ]
+    expected = forecasts.counts.expected
+    change = forecasts.counts.expected - forecasts.usual_counts
+    by_sort = {"chance": chances(forecasts, listing.at_least), "expected": expected, "rise": change, "fall": -change}
     possible = np.flatnonzero((expected > 0) | (change < 0))
-    best = possible[np.lexsort((-expected[possible], -leading[possible]))[: listing.top]]
+    best = possible[np.lexsort((-expected[possible], -by_sort[listing.sort][possible]))[: listing.top]]
     listed = _prospects(projection, rows, keys[best], forecasts.take(best), listing, parts, focus)
 
     whole, only = rows.pooled(), np.zeros(1, np.int64)
     (total,) = _prospects(projection, whole, only, projection.forecast(whole.partition, only), listing, parts, None)
-    start, end = clock.show(window.start), clock.show_end(window.stop - 1)
-    notes, compared = [*projection.notes, *notes_on(focus, log)], len(projection.earlier.starts)
-    style = projection.events.frame_style
     return Outlook(
-        start, end, listed, total, compared, projection.learned, notes, focus, window, clock, projection.span, style
+        start=clock.show(window.start),
+        end=clock.show_end(window.stop - 1),
+        events=listed,
+        total=total,
+        windows=len(projection.earlier.starts),
+        learned=projection.learned,
+        notes=[*projection.notes, *notes_on(focus, log)],
+        focus=focus,
+        window=window,
+        clock=clock,
+        span=projection.span,
+        style=projection.events.frame_style,
     )
 
 
@@ -141,12 +142,7 @@ def _prospects(
     focus: Focus | None,
 ) -> list[Prospect]:
     """With no `focus`, they get no evidence."""
-    log, clock, counts, order = projection.log, projection.clock, forecasts.counts, np.argsort(keys)
-    latest = np.full(len(keys) + 1, never := np.iinfo(np.int64).min)
-    np.maximum.at(latest, np.append(order, NONE)[places(keys[order], rows.partition.keys(log.triples))], log.exact)
-    shown = {
-        exact: None if exact == never else clock.show(clock.from_seconds(exact)) for exact in distinct(latest).tolist()
-    }
+    counts = forecasts.counts
     threshold = listing.at_least.of(forecasts.usual_counts) if listing.at_least else None
     reached = forecasts.earlier > (0 if threshold is None else threshold[:, None] - 1)
     low, high = counts.ranges()
@@ -156,7 +152,7 @@ def _prospects(
         "low": low.tolist(),
         "high": high.tolist(),
         "usual": (reached.sum(axis=1) / max(1, reached.shape[1])).tolist(),
-        "last": map(shown.__getitem__, latest[:-1].tolist()),
+        "last": _latest_times(projection, rows.partition, keys),
         "usual_count": _rounded(forecasts.usual_counts),
     }
     if forecasts.amounts:
@@ -165,14 +161,22 @@ def _prospects(
     columns |= {} if threshold is None else {"threshold": threshold.tolist()}
     columns |= {"path": _paths(projection, parts, rows.partition, keys)} if parts else {}
     prospects = [
-        Prospect(*label, fields=log.fields, **dict(zip(columns, values, strict=True)))
+        Prospect(*label, fields=projection.log.fields, **dict(zip(columns, values, strict=True)))
         for label, *values in zip(rows.labels_of(keys), *columns.values(), strict=True)
     ]
-    explained = slice(listing.explain)
-    return (
-        _explained(projection, rows.partition, keys[explained], prospects[explained], focus)
-        + prospects[listing.explain :]
-    )
+    first = slice(listing.explain)
+    prospects[first] = _explained(projection, rows.partition, keys[first], prospects[first], focus)
+    return prospects
+
+
+def _latest_times(projection: Projection, partition: Partition, keys: Array) -> list[int | str | None]:
+    log, clock, order = projection.log, projection.clock, np.argsort(keys)
+    never = np.iinfo(np.int64).min
+    latest = np.full(len(keys) + 1, never)  # the last is for NONE
+    cell_of_row = np.append(order, NONE)[places(keys[order], partition.keys(log.triples))]
+    np.maximum.at(latest, cell_of_row, log.exact)
+    shown = {exact: clock.show(clock.from_seconds(exact)) for exact in distinct(latest).tolist() if exact != never}
+    return [shown.get(exact) for exact in latest[:-1].tolist()]
 
 
 def _explained(
@@ -183,7 +187,9 @@ def _explained(
     effects = [row.relation or " or ".join(focus.relation) or None for row in rows] if focus else []
     has_entities = focus and not {"subject", "object"}.isdisjoint(partition.level)
     evidence = find_causes(projection, partition, keys, effects) if has_entities else [[] for _ in rows]
-    order, predictor, earlier = np.argsort(keys), projection.predictor, projection.earlier
+    order = np.argsort(keys)
+    predictor = projection.predictor
+    earlier = projection.earlier
     calendar, raised = np.ones(len(keys)), np.zeros(len(keys))
     if windows := list(zip(earlier.begins.tolist(), earlier.ends.tolist(), strict=True)):
         calendar[order] = predictor.calendar_effect(partition, keys[order], windows)
@@ -207,11 +213,12 @@ def _parts(projection: Projection, each: Span) -> list[Projection]:
     clock, _ = each.place(projection.events, projection.clock.exact.show(start))
     if clock.unit is not Unit.NUMBER and clock.first_second(clock.from_seconds(stop)) != stop:
         clock = projection.clock
-    windows, first, end = list[Window](), clock.from_seconds(start), clock.from_seconds(stop)
+    windows = list[Window]()
+    first = clock.from_seconds(start)
+    end = clock.from_seconds(stop)
     while (begin := windows[-1].stop if windows else first) < end:
-        windows.append(
-            Window(begin, min(end, each._replace(amount=each.amount * (len(windows) + 1)).window(clock, first).stop))
-        )
+        so_far = each._replace(amount=each.amount * (len(windows) + 1))  # from the start, since months differ
+        windows.append(Window(begin, min(end, so_far.window(clock, first).stop)))
         if len(windows) > _MOST_STRETCHES:
             raise InputError(
                 f"A path has at most {_MOST_STRETCHES} parts. Choose a longer --each, or a shorter --within."
@@ -221,19 +228,21 @@ def _parts(projection: Projection, each: Span) -> list[Projection]:
 
 def _paths(projection: Projection, parts: list[Projection], partition: Partition, keys: Array) -> list[list[Stretch]]:
     """A part expects what the window gains by running to its end."""
-    order, paths, so_far = np.argsort(keys), [list[Stretch]() for _ in keys], np.zeros(len(keys))
+    order = np.argsort(keys)
+    paths = [list[Stretch]() for _ in keys]
+    so_far = np.zeros(len(keys))
     for part in parts:
         own = Estimates(*np.zeros((3, len(keys))))
         expected = np.zeros(len(keys))
         if part.positions[1] > part.positions[0]:
-            until = (
-                projection.predictor.for_window(projection.positions[0], part.positions[1])
-                .figures(partition, keys[order])
-                .expected
-            )
-            own, expected, so_far = part.forecast(partition, keys[order]).counts, np.maximum(until - so_far, 0), until
+            up_to_its_end = projection.predictor.for_window(projection.positions[0], part.positions[1])
+            until = up_to_its_end.figures(partition, keys[order]).expected
+            own = part.forecast(partition, keys[order]).counts
+            expected = np.maximum(until - so_far, 0)
+            so_far = until
         lows, highs = own._replace(chance=np.minimum(own.chance, expected), expected=expected).ranges()
-        start, end = part.clock.show(part.window.start), part.clock.show_end(part.window.stop - 1)
+        start = part.clock.show(part.window.start)
+        end = part.clock.show_end(part.window.stop - 1)
         for row, mean, low, high in zip(order.tolist(), _rounded(expected), lows.tolist(), highs.tolist(), strict=True):
             paths[row].append(Stretch(start, end, mean, low, high))
     return paths

@@ -63,7 +63,8 @@ class Mix(NamedTuple):
     def fit(cls, estimators: Estimators, classes: Array, outcomes: Outcomes, config: OutlookConfig) -> "Mix":
         """The level's weights are drawn toward each estimate's own merit, and each class's toward the level's."""
         start = _by_merit(estimators, outcomes, config.merit_power)
-        shared, by_class = _fitted(start, estimators, outcomes, config.mix_spread, config), []
+        shared = _fitted(start, estimators, outcomes, config.mix_spread, config)
+        by_class = []
         for own in (np.flatnonzero(classes == number) for number in range(CLASSES)):
             by_class.append(_fitted(shared, estimators.take(own), outcomes.take(own), config.class_spread, config))
         return cls(np.array(by_class))
@@ -107,22 +108,21 @@ def _fitted(start: Array, estimators: Estimators, outcomes: Outcomes, spread: fl
     for _ in range(_NEWTON_ROUNDS):
         rate = estimators.mixed(weights)
         expected = rate * exposure
-        scatter = (((happened - expected) ** 2 / (expected + 1)).sum(axis=0) + 1) / (
-            (expected / (expected + 1)).sum(axis=0) + 1
-        )
+        squares = ((happened - expected) ** 2 / (expected + 1)).sum(axis=0)
+        scatter = (squares + 1) / ((expected / (expected + 1)).sum(axis=0) + 1)  # beside a Poisson distribution's
         firmness = (scatter / spread**2)[:, None] + held.T / (centre + _NEGLIGIBLE)
         curvature = estimators.products(exposure / rate) + firmness[:, :, None] * np.eye(len(weights))
-        best = _bounded_below(
-            curvature, estimators.totals(happened / rate).T + firmness * centre, _LEAST_KEPT * weights.T
-        )
-        weights = best.T.astype(np.float32)
+        pull = estimators.totals(happened / rate).T + firmness * centre
+        weights = _bounded_below(curvature, pull, _LEAST_KEPT * weights.T).T.astype(np.float32)
     return weights
 
 
 def _bounded_below(curvature: Array, pull: Array, least: Array) -> Array:
     """For each horizon, the x no lower than `least` that minimises x.curvature.x / 2 - pull.x."""
     pull = pull - (curvature @ least[:, :, None])[:, :, 0]
-    is_free, above, identity = np.ones(pull.shape, np.bool_), np.zeros(pull.shape), np.eye(pull.shape[1])
+    is_free = np.ones(pull.shape, np.bool_)
+    above = np.zeros(pull.shape)
+    identity = np.eye(pull.shape[1])
     for round_ in range(_ACTIVE_SET_ROUNDS):
         system = np.where(is_free[:, :, None] & is_free[:, None, :], curvature, identity)
         above = np.linalg.solve(system, (pull * is_free)[:, :, None])[:, :, 0]

@@ -95,7 +95,8 @@ class Model:
             return mixed
         outputs = np.hsplit(self.network(inputs_of(readings, mixed)), 2 + (mixed.amounts is not None))
         trust = trust_in_network(mixed, config, unit)
-        hazards, counts = mixed.hazards * corrections(outputs[0]), mixed.counts * corrections(trust * outputs[1])
+        hazards = mixed.hazards * corrections(outputs[0])
+        counts = mixed.counts * corrections(trust * outputs[1])
         # The mix knows nothing of a new cell, which must expect at least the first event that its hazard brings.
         first_events = np.diff(chance_of(np.cumsum(hazards * readings.ahead, axis=1)), prepend=np.float32(0))
         first_events[readings.classes != NO_PAST] = 0

@@ -24,7 +24,8 @@ class Network:
     @classmethod
     def untrained(cls, inputs: Array, widths: tuple[int, ...], start: Array, seed: int) -> "Network":
         """It returns `start` for any input."""
-        rng, sizes = np.random.default_rng(seed), (inputs.shape[1], *widths, len(start))
+        rng = np.random.default_rng(seed)
+        sizes = (inputs.shape[1], *widths, len(start))
         sample = inputs[:: len(inputs) // _ROWS_FOR_SPREAD + 1]
         arrays = {"mean": sample.mean(axis=0), "spread": np.maximum(sample.std(axis=0), _LEAST_SPREAD)}
         for layer, shape in enumerate(pairwise(sizes)):
@@ -49,7 +50,8 @@ class Network:
         # Drawing from a stock of noise is as good as making it afresh, and far quicker.
         blur = rng.standard_normal((_ROWS_AT_ONCE, inputs.shape[1]), f32) * (f32(noise) * arrays["spread"])
         for update in range(1, updates + 1):
-            rows, start = order[(update - 1) * batch : update * batch], rng.integers(len(blur) - batch)
+            rows = order[(update - 1) * batch : update * batch]
+            start = rng.integers(len(blur) - batch)
             trace = self._forward(inputs[rows] + blur[start : start + len(rows)])
             gradients = backward(arrays, trace, loss(trace.outputs, rows).astype(f32) / batch)
             for name, gradient in gradients.parameters.items():

@@ -71,7 +71,9 @@ class Past:
         self.behind_by_slot = {cycle.name: np.zeros((len(self.behind), cycle.slots)) for cycle in self._cycles}
 
     def move_to(self, origin: int) -> "Past":
-        elapsed, half_lives, steps = self.calendar.elapsed, self.scales.half_lives[:, None], slice(self.origin, origin)
+        elapsed = self.calendar.elapsed
+        half_lives = self.scales.half_lives[:, None]
+        steps = slice(self.origin, origin)
         ages = elapsed[origin] - elapsed[steps] - self.calendar.exposure[steps] / 2
         added = self.calendar.exposure[steps] * np.exp2(-np.minimum(ages / half_lives, 60))
         fading = np.exp2(-np.minimum((elapsed[origin] - elapsed[self.origin]) / half_lives, 60))
@@ -111,7 +113,8 @@ class Past:
         if cycle is None:
             return np.asarray(np.diff(self.calendar.elapsed[edges])[:, None])
         (own,) = (own for own in self._cycles if own.name == cycle)
-        horizon, steps = np.repeat(np.arange(self.scales.horizons), np.diff(edges)), slice(edges[0], edges[-1])
+        horizon = np.repeat(np.arange(self.scales.horizons), np.diff(edges))
+        steps = slice(edges[0], edges[-1])
         sums = np.bincount(
             horizon * own.slots + own.slot[steps], self.calendar.exposure[steps], self.scales.horizons * own.slots
         )

@@ -47,7 +47,8 @@ class Rows(NamedTuple):
         """
         groups = []
         for name, labels in zip(FIELDS, self.labels, strict=True):
-            numbers, given = {label: n for n, label in enumerate(labels)}, [getattr(row, name) for row in rows]
+            numbers = {label: n for n, label in enumerate(labels)}
+            given = [getattr(row, name) for row in rows]
             if not numbers.keys() >= set(given):
                 numbers = {label and spaced(label): number for label, number in numbers.items()} | numbers
             if name == "object" and object_kind:
@@ -72,8 +73,10 @@ def notes_on(focus: Focus, log: Log) -> list[str]:
 
 
 def _left_out_of_country(pattern: str, focus: Focus, log: Log) -> str | None:
-    names, place = _Names(log.entity_names, "entity", FOR_ENTITIES, focus, False), pattern.removeprefix("country:")
-    chosen, whole = names.matching([pattern]), names.matching([f"country:{place}"])
+    names = _Names(log.entity_names, "entity", FOR_ENTITIES, focus, False)
+    place = pattern.removeprefix("country:")
+    chosen = names.matching([pattern])
+    whole = names.matching([f"country:{place}"])
     if not any(country(log.entity_names[member]) for member in np.flatnonzero(whole).tolist()):
         return None
     subject, _, object_ = log.triples
@@ -102,7 +105,9 @@ def rows_of(focus: Focus, log: Log, strict: bool = True) -> Rows:
     asked = [name for name in lacking if getattr(focus, name) or (name in focus.by and focus.by != FIELDS)]
     if strict and asked:
         raise InputError(f"These events have no {asked[0]}. They have {', '.join((*log.fields, 'a time'))}.")
-    entities, relations, by = log.entity_names, log.relation_names, set(focus.by) - set(lacking)
+    entities = log.entity_names
+    relations = log.relation_names
+    by = set(focus.by) - set(lacking)
     focus = evolve(focus, object=[as_object(name, log.object_kind, entities) for name in focus.object])
     entity_names = _Names(entities, "entity", FOR_ENTITIES, focus, strict)
     kinds = (entity_names, _Names(relations, "relation", FOR_RELATIONS, focus, strict), entity_names)

@@ -15,6 +15,7 @@ from ..data.fields import FIELDS
 from ..data.log import Triples
 from .candidates import find_candidates
 from .cells import Cells
+from .config import OutlookConfig
 from .groups import countries_of
 from .model import Model, Rates, Readings
 from .partition import Level, Partition, levels_within
@@ -53,10 +54,8 @@ class Figures(NamedTuple):
         """The amounts move with the count."""
         count = bound(self.expected, other.expected)
         change = count / np.maximum(self.expected, 1e-30)
-        gross, net = (
-            np.where(self.expected > 0, own * change, theirs * (count > 0))
-            for own, theirs in zip(self[2:], other[2:], strict=True)
-        )
+        gross = np.where(self.expected > 0, self.gross * change, other.gross * (count > 0))
+        net = np.where(self.expected > 0, self.net * change, other.net * (count > 0))
         return Figures(bound(self.hazard, other.hazard), count, gross, net)
 
 
@@ -64,6 +63,19 @@ class _Rated(NamedTuple):
     cells: Cells
     rates: Rates
     signs: Array  # the net amount, over the gross
+
+
+class _Members(NamedTuple):
+    """Those of some events or narrower cells that lie in the cells asked about."""
+
+    rows: Array  # among all of them
+    cell: Array  # which holds it
+
+    @classmethod
+    def of(cls, partition: Partition, keys: Array, triples: Triples) -> "_Members":
+        cell = places(keys, partition.keys(triples))
+        rows = np.flatnonzero(cell != NONE)
+        return cls(rows, cell[rows])
 
 
 class Predictor:
@@ -142,11 +154,11 @@ class Predictor:
     def calendar_effect(self, partition: Partition, keys: Array, earlier: list[tuple[float, float]]) -> Array:
         """How many times as much the window is worth to each cell as the `earlier` ones were on average."""
         level = self.level_of(partition)
-        members = np.flatnonzero((cell := places(keys, partition.keys(self.known_cells(level)))) != NONE)
-        cells = self._cells(level, self.past.tallies(level).series.keys[members])
+        members = _Members.of(partition, keys, self.known_cells(level))
+        cells = self._cells(level, self.past.tallies(level).series.keys[members.rows])
         weight = cells.own.counts[Scale.SLOWER] + 1e-9
         now, *before = (
-            np.bincount(cell[members], weight * cells.within(*window).sum(axis=1), len(keys))
+            np.bincount(members.cell, weight * cells.within(*window).sum(axis=1), len(keys))
             + 1e-12 * self.past.calendar.exposure_between(*window, reported=False)
             for window in (self._window, *earlier)
         )
@@ -154,9 +166,10 @@ class Predictor:
 
     def raised_by_others(self, partition: Partition, keys: Array) -> Array:
         """How much of each cell's count is owed to other events of its likely members' entities."""
-        members = np.flatnonzero((cell := places(keys, partition.keys(self.likely_events))) != NONE)
-        alone = self._in_window(self._rated(self.finest, self.likely_keys[members], RELATED))
-        return np.bincount(cell[members], np.maximum(self._likely.expected[members] - alone.expected, 0), len(keys))
+        members = _Members.of(partition, keys, self.likely_events)
+        alone = self._in_window(self._rated(self.finest, self.likely_keys[members.rows], RELATED))
+        raised = np.maximum(self._likely.expected[members.rows] - alone.expected, 0)
+        return np.bincount(members.cell, raised, len(keys))
 
     @cached_property
     def _likely_rates(self) -> list[_Rated]:
@@ -169,56 +182,57 @@ class Predictor:
 
     def _added_up(self, partition: Partition, keys: Array, level: Level) -> tuple[Figures, Array]:
         """Each cell from its members at `level`, and whether that is final, as it is for a likely single event."""
-        series, config = self.past.tallies(level).series, self.past.config
-        weights = [
-            np.ones(len(own.group_of)) if name in level else None
-            for name, own in zip(FIELDS, partition.groupings, strict=True)
-        ]
-        size = partition.products(keys, weights)
-        if partition.involved is not None and not {"subject", "object"} <= set(level):
-            size = Partition(*partition.groupings).products(keys, weights)
-        likely_cell = places(keys, partition.keys(self.likely_events))
-        likely = np.flatnonzero(likely_cell != NONE)
-        if level == self.finest and (size == 1).all() and len(likely) == len(keys):
-            return self._likely.take(likely[np.argsort(likely_cell[likely])]), size == 1
+        size = _possible_members(partition, keys, level)
+        likely = _Members.of(partition, keys, self.likely_events)
+        is_final = (size == 1) & (np.bincount(likely.cell, minlength=len(keys)) > 0) & (level == self.finest)
+        if is_final.all():
+            return self._likely.take(likely.rows[np.argsort(likely.cell)]), is_final
 
-        known = np.flatnonzero((known_cell := places(keys, partition.keys(self.known_cells(level)))) != NONE)
-        holders = series.partition.keys(self.likely_events.take(likely))
-        members = distinct(np.concatenate([series.keys[known], holders]))
-        known_at, holder_at = members.searchsorted(series.keys[known]), members.searchsorted(holders)
-        cell, floors, own = np.zeros(len(members), np.int64), Figures.zeros(len(members)), Figures.zeros(len(members))
-        cell[known_at], cell[holder_at] = known_cell[known], likely_cell[likely]
-        for floor, values in zip(floors, self._likely.take(likely), strict=True):
-            (np.maximum if floor is not floors.net else np.add).at(floor, holder_at, values)
-        modelled = np.ones(len(known), np.bool_) if level != self.finest else floors.expected[known_at] == 0
-        for column, values in zip(own, self._of_known(level, known[modelled]), strict=True):
-            column[known_at[modelled]] = values
-        own = own.bounded(floors, np.maximum)
-
-        sums = Figures._make(np.bincount(cell, column, len(keys)) for column in own)
-        strongest, has_member = np.zeros(len(keys)), np.bincount(cell, minlength=len(keys)) > 0
-        np.maximum.at(strongest, cell, own.hazard)
+        known = _Members.of(partition, keys, self.known_cells(level))
+        cell, members = self._figures_of_members(level, known, likely)
+        sums = Figures._make(np.bincount(cell, column, len(keys)) for column in members)
+        is_whole = (size == 1) & (np.bincount(cell, minlength=len(keys)) > 0)  # it has no room for a new member
         new = np.zeros(len(keys))
-        if not (has_member & (size == 1)).all():
-            nearby, anywhere = self._new_cells(partition, keys, level, known, known_cell[known])
-            new = nearby * (1 - 1 / np.maximum(size, 1)) + anywhere * ~(has_member & (size == 1))
-        # Events come in bursts, so further members add less to a group's hazard than independent ones would.
-        others = np.maximum(sums.hazard - strongest, 0) + config.new_hazard * new
-        hazard = strongest + config.group_scale * np.log1p(config.group_hazard * others / config.group_scale)
-        hazard = np.maximum(hazard, strongest + config.least_group_hazard * others)
-        whole = self.past.whole()
-        each = [
-            column[-1, 0] / whole.counts[Scale.SLOWEST, 0] if len(column) else 0 for column in (whole.gross, whole.net)
-        ]
-        gross, net = (
-            column + new * (column + usual) / (sums.expected + 1) for column, usual in zip(sums[2:], each, strict=True)
-        )
-        is_likely = np.bincount(likely_cell[likely], minlength=len(keys)) > 0
-        return Figures(hazard, sums.expected + new, gross, net), (size == 1) & is_likely & (level == self.finest)
+        if not is_whole.all():
+            nearby, anywhere = self._new_cells(partition, keys, level, known)
+            new = nearby * (1 - 1 / np.maximum(size, 1)) + anywhere * ~is_whole
 
-    def _new_cells(
-        self, partition: Partition, keys: Array, level: Level, members: Array, cell: Array
-    ) -> tuple[Array, Array]:
+        strongest = np.zeros(len(keys))
+        np.maximum.at(strongest, cell, members.hazard)
+        hazard = _hazard_of_group(strongest, sums.hazard, new, self.past.config)
+        # A new member's events have the size of the group's, drawn toward the whole log's.
+        usual_gross, usual_net = self._usual_amounts
+        gross = sums.gross + new * (sums.gross + usual_gross) / (sums.expected + 1)
+        net = sums.net + new * (sums.net + usual_net) / (sums.expected + 1)
+        return Figures(hazard, sums.expected + new, gross, net), is_final
+
+    def _figures_of_members(self, level: Level, known: _Members, likely: _Members) -> tuple[Array, Figures]:
+        """For each member that is known or holds a likely event: the cell that it is in, and its figures."""
+        series = self.past.tallies(level).series
+        holders = series.partition.keys(self.likely_events.take(likely.rows))
+        members = distinct(np.concatenate([series.keys[known.rows], holders]))
+        known_at, holder_at = members.searchsorted(series.keys[known.rows]), members.searchsorted(holders)
+        cell = np.zeros(len(members), np.int64)
+        cell[known_at], cell[holder_at] = known.cell, likely.cell
+
+        floors, own = Figures.zeros(len(members)), Figures.zeros(len(members))
+        for floor, values in zip(floors, self._likely.take(likely.rows), strict=True):
+            (np.add if floor is floors.net else np.maximum).at(floor, holder_at, values)
+        is_wanted = (floors.expected[known_at] == 0) | (level != self.finest)  # a likely event is not rated twice
+        for column, values in zip(own, self._of_known(level, known.rows[is_wanted]), strict=True):
+            column[known_at[is_wanted]] = values
+        return cell, own.bounded(floors, np.maximum)
+
+    @cached_property
+    def _usual_amounts(self) -> tuple[float, float]:
+        """Of one event of the whole log: without its sign, and with it."""
+        if self.past.log.amount is None:
+            return 0, 0
+        whole = self.past.whole()
+        events = whole.counts[Scale.SLOWEST, 0]
+        return whole.gross[-1, 0] / events, whole.net[-1, 0] / events
+
+    def _new_cells(self, partition: Partition, keys: Array, level: Level, known: _Members) -> tuple[Array, Array]:
         """The events of cells that have had none: those near where others were new, and those anywhere by chance."""
         new, shares = self._new_near(level), list[Array | None]()
         for name, own, column in zip(FIELDS, partition.groupings, self.past.log.triples, strict=True):
@@ -231,7 +245,7 @@ class Predictor:
                 share[getattr(self.known_cells((name,)), name)] = counts / counts.sum()
             shares.append(share if share.any() else None)
         by_chance = self.past.config.chance_share * new.sum() * (len(level) > 1)
-        return np.bincount(cell, new[members], len(keys)), by_chance * partition.products(keys, shares)
+        return np.bincount(known.cell, new[known.rows], len(keys)), by_chance * partition.products(keys, shares)
 
     def _events_of_new_cells(self, level: Level) -> Array:
         """By known cell: the events that a new one like it would have in the window, times how often such came."""
@@ -239,9 +253,8 @@ class Predictor:
         series, half_lives = past.ledger.series(level), past.scales.half_lives
         ages = past.calendar.elapsed[past.origin] - past.calendar.elapsed[: past.origin]
         by_scale = [np.exp2(-np.minimum(ages / half_lives[s], 60)) / (past.behind[s] + 1e-9) for s in _NEW_CELL_SCALES]
-        weight = np.mean(by_scale, axis=0) * (
-            np.arange(past.origin) > half_lives[Scale.MIDDLE]
-        )  # at first, all are new
+        is_settled = np.arange(past.origin) > half_lives[Scale.MIDDLE]  # at first, all are new
+        weight = np.mean(by_scale, axis=0) * is_settled
         # A row of a cell that was so many steps old would have been new to a window that had run for that long.
         remaining = past.calendar.exposure_between(np.minimum(start + np.arange(past.origin), stop), stop, False)
         cell_age = series.step - series.step[series.firsts][series.cell]
@@ -262,7 +275,9 @@ class Predictor:
         return Cells(self.past, level, keys, fitted[0].shrinkages if fitted else {})
 
     def _rated(self, level: Level, keys: Array, without: tuple[str, ...] = ()) -> Iterator[_Rated]:
-        past, fitted, whole = self.past, self._fitted(level), self.past.whole()
+        past = self.past
+        fitted = self._fitted(level)
+        whole = self.past.whole()
         context = Context(fitted[1], self._countries) if fitted and fitted[1] else None
         for start in range(0, len(keys), _CELLS_AT_ONCE):
             cells = self._cells(level, keys[start : start + _CELLS_AT_ONCE])
@@ -272,9 +287,8 @@ class Predictor:
             signs = np.zeros(len(cells))
             if rates.amounts is not None:  # a trace of the whole log's settles those of a cell that has had none
                 trace = 1e-3 / whole.counts[Scale.SLOWEST]
-                signs = (cells.own.net[0] + trace * whole.net[0]) / (
-                    cells.own.gross[-1] + trace * whole.gross[-1] + 1e-30
-                )
+                gross = cells.own.gross[-1] + trace * whole.gross[-1] + 1e-30
+                signs = (cells.own.net[0] + trace * whole.net[0]) / gross
             yield _Rated(cells, rates, signs)
 
     def _in_window(self, rated: Iterable[_Rated]) -> Figures:
@@ -290,3 +304,21 @@ class Predictor:
     @cached_property
     def _countries(self) -> Array:
         return countries_of(self.past.log)
+
+
+def _possible_members(partition: Partition, keys: Array, level: Level) -> Array:
+    """How many cells of `level` each of these could hold."""
+    weights = [
+        np.ones(len(own.group_of)) if name in level else None
+        for name, own in zip(FIELDS, partition.groupings, strict=True)
+    ]
+    if not {"subject", "object"} <= set(level):  # then who is involved tells none of them apart
+        partition = Partition(*partition.groupings)
+    return partition.products(keys, weights)
+
+
+def _hazard_of_group(strongest: Array, summed: Array, new: Array, config: OutlookConfig) -> Array:
+    """Events come in bursts, so further members add less to the strongest one's hazard than independent ones would."""
+    others = np.maximum(summed - strongest, 0) + config.new_hazard * new
+    damped = config.group_scale * np.log1p(config.group_hazard * others / config.group_scale)
+    return np.asarray(strongest + np.maximum(damped, config.least_group_hazard * others))

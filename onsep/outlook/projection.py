@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from attrs import evolve, frozen
@@ -22,51 +21,40 @@ from ..errors import InputError
 from ..learning.fits import FitName, Fits, Progress, fit_kind, part_of, under
 from ..results.forecasts import Mention
 from ..results.naming import Namer
+from .cell_forecasts import CellForecasts, forecast_cells
 from .config import OutlookConfig
 from .fitting import fit
 from .model import Model
 from .partition import Level, Partition
 from .past import Ledger, Past
 from .predictor import Fitted, Predictor
-from .ranges import HIGH, LOW, Estimates, spread_of
 from .scales import Scales
 from .signals import CELL_SIGNALS
 from .transitions import Transitions
 from .usual import PastWindows
 
-_FITTED_HERE = "candidates cells fitting groups mixing model network partition past ranges rates rhythms scales signals"
+# A saved fit is used only while the code that shapes it is the same. These files take no part in fitting.
+_AFTER_THE_FIT = (
+    "__init__",
+    "baselines",
+    "causes",
+    "cell_forecasts",
+    "comparisons",
+    "config",
+    "listing",
+    "patterns",
+    "predictor",
+    "projection",
+    "shifts",
+    "surprises",
+    "usual",
+)
+_PACKAGE = Path(__file__).parent
 _MODEL_SOURCES = [
-    *(Path(__file__).with_name(f"{name}.py") for name in (*_FITTED_HERE.split(), "tallies", "transitions")),
-    *(Path(__file__).parents[1] / "data" / f"{name}.py" for name in ("cycles", "exposure", "grid", "log")),
+    *(path for path in sorted(_PACKAGE.glob("*.py")) if path.stem not in _AFTER_THE_FIT),
+    *(_PACKAGE.parent / "data" / f"{name}.py" for name in ("cycles", "exposure", "grid", "log")),
 ]
 _NOTED_WINDOWS, _NOTED_DAYS = 12, 28  # a gap that is older than both is left out without a note
-_NO_SCATTER = 1e-4  # beside the level's
-
-
-class CellForecasts(NamedTuple):
-    """By cell."""
-
-    counts: Estimates
-    amounts: Estimates | None  # without their signs
-    signs: Array  # the net amount, over that
-    earlier: Array  # (cells, comparable past windows): the counts
-    scatter: Array  # of those, beside its level's
-
-    def take(self, cells: Array) -> "CellForecasts":
-        counts, amounts = self.counts.take(cells), self.amounts and self.amounts.take(cells)
-        return CellForecasts(counts, amounts, self.signs[cells], self.earlier[cells], self.scatter[cells])
-
-    @property
-    def usual_counts(self) -> Array:
-        return np.asarray(self.earlier.sum(axis=1) / max(1, self.earlier.shape[1]))
-
-    def amount_ranges(self) -> tuple[Array, Array]:
-        assert self.amounts
-        low, high = (self.amounts.quantile(level) for level in (LOW, HIGH))
-        shift = (1 - np.abs(self.signs)) * self.amounts.given_any
-        low, high = np.where(low > 0, low - shift, 0), np.where(high > 0, high - shift, 0)
-        low, high = np.minimum(low, high), np.maximum(low, high)
-        return np.where(self.signs < 0, -high, low), np.where(self.signs < 0, -low, high)
 
 
 @frozen(eq=False, slots=False)
@@ -145,40 +133,7 @@ class Projection:
 
     def forecast(self, partition: Partition, keys: Array) -> CellForecasts:
         """For the sorted and distinct `keys`."""
-        figures, log = self.predictor.figures(partition, keys), self.log
-        of_counts, of_amounts, (below, above) = self.predictor.spreads(self.predictor.level_of(partition))
-        chance, earlier = figures.chance, self.earlier.counts(log, partition, keys)
-        events = figures.expected / np.maximum(chance, 1e-12)
-        scatter = self._own_scatter(earlier, earlier, of_counts, is_count=True)
-        usual = earlier.sum(axis=1) / max(1, earlier.shape[1])
-        flare = np.maximum(np.log((figures.expected + 1) / (usual + 1)), 0) * (earlier.shape[1] > 0)
-        spread = spread_of(of_counts, events, is_count=True) * scatter
-        spread += self.config.flare_swings * flare * of_counts[1]
-        counts = Estimates(chance, figures.expected, spread, (float(below), float(above)))
-        if log.amount is None:
-            return CellForecasts(counts, None, np.ones(len(keys)), earlier, scatter)
-        sums = self.earlier.counts(log, partition, keys, np.abs(log.amount))
-        spread = spread_of(of_amounts, events, is_count=False)
-        spread *= self._own_scatter(sums, earlier, of_amounts, is_count=False)
-        signs = figures.net / np.maximum(figures.gross, 1e-30)
-        return CellForecasts(counts, Estimates(chance, figures.gross, spread), signs, earlier, scatter)
-
-    def _own_scatter(self, values: Array, counts: Array, terms: Array, is_count: bool) -> Array:
-        """How many times its level's scatter each cell has shown from one comparable window to the next."""
-        factor, busy = np.ones(len(values)), np.flatnonzero((counts > 0).sum(axis=1) > 1)
-        worth = self.calendar.exposure_between(self.earlier.begins, self.earlier.ends) + 1e-9
-        values, counts = values[busy] / worth, counts[busy]
-        both = (counts[:, 1:] > 0) & (counts[:, :-1] > 0)
-        mean = (values[:, 1:] + values[:, :-1]) / 2 + 1e-30
-        events = (counts[:, 1:] + counts[:, :-1]) / 2
-        events = np.maximum(events, (counts.sum(axis=1) / (counts > 0).sum(axis=1))[:, None] / 2)
-        weights = both * self.config.scatter_fading ** np.arange(both.shape[1])
-        seen = (weights * np.abs(np.diff(values)) / np.sqrt(mean)).sum(axis=1) * math.sqrt(math.pi) / 2
-        usual = (weights * np.sqrt(spread_of(terms, events, is_count) * mean)).sum(axis=1)
-        evidence = weights.sum(axis=1) * (usual > 0)
-        ratio = (seen / np.maximum(usual, 1e-30)) ** 2 * self.config.scatter_gain + _NO_SCATTER
-        factor[busy] = ratio ** (evidence / (evidence + self.config.scatter_prior))
-        return factor
+        return forecast_cells(self.predictor, self.earlier, self.log, partition, keys)
 
     def show_step(self, step: int) -> int | str:
         clock = self.log.grid.clock
@@ -192,8 +147,8 @@ class Projector:
         self._models: dict[Level, tuple[FitName, Fitted]] = {}
         self._ledger: tuple[str, Ledger] | None = None  # that they were fitted on
         self._other: Projector | None = None
-        # Each costs a pass over the log, and a briefing asks many questions of two.
-        self._latest: deque[tuple[EventTable, Projection]] = deque(maxlen=2)
+        # Each costs a pass over the log, and a briefing asks many questions of a few.
+        self._latest: deque[tuple[EventTable, Projection]] = deque(maxlen=3)
 
     def project(self, events: EventTable, span: Span, at: Time | None) -> Projection:
         clock, window = span.place(events, at)
@@ -246,10 +201,8 @@ class Projector:
             if not self._ledger or self._ledger[0] != name.digest:
                 early = log.first_steps(steps)
                 calendar = Calendar(early, steps, steps, self.config.holidays)
-                self._ledger = (
-                    name.digest,
-                    Ledger(early.take(slice(-self.config.most_events, None)), calendar, scales, self.config),
-                )
+                recent = early.take(slice(-self.config.most_events, None))
+                self._ledger = name.digest, Ledger(recent, calendar, scales, self.config)
             model, transitions = fitted = fit(self._ledger[1], level, self._on_progress)
             # A store keeps only what is fitted for all of its events, which a look at the last window also needs.
             longer = [own.log for _, own in self._latest if own.log.observed > log.observed and name.fits(own.log)]
@@ -262,7 +215,8 @@ class Projector:
 def _check_window(projection: Projection) -> None:
     log, (start, stop), window, show = projection.log, projection.positions, projection.window, projection.clock.show
     if stop == start:
-        last, following = projection.show_step(log.steps - 1), projection.show_step(log.steps)
+        last = projection.show_step(log.steps - 1)
+        following = projection.show_step(log.steps)
         raise InputError(
             f"The window from {show(window.start)} to {show(window.stop - 1)} falls between this log's times, which "
             f"step like {last}, {following}. Choose a longer --within."

@@ -116,7 +116,8 @@ def fit_spread(events: Array, expected: Array, happened: Array, is_count: bool) 
         return _USUAL_COUNTS if is_count else _USUAL_AMOUNTS
     some = slice(None, None, len(events) // _CASES_FITTED + 1)
     events, expected, happened = (column[some, None].astype(np.float32) for column in (events, expected, happened))
-    z, weights = _normal_quantile(_LEVELS_FITTED).astype(np.float32), (expected + 1e-9) ** -0.25
+    z = _normal_quantile(_LEVELS_FITTED).astype(np.float32)
+    weights = (expected + 1e-9) ** -0.25
 
     def loss(terms: tuple[float, float]) -> float:
         quantiles = expected * _cubed(spread_of(terms, events, is_count), z)

@@ -16,6 +16,7 @@ _SHARE_PAIRS = [(Scale.FASTEST, Scale.MIDDLE), (Scale.FAST, Scale.MIDDLE), (Scal
 _LAGS, _LAGGED = 4, 5  # turns, and the estimates made from them
 _STOCK = 0.05  # exposure at the usual rate that is added to a short time, as a share of it
 _STEEPEST_TREND = 2
+_GROUP_RISE = 4  # the most times by which a group's latest level raises a member
 _DISCOUNT = 0.6  # days that a cell's record loses to luck
 _TRACE = np.float32(1e-12)
 
@@ -24,10 +25,8 @@ def rates_of(cells: Cells) -> Array:
     """(cells, estimates), in events for each unit of the cell's own exposure."""
     past, own, behind = cells.past, cells.own, cells.behind + _TRACE
     # Where a cell's own rhythm leaves little exposure at one half-life, the slowest fills in.
-    slowest, stock = (
-        own.counts[Scale.SLOWEST] / behind[Scale.SLOWEST],
-        np.float32(0.05) * past.behind[:, None].astype(np.float32),
-    )
+    slowest = own.counts[Scale.SLOWEST] / behind[Scale.SLOWEST]
+    stock = np.float32(_STOCK) * past.behind[:, None].astype(np.float32)
     plain = (own.counts + stock * slowest) / (behind + stock + _TRACE)
     half_lives = past.scales.half_lives[_YOUNG_SCALES, None].astype(np.float32)
     own_life, whole_life = (1 - np.exp2(-(age + past.scales.unit) / half_lives) for age in (own.age, past.whole().age))
@@ -50,10 +49,8 @@ def rates_of(cells: Cells) -> Array:
     ]
     for level in cells.groups:  # its share of each group's latest level
         group = cells.wider(level)
-        fast, slow = (
-            group.counts[scale] / past.behind[scale] + whole[Scale.SLOW] * 1e-4 for scale in (Scale.FAST, Scale.SLOWER)
-        )
-        estimates.append(plain[Scale.SLOWER] * np.minimum(fast / slow, 4))
+        of_group = group.counts / past.behind[:, None] + whole[Scale.SLOW] * 1e-4
+        estimates.append(plain[Scale.SLOWER] * np.minimum(of_group[Scale.FAST] / of_group[Scale.SLOWER], _GROUP_RISE))
     return np.array(estimates, np.float32).T
 
 
@@ -66,13 +63,16 @@ def lagged_rates(cells: Cells, usual: Array) -> Array:
     lagged = np.broadcast_to(usual[:, None, None], (len(cells), _LAGGED, len(edges) - 1)).copy()
     period = next((round(cycle.length) for cycle in past.calendar.cycles if cycle.own_memory), 0)
     # For sparse cells, one turn says nothing.
-    busy, horizons = np.flatnonzero(cells.own.days[0] > 1.5), int(np.count_nonzero(edges[1:] <= period))
+    busy = np.flatnonzero(cells.own.days[0] > 1.5)
+    horizons = int(np.count_nonzero(edges[1:] <= period))
     if not horizons or not len(busy):
         return lagged
     steps = np.maximum(past.origin + edges[: horizons + 1] - period * np.arange(1, _LAGS + 1)[:, None], 0)
     counts = np.diff(cells.tallies.series.counts_before(cells.index[busy], steps.ravel()).reshape(len(busy), _LAGS, -1))
-    ahead, exposure = cells.ahead[busy, None, :horizons], np.diff(past.calendar.elapsed[steps])
-    worth, stock = ahead * exposure / (past.ahead()[:horizons, 0] + _TRACE), _STOCK * ahead + _TRACE
+    ahead = cells.ahead[busy, None, :horizons]
+    exposure = np.diff(past.calendar.elapsed[steps])
+    worth = ahead * exposure / (past.ahead()[:horizons, 0] + _TRACE)
+    stock = _STOCK * ahead + _TRACE
     # A turn in which the whole log was quiet or busy, as under a storm, says little of the cell's own schedule.
     totals = np.diff(past.tallies(()).series.counts_before(np.zeros(1, np.int64), steps.ravel()).reshape(_LAGS, -1))
     typical = np.median((totals + 1) / (exposure + _TRACE), axis=0) * exposure

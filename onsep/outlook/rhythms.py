@@ -37,7 +37,9 @@ class Turns:
 
     def __init__(self, cycle: Cycle, calendar: Calendar) -> None:
         assert cycle.own_memory
-        self.cycle, self.half_life, steps = cycle, cycle.own_memory * cycle.length, calendar.now
+        self.cycle = cycle
+        self.half_life = cycle.own_memory * cycle.length
+        steps = calendar.now
         self._sums = np.zeros((steps + 1, cycle.slots), np.float32)
         for slot in range(cycle.slots):
             self._sums[1:, slot] = faded(calendar.totals[:steps] * (cycle.slot[:steps] == slot), self.half_life)
@@ -75,7 +77,8 @@ class Rhythm:
             return
         series, turns = self._series, self._turns
         if self._origin and not self._sorted:  # a single origin needs no sorting
-            self._rows, self._sorted = self._rows[np.argsort(series.step[self._rows], kind="stable")], True
+            self._rows = self._rows[np.argsort(series.step[self._rows], kind="stable")]
+            self._sorted = True
             self._steps = series.step[self._rows]
         if self._sorted:
             rows = self._rows[slice(*self._steps.searchsorted([self._origin, origin]))]
@@ -84,12 +87,7 @@ class Rhythm:
         step = series.step[rows]
         self._counts *= np.float32(2 ** max((self._origin - origin) / turns.half_life, -20))
         self._counts *= self._counts > _FORGOTTEN  # denormal numbers are slow
-        weights = series.count[rows] * np.exp2(np.maximum((step + 1 - origin) / turns.half_life, -20)).astype(
-            np.float32
-        )
-        np.add.at(
-            self._counts.reshape(-1),
-            self._place[series.cell[rows]] * turns.cycle.slots + turns.cycle.slot[step],
-            weights,
-        )
+        fading = np.exp2(np.maximum((step + 1 - origin) / turns.half_life, -20)).astype(np.float32)
+        slots = self._place[series.cell[rows]] * turns.cycle.slots + turns.cycle.slot[step]
+        np.add.at(self._counts.reshape(-1), slots, series.count[rows] * fading)
         self._origin = origin

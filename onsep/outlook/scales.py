@@ -38,9 +38,8 @@ class Scales(NamedTuple):
         unit = max(1, min(a_day, span / _UNITS_IN_A_LOG))
         half_lives = np.append(max(0.35, unit / _INSTANTS_IN_A_UNIT), np.geomspace(unit, span, len(Scale) - 1))
         furthest = max(1, span // config.spans_per_horizon)
-        ends = (
-            np.array(_DAYS) * a_day if a_day >= 1 and furthest >= 4 * a_day else 2.0 ** np.arange(furthest.bit_length())
-        )
+        has_days = a_day >= 1 and furthest >= 4 * a_day
+        ends = np.array(_DAYS) * a_day if has_days else 2.0 ** np.arange(furthest.bit_length())
         ends = np.unique(np.append(ends[(ends > 0.99) & (1.4 * ends <= furthest)].round(), furthest)).astype(np.int64)
         while len(ends) > config.most_horizons:
             ends = np.append(ends[:-1:2], ends[-1]) if len(ends) > 1.5 * config.most_horizons else np.delete(ends, -2)

@@ -80,7 +80,8 @@ def find_shifts(counts: Array, exposure: Array, swings: float, config: OutlookCo
     events, worth = counts.cumsum(axis=1), exposure.cumsum()
     split = np.arange(_FEWEST_AFTER, len(exposure) - _FEWEST_BEFORE)
     events_after, worth_after = events[:, split - 1], worth[split - 1]
-    events_before, worth_before = events[:, -1:] - events[:, split], worth[-1] - worth[split]
+    events_before = events[:, -1:] - events[:, split]
+    worth_before = worth[-1] - worth[split]
 
     one_rate = _log_likelihood(events_after + events_before, worth_after + worth_before)
     two_rates = _log_likelihood(events_after, worth_after) + _log_likelihood(events_before, worth_before)
@@ -98,8 +99,10 @@ def find_shifts(counts: Array, exposure: Array, swings: float, config: OutlookCo
     rate = ((weights * counts).sum(axis=1) + _EVENTS_IN_SILENCE) / (weights @ exposure)
     margin = 1 + config.shift_margin * np.sqrt(dispersion[best] / (events_after[best] + 1))
     # The latest bin may show that the shift is already over.
-    is_rise, noise = rate > (events_before / worth_before)[best], np.sqrt(counts[:, 0])
-    highest, lowest = (counts[:, 0] + noise) / exposure[0], (counts[:, 0] - noise) / exposure[0]
+    is_rise = rate > (events_before / worth_before)[best]
+    noise = np.sqrt(counts[:, 0])
+    highest = (counts[:, 0] + noise) / exposure[0]
+    lowest = (counts[:, 0] - noise) / exposure[0]
     bound = np.where(is_rise, np.minimum(rate, highest) / margin, np.maximum(rate, lowest) * margin)
     return Shifts((evidence[best] / config.shift_evidence) ** config.shift_sharpness, age, bound, is_rise)
 

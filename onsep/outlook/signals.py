@@ -68,8 +68,10 @@ def rule_mass(cells: Cells, context: Context | None) -> Array:
     if context is None:
         return _NO_SIGNAL
     transitions, series, log = context.transitions, cells.tallies.series, cells.past.log
-    partition, slot_of = series.partition, transitions.slots(log.relations).group_of
-    effect, mass = slot_of[cells.triples.relation], np.zeros((len(_RULE_READINGS), len(cells)), np.float32)
+    partition = series.partition
+    slot_of = transitions.slots(log.relations).group_of
+    effect = slot_of[cells.triples.relation]
+    mass = np.zeros((len(_RULE_READINGS), len(cells)), np.float32)
     is_first = starts_of_runs(partition.pair_of(cells.keys))
     pair_of, pairs = np.cumsum(is_first) - 1, cells.triples.take(is_first)
     for side, triples in zip(SIDES, (pairs, pairs.reversed()), strict=True):
@@ -80,17 +82,13 @@ def rule_mass(cells: Cells, context: Context | None) -> Array:
         slot = slot_of[series.keys[causes] % partition.relation.groups]
         weights = cells.tallies.counts(causes, [scale for scale, _ in _RULE_READINGS]) * (slot != NONE)
         table_rows = link_of(np.maximum(slot, 0), side) * len(transitions.relations)
-        begins, sizes = (
-            (np.cumsum(stops - starts) - (stops - starts))[pair_of],
-            (stops - starts)[pair_of] * (effect != NONE),
-        )
+        begins = (np.cumsum(stops - starts) - (stops - starts))[pair_of]
+        sizes = (stops - starts)[pair_of] * (effect != NONE)
         for some in chunks(sizes, _CAUSES_AT_ONCE):
             if len(some := some[sizes[some] > 0]):
                 cause = ranges_of(begins[some], sizes[some])
-                entry, firsts = (
-                    table_rows[cause] + effect[some].repeat(sizes[some]),
-                    np.cumsum(sizes[some]) - sizes[some],
-                )
+                entry = table_rows[cause] + effect[some].repeat(sizes[some])
+                firsts = np.cumsum(sizes[some]) - sizes[some]
                 for row, (_, table) in enumerate(_RULE_READINGS):
                     mass[row, some] += np.add.reduceat(
                         weights[row][cause] * transitions.tables[table].ravel()[entry], firsts

@@ -5,7 +5,6 @@ from attrs import evolve
 
 from ..data.clock import Time
 from ..data.events import EventTable
-from ..data.exposure import Calendar
 from ..data.log import Log
 from ..data.spans import Span
 from ..errors import InputError
@@ -22,37 +21,39 @@ _LARGEST_TAIL = 0.05  # of anything that is listed
 _EVENTS_BEHIND = 3
 
 
-def last_whole_window(events: EventTable, span: Span) -> Time:
+def last_whole_window(projector: Projector, events: EventTable, span: Span) -> Time:
     """Its start. A last day that seems to be cut short is not in it."""
-    clock, following = span.place(events, None)
-    log, stop = Log.of(events), following.start
-    now = max(log.steps, int(log.grid.position(clock.first_second(stop))))
-    if not Calendar(log, now, now + 1).is_reported(log.grid.position(clock.first_second(stop - 1)), now):
+    coming = projector.project(events, span, None)
+    clock, calendar, stop = coming.clock, coming.calendar, coming.window.start
+    if not calendar.is_reported(coming.log.grid.position(clock.first_second(stop - 1)), calendar.now):
         stop -= 1
     if span.months:
         return clock.show(clock.from_seconds(span.months_from(clock.first_second(stop), -1)))
-    return clock.show(stop - following.length)
+    return clock.show(stop - coming.window.length)
 
 
 def find_unusual(
     projector: Projector, events: EventTable, span: Span, at: Time | None, focus: Focus, top: int, false_alarms: float
 ) -> Unusual:
-    projection = projector.project(events, span, last_whole_window(events, span) if at is None else at)
+    projection = projector.project(events, span, last_whole_window(projector, events, span) if at is None else at)
     _require_whole(projection, events)
     counts = Counts.of(projection, events)
     by = tuple(name for name in focus.by if name in projection.predictor.finest)
     levels = [Comparison.of(projection, counts, focus, level) for level in reversed(levels_within(by))]
 
     found: list[Surprise] = []
-    unexplained, limit = counts, false_alarms / sum(level.weight for level in levels)
+    unexplained = counts
+    limit = false_alarms / sum(level.weight for level in levels)
     while len(found) < top and (cause := _next_cause(levels, unexplained, limit)):
         level, cell = cause
         found.append(_surprise(projection, counts, level, cell))
         unexplained = level.without(cell, unexplained)
-    total, notes = _surprise(projection, counts, levels[0], 0), notes_on(focus, counts.window)
+    total = _surprise(projection, counts, levels[0], 0)
+    notes = notes_on(focus, counts.window)
     if any(row.kind == "silence" and not row.names for row in found):
         notes.append("No matching event was logged at all. Check that this time was reported.")
-    start, end = projection.clock.show(projection.window.start), projection.clock.show_end(projection.window.stop - 1)
+    start = projection.clock.show(projection.window.start)
+    end = projection.clock.show_end(projection.window.stop - 1)
     return Unusual(start, end, sorted(found, key=lambda row: row.tail), total, notes, events.frame_style)
 
 
@@ -70,7 +71,8 @@ def _next_cause(levels: list[Comparison], counts: Counts, limit: float) -> tuple
     """The strangest cell of the widest level that has one, unless a part of it must be told first."""
     for level in levels:
         # What is left of a cell may look strange where the cell as a whole does not.
-        verdicts, is_rare = level.verdicts(counts), level.verdicts(counts.with_all()).tail < _LARGEST_TAIL
+        verdicts = level.verdicts(counts)
+        is_rare = level.verdicts(counts.with_all()).tail < _LARGEST_TAIL
         alarms = np.where(is_rare, verdicts.alarms, np.inf)
         if alarms.min(initial=np.inf) < limit:
             cell = int(alarms.argmin())
@@ -98,8 +100,10 @@ def _telling_part(
 def _surprise(projection: Projection, counts: Counts, level: Comparison, cell: int) -> Surprise:
     window, forecast = counts.window, level.forecasts.take(np.array([cell]))
     rows = np.flatnonzero(level.cell_now == cell)
-    happened, expected = int(window.count[rows].sum()), float(forecast.expected[0])
-    rise, fall = "first" if level.is_new[cell] else "surge", "drop" if happened else "silence"
+    happened = int(window.count[rows].sum())
+    expected = float(forecast.expected[0])
+    rise = "first" if level.is_new[cell] else "surge"
+    fall = "drop" if happened else "silence"
     if len(rows):
         busiest = rows[np.argsort(-window.count[rows], kind="stable")[:_EVENTS_BEHIND]]
         behind = [_counted(projection, window, row) for row in busiest.tolist()]

@@ -64,16 +64,16 @@ class Series:
         keys, time = keys[order], log.time[order]
         self.row_starts = starts = np.flatnonzero(starts_of_runs(keys, time))
         self.step, is_first = time[starts], starts_of_runs(keys[starts])
-        self.keys, self.cell, self.firsts = keys[starts[is_first]], np.cumsum(is_first) - 1, np.flatnonzero(is_first)
+        self.keys = keys[starts[is_first]]
+        self.cell = np.cumsum(is_first) - 1
+        self.firsts = np.flatnonzero(is_first)
 
         def summed(values: Array) -> Array:
             values = values[order].astype(np.float32)
             return values if len(starts) == len(order) else np.add.reduceat(values, starts)
 
-        self.count, self.novel = (
-            summed(log.count),
-            is_first.astype(np.float32) if is_novel is None else summed(is_novel),
-        )
+        self.count = summed(log.count)
+        self.novel = is_first.astype(np.float32) if is_novel is None else summed(is_novel)
         self.amount = None if log.amount is None else summed(log.amount)
 
     def novel_rows(self, log_size: int) -> Array:
@@ -120,10 +120,12 @@ class Tallies:
 
         period = origins.searchsorted(np.arange(len(self._middles)), "right").astype(np.int16)[series.step]
         self._order = np.argsort(period, kind="stable")  # by period, then by cell and step
-        self._bounds, self._done = np.append(0, np.cumsum(np.bincount(period, minlength=len(origins)))), 0
+        self._bounds = np.append(0, np.cumsum(np.bincount(period, minlength=len(origins))))
+        self._done = 0
         # The last cell is for NONE.
         self._sums = np.zeros((len(self._scale_of), len(series.keys) + 1), np.float32)
-        self._updated, self._latest = np.zeros(len(series.keys) + 1), np.full(len(series.keys) + 1, -np.inf)
+        self._updated = np.zeros(len(series.keys) + 1)
+        self._latest = np.full(len(series.keys) + 1, -np.inf)
         self._born = np.append(self._when[series.firsts], -np.inf)
         self.origin, self.now, self._known = 0, 0.0, 0
 
@@ -159,7 +161,8 @@ class Tallies:
         return Tally._make([*parts, idle.astype(np.float32), age.astype(np.float32)])
 
     def _faded_sums(self, cells: Array) -> Array:
-        sums, fading = self._sums.take(cells, axis=1), self._fading(self.now - self._updated[cells], list(Scale))
+        sums = self._sums.take(cells, axis=1)
+        fading = self._fading(self.now - self._updated[cells], list(Scale))
         for row, scale in zip(sums, self._scale_of.tolist(), strict=True):
             row *= fading[scale]
         return sums
@@ -171,8 +174,12 @@ class Tallies:
         if not len(rows):
             return
         is_first = starts_of_runs(cell := self.series.cell[rows])
-        cells, place, ages = cell[is_first], np.cumsum(is_first) - 1, self.now - self._when[rows]
-        sums, values, pause = self._faded_sums(cells), self._values(rows), self._pause[rows]
+        cells = cell[is_first]
+        place = np.cumsum(is_first) - 1
+        ages = self.now - self._when[rows]
+        sums = self._faded_sums(cells)
+        values = self._values(rows)
+        pause = self._pause[rows]
         for scale in Scale:
             remembered = ages < _HALVINGS_REMEMBERED / -self._rates[scale]
             some = slice(None) if remembered.mean() > 0.5 else np.flatnonzero(remembered)
@@ -187,7 +194,8 @@ class Tallies:
     def _values(self, rows: Array) -> dict[str, Array]:
         """What each row adds to each sum but the bursts, which differ by half-life."""
         series = self.series
-        count, amount = series.count[rows], None if series.amount is None else series.amount[rows]
+        count = series.count[rows]
+        amount = None if series.amount is None else series.amount[rows]
         values = {"counts": count, "steps": count > 0, "novelty": series.novel[rows]}
         values["days"] = np.minimum(self._pause[rows] / self._unit, values["steps"])
         return values if amount is None else values | {"gross": np.abs(amount), "net": amount}

@@ -29,7 +29,8 @@ class PastWindows(NamedTuple):
     def like(cls, span: Span, window: Window, clock: Clock, log: Log, calendar: Calendar) -> "PastWindows":
         """They start on the same weekday and hour, where the log is long enough. Months are the calendar's."""
         start, stop = (clock.first_second(time) for time in window)
-        back, step = np.arange(1, _WINDOWS_TRIED + 1), int(log.grid.start_of(1) - log.grid.start_of(0))
+        back = np.arange(1, _WINDOWS_TRIED + 1)
+        step = int(log.grid.start_of(1) - log.grid.start_of(0))
         for period in _periods(calendar):
             if span.months:
                 edges = np.array([span.months_from(start, -n) for n in range(_WINDOWS_TRIED + 1)])
@@ -52,11 +53,11 @@ class PastWindows(NamedTuple):
         counts = np.zeros((len(keys), len(self.starts)))
         for number, (begin, end) in enumerate(zip(self.begins.tolist(), self.ends.tolist(), strict=True)):
             rows = slice(*log.time.searchsorted([int(begin), int(np.ceil(end))]).tolist())
-            cell, time = places(keys, partition.keys(log.triples.take(rows))), log.time[rows]
+            cell = places(keys, partition.keys(log.triples.take(rows)))
+            time = log.time[rows]
             share = np.minimum(time + 1, end) - np.maximum(time, begin)
-            counts[:, number] = np.bincount(
-                cell - NONE, share * (log.count if values is None else values)[rows], len(keys) + 1
-            )[1:]
+            weights = share * (log.count if values is None else values)[rows]
+            counts[:, number] = np.bincount(cell - NONE, weights, len(keys) + 1)[1:]
         return counts
 
 
@@ -79,6 +80,5 @@ def _stride(length: int, period: int) -> int:
 
 
 def _usable(calendar: Calendar, begins: Array, ends: Array) -> Array:
-    return np.flatnonzero((ends > begins) & (ends <= calendar.now) & calendar.is_reported(begins, ends))[
-        :COMPARED_WINDOWS
-    ]
+    is_usable = (ends > begins) & (ends <= calendar.now) & calendar.is_reported(begins, ends)
+    return np.flatnonzero(is_usable)[:COMPARED_WINDOWS]

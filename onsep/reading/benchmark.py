@@ -51,7 +51,8 @@ def read_benchmark(folder: Path, name: str, options: ReadOptions) -> Events:
         cells = _with_names(cells, folder, options.encoding)
     cells, times = _read_times(cells, folder, options)
     splits, notes = _splits(cells, times, name)
-    times, labels = evolve(times, notes=(*notes, *times.notes)), {role: role for role in COLUMNS}
+    times = evolve(times, notes=(*notes, *times.notes))
+    labels = {role: role for role in COLUMNS}
     events = build_events(cells, times, options.times, Dialect(verbatim=of_ids), name, labels)
     (intake,), tested = events.intake, events[events.row_of(splits[-1]) :]
     if len(tested.facts()) < len(tested):
@@ -72,7 +73,8 @@ def _read_split(path: Path, encoding: str | None) -> Cells:
     with suppress(ValueError, UserWarning), warnings.catch_warnings(action="error"):
         ids = np.loadtxt(path, dtype=np.int64, usecols=range(4), ndmin=2, encoding=encoding or "utf-8-sig")
         names = dict(zip(COLUMNS, map(_id_column, ids.T), strict=True))
-        time, lines = Values.of(names.pop("time")), np.arange(1, len(ids) + 1, dtype=np.int32)
+        time = Values.of(names.pop("time"))
+        lines = np.arange(1, len(ids) + 1, dtype=np.int32)
         return Cells(names, {"time": time}, lines, np.zeros(len(ids), dtype=np.bool_))
     sheet = open_delimited(file)
     if not sheet.head or (layout := by_numbers(sheet.head, dict(zip(COLUMNS, "1234", strict=True)))) is None:

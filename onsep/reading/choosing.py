@@ -90,7 +90,8 @@ class Choice(NamedTuple):
 
 def choose(header: Row, body: Sequence[Row], given: Mapping[str, int | None]) -> Choice:
     """The roles that are not `given`. It is sure unless a column that it leaves out could as well have one."""
-    profiles, keys = _profiles(header, body), [headers.key(cell) for cell in header]
+    profiles = _profiles(header, body)
+    keys = [headers.key(cell) for cell in header]
     if set(_SERIES.values()) <= set(keys) and not given:
         return Choice({role: keys.index(name) for role, name in _SERIES.items()}, sure=True)
     free = ["" if i in given.values() else cell for i, cell in enumerate(header)]

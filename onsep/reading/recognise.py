@@ -149,7 +149,8 @@ def find_column(layout: Layout, name: str, source: str) -> int:
 
 
 def _place(name: str, header: Row) -> int | None:
-    exact, keys = [cell.strip() for cell in header], [headers.key(cell) for cell in header]
+    exact = [cell.strip() for cell in header]
+    keys = [headers.key(cell) for cell in header]
     if name in exact:
         return exact.index(name)
     if name.isdecimal():

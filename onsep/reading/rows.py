@@ -112,7 +112,8 @@ def build_events(
     names = {role: Column(column.texts, column.codes[rows]) for role, column in names.items()}
     for end in ("subject", "object") if dialect.lists else ():
         which, listed = _each_listed(names[end], source)
-        rows, names = rows[which], {role: Column(c.texts, c.codes[which]) for role, c in names.items()} | {end: listed}
+        rows = rows[which]
+        names = {role: Column(c.texts, c.codes[which]) for role, c in names.items()} | {end: listed}
     columns = {role: column[rows] for role, column in columns.items()}
     if dialect.lists and "id" in columns:  # each listed actor's event needs its own
         place = np.arange(len(rows)) - rows.searchsorted(rows)
@@ -268,7 +269,8 @@ def _refuse_if_unread(cells: Cells, faults: NDArray[np.uint8], source: str, labe
         return
     counts[[Fault.NONE, Fault.LATE]] = 0
     fault = Fault(int(counts.argmax()))
-    row, (role, remedy) = int((faults == fault).argmax()), _REMEDIES_BY_FAULT.get(fault, (None, ""))
+    row = int((faults == fault).argmax())
+    (role, remedy) = _REMEDIES_BY_FAULT.get(fault, (None, ""))
     value = f" ({cells.values[role].at(row)[:40]!r})" if role else ""
     raise InputError(
         f"{counts[fault]:,} of the {len(faults):,} rows of {source} have {REASONS[fault]}, from {cells.place(row)} "
@@ -296,7 +298,8 @@ def _read_tuples(
         raise InputError("Events.from_rows takes tuples. Read a file or a data frame with `read_events`.")
     table = [_four_values(row, number) for number, row in enumerate(rows, start=1)]
     columns = {role: Column.of(text_of(row[place]) for row in table) for place, role in enumerate(COLUMNS)}
-    time, lines = Values.of(columns.pop("time")), np.arange(1, len(table) + 1, dtype=np.int32)
+    time = Values.of(columns.pop("time"))
+    lines = np.arange(1, len(table) + 1, dtype=np.int32)
     names = {role: column for role, column in columns.items() if any(column.texts) or not table}
     cells = Cells(names, {"time": time}, lines, np.zeros(len(table), dtype=np.bool_))
     if snapshot is None and all(isinstance(row[-1], Real) or not text_of(row[-1]) for row in table):

@@ -62,7 +62,8 @@ def read_table(source: Any, name: str, options: ReadOptions) -> Events:
         tables = _alike(_tables(sheets, name, options))
         skipped = [sheet.name for sheet in sheets if sheet.name not in tables]
     layout, _, sheet, zone = next(iter(tables.values()))
-    cells, body = Cells.stack({sheet: table.cells for sheet, table in tables.items()}), sheet.head[layout.first_row :]
+    cells = Cells.stack({sheet: table.cells for sheet, table in tables.items()})
+    body = sheet.head[layout.first_row :]
     if not len(cells.lines) and options.times.like is None:
         raise InputError(f"{name} has no rows under its header. Add events to it.")
     if layout.guessed and len(cells.names) == len(FIELDS):

@@ -212,9 +212,11 @@ class RowSheet:
         return cls(name, [_padded(row, width) for row in head[:HEAD]], batches, decimal)
 
     def select(self, columns: Collection[int], values: Collection[int], first_row: int, width: int) -> Selection:
-        names, others = {column: ColumnBuilder() for column in columns}, {column: ValuesBuilder() for column in values}
+        names = {column: ColumnBuilder() for column in columns}
+        others = {column: ValuesBuilder() for column in values}
         adders = [(itemgetter(column), each[column].add) for each in (names, others) for column in each]
-        all_lines, overlong = [np.zeros(0, dtype=np.int32)], [np.zeros(0, dtype=np.bool_)]
+        all_lines = [np.zeros(0, dtype=np.int32)]
+        overlong = [np.zeros(0, dtype=np.bool_)]
         needed, to_skip = max([*columns, *values]) + 1, first_row
         for batch in self.batches():
             lines, rows = _filled(batch)

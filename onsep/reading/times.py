@@ -187,7 +187,8 @@ def parse_times(column: Values, options: TimeOptions, header: str = "", home: tz
     """`header` is the column's name. `home` is the zone in which a data frame shows times that it holds in UTC."""
     zone, values = options.zone or home, column.values
     if values.dtype.kind == "M":
-        seconds, known = values.astype("datetime64[s]").astype(np.int64), ~np.isnat(values)
+        seconds = values.astype("datetime64[s]").astype(np.int64)
+        known = ~np.isnat(values)
         moments = _Moments.exact(on_the_wall(seconds * known, zone) if home else seconds, known)
         parsed = _from_moments(moments, column.counts(), options)
         return evolve(parsed, faults=np.where(known, parsed.faults, np.uint8(Fault.NO_TIME)))

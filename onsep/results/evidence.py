@@ -34,7 +34,8 @@ def describe(
         item = _of_facts(history, namer, influence.facts)
         rule = by_body.get((item.relation or NAMELESS, influence.pattern)) if influence.pattern else None
         via = None if influence.via is None else _mention(history, namer, influence.via)
-        text, is_fresh = item.text, history.ages(influence.facts[-1:], key.time)[0] <= lately
+        text = item.text
+        is_fresh = history.ages(influence.facts[-1:], key.time)[0] <= lately
         if via:
             text = f"Through a partner: {via}, and {text}"
         elif influence.reason == "popular":

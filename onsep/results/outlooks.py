@@ -182,14 +182,11 @@ class Outlook:
         """A row's own record, in words."""
         if row.last is None:
             return "It has never happened before."
-        what, when = (
-            "It happened" if row.threshold is None else f"It reached {row.threshold:,}",
-            self.clock.phrase(self.clock.parse(row.last)),
-        )
-        share = f"{what} in {round(row.usual * self.windows):,} of the {self.windows:,} comparable windows. " * bool(
-            self.windows
-        )
-        return f"{share}Its latest event was {when}."
+        latest = f"Its latest event was {self.clock.phrase(self.clock.parse(row.last))}."
+        if not self.windows:
+            return latest
+        what = "It happened" if row.threshold is None else f"It reached {row.threshold:,}"
+        return f"{what} in {round(row.usual * self.windows):,} of the {self.windows:,} comparable windows. {latest}"
 
     def to_dict(self) -> dict[str, Any]:
         return as_json(self) | {"meaning": self.meaning}
@@ -244,11 +241,8 @@ class Unusual:
     def summary(self) -> str:
         total, count = self.total, len(self.rows)
         window = f"For {self.start}" if self.start == self.end else f"From {self.start} to {self.end}"
-        stood_out = (
-            f"{'One thing' if count == 1 else f'{count} things'} stood out."
-            if count
-            else "Nothing stood out by more than chance."
-        )
+        things = "One thing" if count == 1 else f"{count} things"
+        stood_out = f"{things} stood out." if count else "Nothing stood out by more than chance."
         events = f"{counted(total.happened, 'such event')}, against {total.expected_range} expected"
         return f"{window} the log has {events}. {stood_out}"
 

@@ -86,7 +86,9 @@ class Contents:
     """A store of today's format. One of an earlier `version` is migrated first, and a new file gets its tables."""
 
     def __init__(self, db: sqlite3.Connection, version: int | None) -> None:
-        self.db, self.pieces, self.catalogue = db, Pieces(db), Catalogue()
+        self.db = db
+        self.pieces = Pieces(db)
+        self.catalogue = Catalogue()
         self.is_copy = False  # of a store that has an earlier format
         if version == FORMAT:
             self.catalogue = Catalogue.from_json(tables.read_catalogue(db))

@@ -68,7 +68,8 @@ def _take_format_2(db: sqlite3.Connection) -> OldStore:
     batches = []
     for batch in catalogue["batches"]:
         head, *parts = (pieces[digest] for digest in batch["pieces"])
-        about, rows = json.loads(head), np.frombuffer(b"".join(parts), _FORMAT_2_EVENT)
+        about = json.loads(head)
+        rows = np.frombuffer(b"".join(parts), _FORMAT_2_EVENT)
         clock = Clock(about["unit"], about["zone"])
         events = _rough([rows[name] for name in COLUMNS], about["entities"], about["relations"], clock)
         cited = (Cited(*row) for _, _, digest in batch["citations"] for row in json.loads(pieces[digest]))

@@ -82,7 +82,8 @@ class PagedLog:
             if page.ids:
                 columns["id"][rows] = json.loads(pieces[page.ids])
             start = rows.stop
-        arrays, clock = [columns.pop(name) for name in (*FIELDS, "exact")], self.precedent.clock
+        arrays = [columns.pop(name) for name in (*FIELDS, "exact")]
+        clock = self.precedent.clock
         more = {"fields": tuple(self.fields), "reading": self.reading, **columns}
         return Events.from_arrays(arrays, entities, relations, clock, **more)
 
@@ -95,7 +96,8 @@ class PagedLog:
         def bears(page: RowPage) -> bool:
             first, last = (events.clock.from_seconds(exact) for exact in (page.first, page.last))
             if ids and page.id_range:
-                (low, high), (own_low, own_high) = map(_id_order, ids), map(_id_order, page.id_range)
+                (low, high) = map(_id_order, ids)
+                (own_low, own_high) = map(_id_order, page.id_range)
                 if low <= own_high and own_low <= high:
                     return True
             return bool(times.searchsorted(first) < times.searchsorted(last, "right"))
@@ -108,7 +110,9 @@ class PagedLog:
         added = {"entities": list(new.entities[known[0] :]), "relations": list(new.relations[known[1] :])}
         names = [*self.names, pieces.add(json.dumps(added).encode())] if any(added.values()) else self.names
         gone = set(map(id, pages))
-        stay, written, start = [page for page in self.pages if id(page) not in gone], [], 0
+        stay = [page for page in self.pages if id(page) not in gone]
+        written = []
+        start = 0
         for page in [*stay, None]:
             stop = len(new) if page is None else max(start, int(new.exact.searchsorted(page.first, "right")))
             written += [_page(new[at : min(at + PAGE_ROWS, stop)], pieces) for at in range(start, stop, PAGE_ROWS)]

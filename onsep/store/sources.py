@@ -119,7 +119,8 @@ def _once(events: Events) -> Events:
     once = events.once()
     if isinstance(once, StoredEvents):
         return evolve(once, stored=None)
-    (intake,), repeats = events.intake, min(len(events) - len(once), events.intake[0].kept)
+    (intake,) = events.intake
+    repeats = min(len(events) - len(once), events.intake[0].kept)
     intake = evolve(intake, kept=intake.kept - repeats, duplicates=intake.duplicates + repeats, events=len(once))
     return evolve(once, intake=(intake,))
 

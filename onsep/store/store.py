@@ -84,12 +84,16 @@ class Store:
                 new, notes = merge([old, events])
                 if until is None:
                     _refuse_strays(held, new)
-                log, added = held.replacing(pages, old, new.sorted(), pieces), len(new) - len(old)
+                log = held.replacing(pages, old, new.sorted(), pieces)
+                added = len(new) - len(old)
             else:
-                log, added, notes = PagedLog.of(events, pieces), len(events), []
+                log = PagedLog.of(events, pieces)
+                added = len(events)
+                notes = []
                 if until is None:
                     _refuse_strays(None, events)
-            now, sources = datetime.now(UTC).isoformat(timespec="seconds"), [i.source for i in events.intake]
+            now = datetime.now(UTC).isoformat(timespec="seconds")
+            sources = [i.source for i in events.intake]
             batch = contents.batch(catalogue.next_number, now, sources, events)
             known = [(earlier.rows, earlier.citations) for earlier in catalogue.batches]
             if log != catalogue.log or (batch.rows, batch.citations) not in known:
@@ -159,7 +163,8 @@ class Store:
 
 def _refuse_strays(held: PagedLog | None, events: Events) -> None:
     """`events` hold at least the store's last page. What a store holds was accepted when it went in."""
-    clock, rows = events.clock, [row for intake in events.intake for row in intake.latest]
+    clock = events.clock
+    rows = [row for intake in events.intake for row in intake.latest]
     if held is None:
         refuse_stray_end(events.time, clock, None, rows)
         return
