@@ -46,4 +46,4 @@ def places_for(count: float) -> int:
 
 def about(count: float) -> str:
     """An expected count or amount."""
-    return f"{count:,.{places_for(count) if count else 0}f}"
+    return f"{count:,.{places_for(count)}f}" if round(count, 2) else "0"

@@ -29,6 +29,7 @@ from .sections import Briefing, Change, FirstMeeting, Lead, PastWindow, Section,
 MOST_SECTIONS = 50
 _LOOKED_AT = 200  # rows of each list, of which a few are shown
 _SHOWN = 5
+_WORTH_A_LINE = 0.01  # a chance
 _MOVING_TOGETHER, _ROWS_OF_A_SUBJECT = 3, 2  # rows
 _PREDICTABLE, _PREDICTABLE_ROWS = 0.5, 3  # a grouping is, if so many of its rows have that chance
 _ESCALATION, _WORTH_A_WARNING = (5, "2x"), 0.1
@@ -106,13 +107,14 @@ class _Writer:
         moved = self._predictable(pattern, outlook)
         shown = pattern | ({"by": moved} if moved else {})
         likeliest = self._outlook(shown, top=max(_LOOKED_AT, self._top), explain=3 * self._top)
+        leads = _pooled([row for row in likeliest.events if row.probability >= _WORTH_A_LINE])
         rose, fell = (self._changes(shown, sort) for sort in ("rise", "fall"))
         partition = rows_of(outlook.focus, self.projection.log).partition
         return Section(
             outlook,
             self._unusual(pattern),
             self._escalations(pattern, outlook),
-            _varied(_pooled(likeliest.events), self._top)[: self._top],
+            _varied(leads, self._top)[: self._top],
             moved,
             rose[:_SHOWN],
             len(rose),

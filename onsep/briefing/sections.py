@@ -146,7 +146,7 @@ class Section:
     @property
     def leads_summary(self) -> str:
         if not self.leads:
-            return "No single row can be named."
+            return "No single row has one chance in a hundred."
         figure = "expected count" if self.leads_are_sure else "chance of at least one event"
         text = f"These are {len(self.leads)} of the likeliest rows, with their {figure}."
         if self.moved_to:

@@ -142,7 +142,10 @@ class OutlookEvaluation:
             return "There is nothing to score, since no matching event happened in these windows or before them."
         low, high = self.minus(rival)[metric]["interval"]
         if theirs > 0.01 * own:
-            size = f"its {_IN_WORDS[metric]} is {abs(own / theirs - 1):.0%} {'lower' if own < theirs else 'higher'}"
+            gap = abs(own / theirs - 1)
+            size = (
+                f"its {_IN_WORDS[metric]} is {gap:.{0 if gap >= 0.01 else 1}%} {'lower' if own < theirs else 'higher'}"
+            )
         else:
             size = f"its {_IN_WORDS[metric]} is {own:.3g}, against {theirs:.3g}"
         against = f"the best baseline ({rival}) over {counted(len(self.windows), 'window')}"
@@ -183,6 +186,6 @@ def _summary(values: Array) -> tuple[float | None, list[float | None]]:
     if len(values) < FEWEST_WINDOWS:
         return float(values.mean()) if len(values) else None, [None, None]
     factor = np.interp(-1 / (len(values) - 1), [-1 / freedom for freedom in _STUDENT], list(_STUDENT.values()))
-    mean = float(values.mean())
+    mean = round(float(values.mean()), 12)  # so that a difference of nothing is 0
     margin = float(factor * values.std(ddof=1) / math.sqrt(len(values)))
     return mean, [mean - margin, mean + margin]
