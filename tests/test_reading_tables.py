@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zipfile
 from collections import Counter
+from datetime import date, timedelta
 from pathlib import Path
 
 import pandas
@@ -257,3 +258,21 @@ def test_only_typed_tables_import_duckdb(tmp_path):
     sources = [str(path) for path in (tmp_path / "s", CASES / "folder-json-maps", CASES / "float-ids/events.csv")]
     script = f"import sys, onsep; list(map(onsep.read_events, {sources})); print('duckdb' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False\n"
+
+
+@pytest.mark.parametrize(
+    ("time", "first"),
+    [("Jahr+Monat", "2031-01"), ("Jahr+Monat+Tag", "2031-01-05"), ("Jahr+Monat+Tag+Uhr", "2031-01-05T09:00")],
+)
+def test_a_time_is_joined_from_the_parts_that_are_named(write, time, first):
+    rows = "".join(f"Ada,2031,{month},5,09:30\n" for month in range(1, 13))
+    path = write("parts.csv", "Wer,Jahr,Monat,Tag,Uhr\n" + rows)
+    events = read_events(path, columns={"subject": "Wer", "time": time}, snapshot="hour" if "Uhr" in time else None)
+    assert len(set(events.time)) == 12 and events.clock.show(events.time[0]) == first
+
+
+def test_a_weekday_is_no_name_and_the_one_spare_figure_is_pointed_out(onsep, write):
+    days = [date(2031, 1, 1) + timedelta(n) for n in range(30)]
+    rows = "".join(f"{state},{day},{day:%a},{20 + day.day}\n" for day in days for state in ("North", "South"))
+    said = onsep("info", write("births.csv", "state,date,wday,births\n" + rows)).stderr
+    assert "(subject=state, time=date)" in said and "--columns count=births" in said

@@ -9,6 +9,7 @@ from ..data.fields import COLUMNS, MEASURES, ROLES
 from ..errors import InputError
 from . import headers
 from .amounts import has_currency, is_figure
+from .layout import named_time
 from .text_table import HEAD, Row
 from .times import NO_TIME, is_date, is_time
 
@@ -193,7 +194,10 @@ def choice_error(cause: str, header: Row | None, body: Sequence[Row], chosen: Ch
     lines.append(f"Give them roles, by name or by number. The roles are {', '.join(ROLES)}, and only time is needed.")
     if not chosen or chosen.get("time") is None:
         return ColumnChoice("\n".join([*lines, "For example: --columns subject=1,time=2"]))
-    suggestion = ",".join(f"{role}={spelled(header, i)}" for role in ROLES if (i := chosen.get(role)) is not None)
+    columns = {role: [i] for role in ROLES if (i := chosen.get(role)) is not None}
+    if len(parts := named_time(header, body, columns["time"][0], chosen=True).columns) > 1:
+        columns["time"] = list(parts)
+    suggestion = ",".join(f"{role}={'+'.join(spelled(header, i) for i in own)}" for role, own in columns.items())
     return ColumnChoice(
         "\n".join([*lines, f"The likeliest reading is --columns {shlex.quote(suggestion)}"]), suggestion
     )
@@ -219,6 +223,8 @@ def unused_measures(header: Row, body: Sequence[Row], used: Mapping[str, int]) -
             if rank is not None and i not in taken and not headers.is_id(name):
                 column = _Profile(name, [row[i].strip() for row in body])
                 ranks |= {i: rank} if column.figures and (role == "amount" or column.whole) else {}
+        if not ranks and role == "count":
+            ranks = dict.fromkeys(_only_whole_numbers(header, body, taken), 0)
         if ranks:
             taken.add(best := min(ranks, key=ranks.__getitem__))
             notes.append(
@@ -227,3 +233,22 @@ def unused_measures(header: Row, body: Sequence[Row], used: Mapping[str, int]) -
                 ", beside any other roles."
             )
     return notes
+
+
+def _only_whole_numbers(header: Row, body: Sequence[Row], taken: set[int]) -> list[int]:
+    """A table's one spare column of figures may be a count under any name, such as "births"."""
+    of_time = (*headers.YEAR, *headers.MONTH, *headers.DAY, *headers.TIME_OF_DAY)
+    spare = {
+        i: column
+        for i, column in enumerate(_profiles(header, body))
+        if i not in taken and column.figures and headers.key(column.name) not in of_time
+        if not headers.is_id(column.name) and not headers.is_document(column.name)
+    }
+    if len(spare) > 1:
+        return []
+    return [
+        i
+        for i, column in spare.items()
+        if column.whole and len(column.distinct) >= _TELLING_ROWS and not column.dated
+        if headers.measure_rank(column.name, "amount") is None
+    ]

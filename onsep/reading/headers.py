@@ -46,7 +46,7 @@ _WHICH_OF_TWO = re.compile(
 _OF_ONE_KIND = {*_SUBJECTS, *_OBJECTS, "caller", "callee", "dest", "follower", "followee", "friend", "parent", "u", "i"}
 _NO_RELATION = _words(
     "id subject text message body comment comments note notes remark remarks description title url callsign typecode "
-    "subreddit"
+    "subreddit weekday wday dayofweek dayname dow"
 )
 # These number a log's own rows or papers, and are no actors.
 _DOCUMENTS = _words("id uuid index row line order invoice transaction receipt ticket case session event unnamed0")

@@ -9,13 +9,15 @@ from typing import NamedTuple
 from attrs import frozen
 
 from ..data.cameo import ROOT_DIGITS, Codes, cameo_words
+from ..data.dates import YEARS
 from ..data.fields import ROLES
+from ..errors import InputError
 from . import headers
 from .rows import Dialect
 from .text_table import Column, Row, Values
 
 _GDELT_DAILY = "20130401"  # everything earlier was added in one go, so its DATEADDED says nothing
-_DAYS_A_MONTH = 31
+_DAYS_A_MONTH, _PARTS_OF_A_DATE = 31, 3
 
 
 class TimeSource(NamedTuple):
@@ -56,6 +58,17 @@ def named_time(header: Row, body: Sequence[Row], time: int, chosen: bool) -> Tim
             if _are_parts(body, day) and any(row[day].strip()[:1].isdecimal() for row in body):
                 return TimeSource((year, month, day), _next_part, of_day=of_day)
     return TimeSource((time,), of_day=of_day)
+
+
+def time_in_parts(columns: Sequence[int], body: Sequence[Row]) -> TimeSource:
+    """As the user joined them: a date and its time of day, or a year, a month, a day and a time of day."""
+    years = [cell for row in body if (cell := _part(row[columns[0]]))]
+    is_year = 2 * sum(cell.isdecimal() and int(cell) in YEARS for cell in years) > len(years)
+    in_date = _PARTS_OF_A_DATE if is_year else 1
+    date, rest = columns[:in_date], columns[in_date:]
+    if len(rest) > 1:
+        raise InputError("A time can be joined from DATE+TIME, or from YEAR+MONTH+DAY+TIME or the first of those.")
+    return TimeSource(tuple(date), _next_part, of_day=rest[0] if rest else None)
 
 
 def _are_times_of_day(key: str, body: Sequence[Row], column: int) -> bool:

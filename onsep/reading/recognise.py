@@ -21,6 +21,7 @@ from .layout import (
     first_full,
     gdelt_time,
     named_time,
+    time_in_parts,
     usual_width,
     width_of,
 )
@@ -36,10 +37,10 @@ _MOST_TITLES = 30  # rows above a header that has no well-known names
 
 def find_layout(head: Sequence[Row], columns: Named, source: str) -> Layout:
     """`head` is the table's first rows. Unless the user's `columns` have the time, the other roles are sought too."""
-    of_day = None
+    further: list[str] = []  # columns of the time
     if "+" in columns.get("time", "") and not any(columns["time"] in map(str.strip, row) for row in head):
-        date, _, of_day = columns["time"].partition("+")
-        columns = {**columns, "time": date.strip()}
+        first, *further = columns["time"].split("+")
+        columns = {**columns, "time": first.strip()}
     if "time" not in columns:
         found = by_header(head, columns, source) or _without_header(head, columns, source)
     elif all(column.isdecimal() for column in columns.values() if column):
@@ -48,10 +49,13 @@ def find_layout(head: Sequence[Row], columns: Named, source: str) -> Layout:
         found = by_given_names(head, columns, source)
     if found is None:
         raise _not_found(head, columns, source)
+    if further:
+        parts = [found.roles.time, *(find_column(found, name, source) for name in further)]
+        return evolve(found, time=time_in_parts(parts, head[found.first_row :]))
     if found.header and len(found.time.columns) == 1:
         time = named_time(found.header, head[found.first_row :], found.roles.time, chosen="time" in columns)
         found = evolve(found, time=time._replace(of_day=None) if time.of_day in found.roles.given else time)
-    return evolve(found, time=found.time._replace(of_day=find_column(found, of_day, source))) if of_day else found
+    return found
 
 
 def _not_found(head: Sequence[Row], columns: Named, source: str) -> ColumnChoice:
