@@ -158,9 +158,10 @@ def _effects(cycle: Cycle, totals: Array, expected: Array) -> Array:
     def remembered(values: Array) -> Array:
         return np.asarray(faded(values, cycle.memory) + faded(values[::-1], cycle.memory)[::-1] - values)
 
-    occurrences = remembered(occurs * 1.0)
     events = remembered(seen * occurs)
     worth = remembered(usual) + 1e-9
+    # Turns from a time when the log was far smaller say little, so this is Kish's effective number.
+    occurrences = worth**2 / (remembered(usual**2) + 1e-9)
     ratio = events / worth
     scatter = np.maximum(remembered(seen**2 * occurs / (usual + 1e-9)) - ratio * events, 0)
     freedom = np.maximum(occurrences - 1, 1e-9)

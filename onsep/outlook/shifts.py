@@ -18,6 +18,7 @@ from .ranges import Spreads
 
 _EDGES = np.unique(np.round(1.2 ** np.arange(-4, 34))).astype(np.int64)  # of the bins, in weeks before the origin
 _FEWEST_AFTER, _FEWEST_BEFORE = 2, 4  # bins
+_LEAST_ODDS = 1e-4  # of a shift that is followed at all
 _LEAST_DAYS = 6  # with events
 _STEADIEST = 0.5  # as a share of a Poisson distribution's
 _EVENTS_IN_SILENCE = 0.1  # that a cell which has stopped is credited with
@@ -36,27 +37,36 @@ class Shifts(NamedTuple):
 
 def following_shifts(cells: Cells, rates: Rates, spreads: Spreads) -> Rates:
     """The same, but for forecasts that lag behind a shift of the cell's, or behind a fall of one of its groups."""
-    past = cells.past
-    _, swings = spreads.at(_week(past), past.scales.edges).of_counts
-    soon = past.ahead()[:, 0] * (past.scales.edges[:-1] < _week(past)) + 1e-12
-    coming, factors = rates.counts @ (soon / soon.sum()), []
-    own_worth = np.broadcast_to(cells.behind, (len(past.behind), len(cells))) / (past.behind[:, None] + 1e-12)
-    for level in dict.fromkeys([cells.level, *cells.groups, ()]):
-        is_own, wider = level == cells.level, cells.wider(level)
-        tested = np.flatnonzero((wider.days[-1] >= _LEAST_DAYS) & cells.own.is_known)
-        distinct, place = np.unique(past.cells_of(level, cells.triples.take(tested)), return_inverse=True)
-        shifts = Shifts._make(column[place] for column in _shifts_of(past, level, distinct, swings))
-        # The coming week's forecast, as a rate in the log's exposure over the time since the shift.
-        scale = np.minimum(past.scales.half_lives.searchsorted(shifts.age / 2), len(past.behind) - 1)
-        said = coming[tested] * own_worth[scale, tested] + 1e-12
-        share = 1 if is_own else _SHARE_GROWTH * (cells.own.counts / (wider.counts + 1e-12)).max(axis=0)[tested]
-        raised = np.maximum(said, shifts.bound) if is_own else said
-        bounded = np.where(shifts.is_rise, raised, np.minimum(said, shifts.bound * share))
-        factors.append(np.ones(len(cells), np.float32))
-        factors[-1][tested] = (1 + shifts.odds * bounded / said) / (1 + shifts.odds)
-    factor = np.where(factors[0] > 1, factors[0], np.min(factors, axis=0))[:, None]
+    _, swings = spreads.at(_week(cells.past), cells.past.scales.edges).of_counts
+    levels = dict.fromkeys([cells.level, *cells.groups, ()])
+    own, *wider = (_factors(cells, rates.counts, level, swings) for level in levels)
+    factor = np.where(own > 1, own, np.min([own, *wider], axis=0))
     amounts = None if rates.amounts is None else rates.amounts * factor
     return Rates(rates.hazards * factor, rates.counts * factor, amounts)
+
+
+def _factors(cells: Cells, rates: Array, level: Level, swings: float) -> Array:
+    """(cells, horizons): how far the shifts at `level`, which is theirs or a wider one, move the cells' rates."""
+    past, wider, is_own = cells.past, cells.wider(level), level == cells.level
+    tested = np.flatnonzero((wider.days[-1] >= _LEAST_DAYS) & cells.own.is_known)
+    distinct, place = np.unique(past.cells_of(level, cells.triples.take(tested)), return_inverse=True)
+    shifts = Shifts._make(column[place] for column in _shifts_of(past, level, distinct, swings))
+    share = 1 if is_own else _SHARE_GROWTH * (cells.own.counts / (wider.counts + 1e-12)).max(axis=0)[tested]
+    moving = np.flatnonzero((shifts.odds > _LEAST_ODDS) & (is_own | ~shifts.is_rise))
+    odds, age, bound, is_rise = (column[moving, None] for column in shifts._replace(bound=shifts.bound * share))
+    moved = tested[moving]
+
+    # The forecasts, as rates in the log's exposure over the time since the shift.
+    own_worth = np.broadcast_to(cells.behind, (len(past.behind), len(cells))) / (past.behind[:, None] + 1e-12)
+    scale = np.minimum(past.scales.half_lives.searchsorted(age / 2), len(past.behind) - 1)
+    said = rates[moved] * own_worth[scale, moved[:, None]] + 1e-12
+    soon = past.ahead()[:, :1] * (past.scales.edges[:-1, None] < _week(past)) + 1e-12
+    # All horizons move as the coming week must, but none of them past the bound.
+    needed = np.median(np.broadcast_arrays(1, bound / (said @ soon / soon.sum()), bound / said), axis=0)
+    needed = np.where(is_rise, np.maximum(needed, 1), np.minimum(needed, 1))
+    factors = np.ones(rates.shape, np.float32)
+    factors[moved] = (1 + odds * needed) / (1 + odds)
+    return factors
 
 
 def _week(past: Past) -> int:
