@@ -101,12 +101,12 @@ class OutlookConfig:
     shift_margin: float = _after_the_fit(1.0, 0, 100, "Standard errors by which a forecast may lag behind one.")
 
     # Groups and ranges.
-    new_share: float = _after_the_fit(0.8, 0, 10, "The events of new cells, beside those that were new of late.")
-    chance_share: float = _after_the_fit(0.1, 0, 1, "Those that join any names by chance, beside them.")
+    new_share: float = _after_the_fit(0.7, 0, 10, "The events of new cells, beside those that were new of late.")
+    swapped_share: float = _after_the_fit(0.35, 0, 1, "The share of them that reverse a known pair, if any can.")
+    chance_share: float = _after_the_fit(0.07, 0, 1, "Those that join any names by chance, beside them.")
     new_hazard: float = _after_the_fit(0.7, 0, 1, "The hazard that each of those adds.")
-    group_hazard: float = _after_the_fit(0.8, 0, 1, "What a further member's hazard adds to its group's at first.")
-    group_scale: float = _after_the_fit(2.0, 0.01, math.inf, "The hazard at which that is halved.")
-    least_group_hazard: float = _after_the_fit(0.1, 0, 1, "And the least that it adds.")
+    group_scale: float = _after_the_fit(3.0, 0.01, math.inf, "The hazard at which a further member adds half its own.")
+    least_group_hazard: float = _after_the_fit(0.1, 0, 1, "The least share of its own that it adds.")
     scatter_prior: float = _after_the_fit(
         6.0, 0.01, math.inf, "Windows before a cell's own scatter outweighs its level's."
     )

@@ -18,6 +18,7 @@ from .cells import Cells
 from .config import OutlookConfig
 from .groups import countries_of
 from .model import Model, Rates, Readings
+from .new_cells import NewCells
 from .partition import Level, Partition, levels_within
 from .past import Past
 from .ranges import Spreads, chance_of
@@ -28,7 +29,6 @@ from .transitions import Transitions
 
 Fitted = tuple[Model, Transitions | None]
 _CELLS_AT_ONCE = 2**14  # which bounds memory
-_NEW_CELL_SCALES = [Scale.MIDDLE, Scale.SLOW]
 
 
 class Figures(NamedTuple):
@@ -86,7 +86,7 @@ class Predictor:
         self.finest = past.ledger.finest
         self._known: dict[Level, tuple[Array, Figures]] = {}  # which of a level's cells are done, and their figures
         self.known_cells = cache(lambda level: self._triples_of(level, past.ledger.series(level).keys))
-        self._new_near = cache(self._events_of_new_cells)
+        self._new_cells = cache(lambda level: NewCells(past, level, self.known_cells, start, stop))
 
     @cached_property
     def likely_keys(self) -> Array:
@@ -194,7 +194,7 @@ class Predictor:
         is_whole = (size == 1) & (np.bincount(cell, minlength=len(keys)) > 0)  # it has no room for a new member
         new = np.zeros(len(keys))
         if not is_whole.all():
-            nearby, anywhere = self._new_cells(partition, keys, level, known)
+            nearby, anywhere = self._new_cells(level).within(partition, keys)
             new = nearby * (1 - 1 / np.maximum(size, 1)) + anywhere * ~is_whole
 
         strongest = np.zeros(len(keys))
@@ -231,35 +231,6 @@ class Predictor:
         whole = self.past.whole()
         events = whole.counts[Scale.SLOWEST, 0]
         return whole.gross[-1, 0] / events, whole.net[-1, 0] / events
-
-    def _new_cells(self, partition: Partition, keys: Array, level: Level, known: _Members) -> tuple[Array, Array]:
-        """The events of cells that have had none: those near where others were new, and those anywhere by chance."""
-        new, shares = self._new_near(level), list[Array | None]()
-        for name, own, column in zip(FIELDS, partition.groupings, self.past.log.triples, strict=True):
-            share = np.zeros(len(own.group_of))
-            if name not in self.finest:
-                share[column[0]] = 1
-            elif name in level:
-                tallies = self.past.tallies((name,))
-                (counts,) = tallies.counts(np.arange(len(tallies.series.keys)), [Scale.SLOWER])
-                share[getattr(self.known_cells((name,)), name)] = counts / counts.sum()
-            shares.append(share if share.any() else None)
-        by_chance = self.past.config.chance_share * new.sum() * (len(level) > 1)
-        return np.bincount(known.cell, new[known.rows], len(keys)), by_chance * partition.products(keys, shares)
-
-    def _events_of_new_cells(self, level: Level) -> Array:
-        """By known cell: the events that a new one like it would have in the window, times how often such came."""
-        past, (start, stop) = self.past, self._window
-        series, half_lives = past.ledger.series(level), past.scales.half_lives
-        ages = past.calendar.elapsed[past.origin] - past.calendar.elapsed[: past.origin]
-        by_scale = [np.exp2(-np.minimum(ages / half_lives[s], 60)) / (past.behind[s] + 1e-9) for s in _NEW_CELL_SCALES]
-        is_settled = np.arange(past.origin) > half_lives[Scale.MIDDLE]  # at first, all are new
-        weight = np.mean(by_scale, axis=0) * is_settled
-        # A row of a cell that was so many steps old would have been new to a window that had run for that long.
-        remaining = past.calendar.exposure_between(np.minimum(start + np.arange(past.origin), stop), stop, False)
-        cell_age = series.step - series.step[series.firsts][series.cell]
-        events = series.count * weight[series.step] * remaining[cell_age]
-        return np.asarray(np.bincount(series.cell, events, len(series.keys)) * past.config.new_share)
 
     def _of_known(self, level: Level, cells: Array) -> Figures:
         keys = self.past.tallies(level).series.keys
@@ -320,5 +291,5 @@ def _possible_members(partition: Partition, keys: Array, level: Level) -> Array:
 def _hazard_of_group(strongest: Array, summed: Array, new: Array, config: OutlookConfig) -> Array:
     """Events come in bursts, so further members add less to the strongest one's hazard than independent ones would."""
     others = np.maximum(summed - strongest, 0) + config.new_hazard * new
-    damped = config.group_scale * np.log1p(config.group_hazard * others / config.group_scale)
+    damped = config.group_scale * np.log1p(others / config.group_scale)
     return np.asarray(strongest + np.maximum(damped, config.least_group_hazard * others))

@@ -42,6 +42,7 @@ _AFTER_THE_FIT = (
     "comparisons",
     "config",
     "listing",
+    "new_cells",
     "patterns",
     "predictor",
     "projection",
