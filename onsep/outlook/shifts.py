@@ -80,7 +80,8 @@ def _shifts_of(past: Past, level: Level, cells: Array, swings: float) -> Shifts:
     exposure = -np.diff(past.calendar.elapsed[edges])
     bins = np.flatnonzero(exposure > _LEAST_WORTH * _week(past))
     if len(bins) <= _FEWEST_AFTER + _FEWEST_BEFORE:
-        return Shifts._make(np.zeros(len(cells)) for _ in Shifts._fields)
+        nothing = np.zeros(len(cells))
+        return Shifts(odds=nothing, age=nothing, bound=nothing, is_rise=nothing > 0)
     counts = -np.diff(past.ledger.series(level).counts_before(cells, edges))
     return find_shifts(counts[:, bins], exposure[bins], swings, past.config)
 
