@@ -28,7 +28,8 @@ def commands(page):
 
 
 @pytest.mark.parametrize(
-    ("page", "fewest"), [("README.md", 3), ("docs/weekly.md", 20), ("docs/shop.md", 11), ("docs/method.md", 5), ("docs/data.md", 2)]
+    ("page", "fewest"),
+    [("README.md", 3), ("docs/weekly.md", 20), ("docs/shop.md", 11), ("docs/method.md", 5), ("docs/data.md", 2)],
 )
 def test_the_commands_run_in_their_order(onsep, example, write, monkeypatch, page, fewest):
     monkeypatch.chdir(write("events.csv", as_csv(example)).parent)

@@ -125,6 +125,30 @@ def test_growth_and_decline_go_on_and_pass_for_no_season(days, growth):
     assert watching(drawn(rates[:days])).outlook("7d").total.expected == approx(rates[days:].sum(), rel=0.12)
 
 
+def test_one_years_accidents_are_no_calendar_though_a_thin_history_precedes_it():
+    rng, days = np.random.default_rng(0), 6 * 365
+    level = np.where(np.arange(days) < days - 500, 0.05, 100)
+    rates = (level * rng.gamma(4, 1 / 4, days))[:, None]
+    path = watching(drawn(rates)).outlook("4w", each="1d").total.path
+    assert np.std([part.expected for part in path]) < 15
+
+
+def test_a_rise_after_a_foreseen_pause_stays_near_the_new_rate():
+    """Surveys take two days in every five weeks, and one kind has lately become common."""
+    days = 35 * 80 + 3
+    rates = np.outer(np.arange(days) % 35 < 2, np.r_[0.05, np.full(60, 1.0)])
+    rates[-35 * 8 :, 0] *= 100
+    assert 10 < watching(drawn(rates)).outlook("105d", subject="s0").total.expected < 45
+
+
+def test_two_busy_weeks_are_no_certainty_where_most_flares_fade():
+    rng, rates = np.random.default_rng(0), np.zeros((210, 400))
+    for shop, (start, length) in enumerate(zip(rng.integers(0, 185, 400), rng.geometric(1 / 8, 400), strict=True)):
+        rates[start : start + length, shop] = 2.5
+    rates[:, 0] = 2.5 * (np.arange(210) >= 196)
+    assert watching(drawn(rates)).outlook("7d", subject="s0").total.expected < 14
+
+
 def test_a_cell_has_its_own_weekdays():
     rates = steady(140)
     rates[np.arange(140) % 7 != 2, 0] = 0

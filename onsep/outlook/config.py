@@ -95,9 +95,9 @@ class OutlookConfig:
     half_trusted: float = _at_least(3.0, 0.001, "At so many events a day, a correction to a count is halved.")
 
     # Shifts.
-    shift_evidence: float = _after_the_fit(60.0, 1, math.inf, "The F statistic at which one is as likely as not.")
+    shift_evidence: float = _after_the_fit(25.0, 1, math.inf, "The F statistic at which one is as likely as not.")
     shift_sharpness: float = _after_the_fit(4.0, 0.1, 100, "The power of that with which its odds rise.")
-    shift_doubt: float = _after_the_fit(1.0, 0, 100, "The weight of a level's swings against a rise.")
+    shift_doubt: float = _after_the_fit(2.0, 0, 100, "The weight of a level's swings against a rise.")
     shift_margin: float = _after_the_fit(1.0, 0, 100, "Standard errors by which a forecast may lag behind one.")
 
     # Groups and ranges.

@@ -37,20 +37,20 @@ class Shifts(NamedTuple):
 
 def following_shifts(cells: Cells, rates: Rates, spreads: Spreads) -> Rates:
     """The same, but for forecasts that lag behind a shift of the cell's, or behind a fall of one of its groups."""
-    _, swings = spreads.at(_week(cells.past), cells.past.scales.edges).of_counts
+    terms = spreads.at(_week(cells.past), cells.past.scales.edges).of_counts
     levels = dict.fromkeys([cells.level, *cells.groups, ()])
-    own, *wider = (_factors(cells, rates.counts, level, swings) for level in levels)
+    own, *wider = (_factors(cells, rates.counts, level, terms) for level in levels)
     factor = np.where(own > 1, own, np.min([own, *wider], axis=0))
     amounts = None if rates.amounts is None else rates.amounts * factor
     return Rates(rates.hazards * factor, rates.counts * factor, amounts)
 
 
-def _factors(cells: Cells, rates: Array, level: Level, swings: float) -> Array:
+def _factors(cells: Cells, rates: Array, level: Level, terms: Array) -> Array:
     """(cells, horizons): how far the shifts at `level`, which is theirs or a wider one, move the cells' rates."""
     past, wider, is_own = cells.past, cells.wider(level), level == cells.level
     tested = np.flatnonzero((wider.days[-1] >= _LEAST_DAYS) & cells.own.is_known)
     distinct, place = np.unique(past.cells_of(level, cells.triples.take(tested)), return_inverse=True)
-    shifts = Shifts._make(column[place] for column in _shifts_of(past, level, distinct, swings))
+    shifts = Shifts._make(column[place] for column in _shifts_of(past, level, distinct, terms))
     share = 1 if is_own else _SHARE_GROWTH * (cells.own.counts / (wider.counts + 1e-12)).max(axis=0)[tested]
     moving = np.flatnonzero((shifts.odds > _LEAST_ODDS) & (is_own | ~shifts.is_rise))
     odds, age, bound, is_rise = (column[moving, None] for column in shifts._replace(bound=shifts.bound * share))
@@ -60,10 +60,7 @@ def _factors(cells: Cells, rates: Array, level: Level, swings: float) -> Array:
     own_worth = np.broadcast_to(cells.behind, (len(past.behind), len(cells))) / (past.behind[:, None] + 1e-12)
     scale = np.minimum(past.scales.half_lives.searchsorted(age / 2), len(past.behind) - 1)
     said = rates[moved] * own_worth[scale, moved[:, None]] + 1e-12
-    soon = past.ahead()[:, :1] * (past.scales.edges[:-1, None] < _week(past)) + 1e-12
-    # All horizons move as the coming week must, but none of them past the bound.
-    needed = np.median(np.broadcast_arrays(1, bound / (said @ soon / soon.sum()), bound / said), axis=0)
-    needed = np.where(is_rise, np.maximum(needed, 1), np.minimum(needed, 1))
+    needed = np.where(is_rise, np.maximum(bound / said, 1), np.minimum(bound / said, 1))
     factors = np.ones(rates.shape, np.float32)
     factors[moved] = (1 + odds * needed) / (1 + odds)
     return factors
@@ -74,7 +71,7 @@ def _week(past: Past) -> int:
     return next((round(own.length) for own in past.calendar.cycles if own.slots == 7), math.ceil(past.scales.unit))
 
 
-def _shifts_of(past: Past, level: Level, cells: Array, swings: float) -> Shifts:
+def _shifts_of(past: Past, level: Level, cells: Array, terms: Array) -> Shifts:
     ages = _week(past) * _EDGES
     edges = past.origin - ages[ages <= past.origin - past.log.time[0]]
     exposure = -np.diff(past.calendar.elapsed[edges])
@@ -83,11 +80,14 @@ def _shifts_of(past: Past, level: Level, cells: Array, swings: float) -> Shifts:
         nothing = np.zeros(len(cells))
         return Shifts(odds=nothing, age=nothing, bound=nothing, is_rise=nothing > 0)
     counts = -np.diff(past.ledger.series(level).counts_before(cells, edges))
-    return find_shifts(counts[:, bins], exposure[bins], swings, past.config)
+    return find_shifts(counts[:, bins], exposure[bins], terms, past.config)
 
 
-def find_shifts(counts: Array, exposure: Array, swings: float, config: OutlookConfig) -> Shifts:
-    """`counts` is (cells, bins), the latest first. Each bin is tried as the one that holds the shift, and left out."""
+def find_shifts(counts: Array, exposure: Array, terms: Array, config: OutlookConfig) -> Shifts:
+    """Each bin is tried as the one that holds the shift, and left out.
+
+    `counts` is (cells, bins), the latest first. `terms` are those of the level's spread in a week.
+    """
     events, worth = counts.cumsum(axis=1), exposure.cumsum()
     split = np.arange(_FEWEST_AFTER, len(exposure) - _FEWEST_BEFORE)
     events_after, worth_after = events[:, split - 1], worth[split - 1]
@@ -101,7 +101,8 @@ def find_shifts(counts: Array, exposure: Array, swings: float, config: OutlookCo
     dispersion = np.maximum(2 * (own_rates - two_rates) / (len(exposure) - 3), _STEADIEST)
     # Where a level's cells often flare up and fade, another flare is no shift, however still the cell was before.
     rose = events_after / worth_after > events_before / worth_before
-    dispersion = np.maximum(dispersion, rose * config.shift_doubt * swings * events_after / split)
+    steady, swings = terms
+    dispersion = np.maximum(dispersion, rose * (steady + config.shift_doubt * swings * events_after / split))
     evidence = np.maximum(2 * (two_rates - one_rate), 0) / dispersion
 
     best = np.arange(len(counts)), evidence.argmax(axis=1)
