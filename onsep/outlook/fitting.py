@@ -1,6 +1,7 @@
 """Learning one level from a log's own past: many origins, each with what followed it in every horizon."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import product, repeat
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from attrs import evolve
 
 from ..base.arrays import Array, distinct, ranges_of
+from ..base.cores import ahead
 from ..learning.fits import Progress
 from .candidates import find_candidates, rough_rates
 from .cells import Cells, Shrinkage
@@ -66,42 +68,53 @@ def has_rules(ledger: Ledger, level: Level) -> bool:
 
 def fit(ledger: Ledger, level: Level, on_progress: Progress | None) -> tuple[Model, Transitions | None]:
     log, config, series = ledger.log, ledger.config, ledger.series(level)
-    rng, is_finest = np.random.default_rng(config.seed), level == ledger.finest
-    budget = config.event_cases if has_rules(ledger, level) else config.cell_cases
-    count = int(np.clip(budget // max(1, len(series.keys)), config.origins, config.most_origins))
-    origins = _origins(ledger, count)
+    rng = np.random.default_rng(config.seed)
+    budget, most = config.cell_cases, config.most_origins
+    if has_rules(ledger, level):
+        budget, most = config.event_cases, config.event_origins
+    origins = _origins(ledger, min(most, max(config.origins, budget // max(1, len(series.keys)))))
     shrinkages = _shrinkages(ledger, level, rng)
     tables: Iterator[Transitions | None] = repeat(None)
     if has_rules(ledger, level):
         tables = transitions_before(log, ledger.scales, np.append(origins, log.steps), config)
         countries = countries_of(log)
     at_each = min(budget // len(origins), config.least_cases + len(log.time) // _EVENTS_PER_CASE) + 1
-    sums = [
-        np.append(0, np.cumsum(np.abs(own), dtype=np.float64))
-        for own in (series.count, series.amount)
-        if own is not None
-    ]
-
     past, parts = Past(ledger, origins), []
-    for done, (origin, transitions) in enumerate(zip(origins.tolist(), tables, strict=False), start=1):
-        past.move_to(origin)
-        if transitions:
-            keys, weights = find_candidates(past, transitions)
-        else:
-            known, rate = rough_rates(past, level)
-            keys, weights = series.keys[known], np.sqrt(rate) + config.faint_weight
-        if len(keys):
-            cells = Cells(past, level, keys[_draw(weights, at_each, rng)], shrinkages)
-            readings = Readings.of(cells, transitions and Context(transitions, countries), config.without)
-            rows = series.rows_from(cells.index, origin + ledger.scales.edges)
-            counts, *amounts = (np.diff(own[rows]).astype(np.float32) for own in sums)
-            age = (log.steps - origin) / (config.case_half_life * log.steps)
-            recency = np.full(len(cells), 0.5**age, np.float32)
-            parts.append(Cases(readings, counts, amounts[0] if amounts else counts, recency))
-        if on_progress and is_finest:
-            on_progress(done, len(origins))
+
+    def drawn(seen: Past) -> Iterator[tuple[int, Transitions | None, Array]]:
+        for origin, transitions in zip(origins.tolist(), tables, strict=False):
+            keys, weights = _cells_to_draw(seen.move_to(origin), level, transitions)
+            yield origin, transitions, keys[_draw(weights, at_each, rng)]
+
+    # The search for candidates takes as long as reading them, so it runs ahead, through a past of its own.
+    with ahead(drawn(Past(ledger, origins))) if has_rules(ledger, level) else nullcontext(drawn(past)) as draws:
+        for done, (origin, transitions, keys) in enumerate(draws, start=1):
+            past.move_to(origin)
+            if len(keys):
+                context = transitions and Context(transitions, countries)
+                parts.append(_cases_of(Cells(past, level, keys, shrinkages), context))
+            if on_progress and level == ledger.finest:
+                on_progress(done, len(origins))
     spacing = np.ptp(origins) / len(origins) + 1
     return _learned(_joined(parts), shrinkages, ledger, level, spacing), next(tables)
+
+
+def _cells_to_draw(past: Past, level: Level, transitions: Transitions | None) -> tuple[Array, Array]:
+    """Their keys, and the weight with which each is drawn."""
+    if transitions:
+        return find_candidates(past, transitions)
+    known, rate = rough_rates(past, level)
+    return past.ledger.series(level).keys[known], np.sqrt(rate) + past.config.faint_weight
+
+
+def _cases_of(cells: Cells, context: Context | None) -> Cases:
+    past, series = cells.past, cells.tallies.series
+    rows = series.rows_from(cells.index, past.origin + past.scales.edges)
+    counts = np.diff(series.running_counts[rows]).astype(np.float32)
+    amounts = counts if series.amount is None else np.diff(series.running_amounts[rows]).astype(np.float32)
+    age = (past.log.steps - past.origin) / (past.config.case_half_life * past.log.steps)
+    recency = np.full(len(cells), 0.5**age, np.float32)
+    return Cases(Readings.of(cells, context, past.config.without), counts, amounts, recency)
 
 
 def _origins(ledger: Ledger, count: int) -> Array:
@@ -188,14 +201,14 @@ def _mixes(cases: Cases, overlap: Array, config: OutlookConfig) -> tuple[Mix, Mi
 
 
 def _network(cases: Cases, mixed: Rates, ledger: Ledger, is_large: bool) -> Network:
-    config, ahead = ledger.config, cases.readings.ahead
+    config, exposure = ledger.config, cases.readings.ahead
     trust = trust_in_network(mixed, config, ledger.scales.unit)
     happened = cases.counts > 0
     # A cell is at risk of its first event until it has had one.
-    hazards = mixed.hazards * ahead * (np.cumsum(cases.counts, axis=1) == cases.counts)
+    hazards = mixed.hazards * exposure * (np.cumsum(cases.counts, axis=1) == cases.counts)
     weights = (cases.weights / cases.weights.mean())[:, None] ** np.float32(config.network_recency)
-    count_weight = config.count_weight * (len(ahead) >= config.least_network_cases)
-    targets = [(mixed.counts * ahead, cases.counts)]
+    count_weight = config.count_weight * (len(exposure) >= config.least_network_cases)
+    targets = [(mixed.counts * exposure, cases.counts)]
     if mixed.amounts is not None:  # in events' worth
         size = mixed.amounts / mixed.counts + np.float32(1e-20)
         targets.append((targets[0][0], cases.amounts / size))
@@ -213,9 +226,9 @@ def _network(cases: Cases, mixed: Rates, ledger: Ledger, is_large: bool) -> Netw
         return np.asarray(np.hstack(parts) * weights[rows])
 
     inputs = inputs_of(cases.readings, mixed)
-    rows = np.random.default_rng(config.seed).permutation(len(ahead))[:_LEVEL_CASES]
-    start = np.zeros((1, ahead.shape[1] * (1 + len(targets))), np.float32)
-    of_hazards = slice(ahead.shape[1])
+    rows = np.random.default_rng(config.seed).permutation(len(exposure))[:_LEVEL_CASES]
+    start = np.zeros((1, exposure.shape[1] * (1 + len(targets))), np.float32)
+    of_hazards = slice(exposure.shape[1])
     for step in _WIDEST_LEVEL / 2.0 ** np.arange(1, _BISECTIONS + 1):  # the one hazard that suits all cases best
         pull = gradient(start, rows)[:, of_hazards].sum(axis=0) + 1e-3 * start[0, of_hazards]
         start[0, of_hazards] -= step * np.sign(pull)
@@ -228,13 +241,13 @@ def _network(cases: Cases, mixed: Rates, ledger: Ledger, is_large: bool) -> Netw
 
 
 def _spreads(cases: Cases, rates: Rates, overlap: Array, config: OutlookConfig) -> Spreads:
-    ahead = cases.readings.ahead
-    expected = (rates.counts * ahead).cumsum(axis=1)
+    exposure = cases.readings.ahead
+    expected = (rates.counts * exposure).cumsum(axis=1)
     counts = cases.counts.cumsum(axis=1)
-    chance = np.minimum(chance_of((rates.hazards * ahead).cumsum(axis=1)), expected) + 1e-12
+    chance = np.minimum(chance_of((rates.hazards * exposure).cumsum(axis=1)), expected) + 1e-12
     of_counts, of_amounts, tails = [], [], []
-    for horizon in range(ahead.shape[1]):
-        own = np.flatnonzero((counts[:, horizon] > 0) & ((ahead[:, horizon] > 0) | (horizon == 0)))
+    for horizon in range(exposure.shape[1]):
+        own = np.flatnonzero((counts[:, horizon] > 0) & ((exposure[:, horizon] > 0) | (horizon == 0)))
         events = (expected / chance)[own, horizon]
         terms = fit_spread(events, events, counts[own, horizon], is_count=True)
         # The model has been fitted to these very cases, which flatters it where few of them are independent.
@@ -242,7 +255,7 @@ def _spreads(cases: Cases, rates: Rates, overlap: Array, config: OutlookConfig) 
         of_counts.append(widening * np.array(terms))
         tails.append(fit_tails(events, terms, counts[own, horizon]))
         if rates.amounts is not None:
-            amount = (rates.amounts * ahead)[own, : horizon + 1].sum(axis=1) / chance[own, horizon]
+            amount = (rates.amounts * exposure)[own, : horizon + 1].sum(axis=1) / chance[own, horizon]
             happened = cases.amounts[own, : horizon + 1].sum(axis=1)
             of_amounts.append(widening * np.array(fit_spread(events, amount, happened, is_count=False)))
     return Spreads(np.array(of_counts), np.array(of_amounts or of_counts), np.array(tails))

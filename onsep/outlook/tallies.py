@@ -89,15 +89,22 @@ class Series:
 
     def counts_before(self, cells: Array, steps: Array) -> Array:
         """(cells, steps): running sums, whose differences are each cell's counts between the steps."""
-        return np.asarray(self._running[self.rows_from(cells, steps)])
+        return np.asarray(self.running_counts[self.rows_from(cells, steps)])
 
     @cached_property
     def _positions(self) -> Array:
         return np.asarray(self.cell * (self._steps + 1) + self.step)
 
     @cached_property
-    def _running(self) -> Array:
+    def running_counts(self) -> Array:
+        """Before each row, and then in all."""
         return np.append(0, np.cumsum(self.count, dtype=np.float64))
+
+    @cached_property
+    def running_amounts(self) -> Array:
+        """The same for amounts, without their signs."""
+        assert self.amount is not None
+        return np.append(0, np.cumsum(np.abs(self.amount), dtype=np.float64))
 
 
 class Tallies:
