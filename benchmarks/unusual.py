@@ -23,6 +23,15 @@ from onsep.outlook import FALSE_ALARMS
 PLANTS = 4  # in a window, half of them stops
 SURGE, LEAST_SURGE = 4, 10  # added events: so many times the usual, and at least so many
 LEAST_TO_STOP = 8  # usual events
+# Cells, days, the shape of their bursts, and the whole log's swings.
+QUIET_LOGS = [
+    (2000, 560, 0.3, 0),
+    (3000, 560, 1, 0.15),
+    (5000, 560, 5, 0.05),
+    (1500, 300, 50, 0),
+    (3000, 200, 0.5, 0.1),
+    (1000, 400, 2, 0.3),
+]
 
 
 class Log(NamedTuple):
@@ -55,11 +64,11 @@ def simulated(seed: int, cells: int, days: int, shape: float, swing: float) -> p
 
 
 def quiet() -> None:
-    for seed, (cells, shape, swing) in enumerate([(2000, 0.3, 0), (3000, 1, 0.15), (5000, 5, 0.05)]):
+    for seed, (cells, length, shape, swing) in enumerate(QUIET_LOGS, start=10):
         forecaster = Forecaster()
-        forecaster.observe(simulated(seed, cells, 560, shape, swing), defer=True)
+        forecaster.observe(simulated(seed, cells, length, shape, swing), defer=True)
         for days in (1, 7):
-            starts = np.datetime64("2030-01-07") + np.arange(280, 553, 7 if days > 1 else 6)
+            starts = np.datetime64("2030-01-07") + np.arange(length // 2, length - 7, 7 if days > 1 else 9)
             found = [forecaster.unusual(f"{days}d", at=start).rows for start in starts]
             kinds = Counter((row.kind, len(row.plain_name.split("|"))) for rows in found for row in rows)
             listed = f"{sum(map(bool, found))} of {len(found)} windows of {days}d list anything"

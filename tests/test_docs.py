@@ -52,7 +52,7 @@ def assert_shows(shown, printed):
         assert float(ours.rstrip("%")) == pytest.approx(float(real.rstrip("%")), abs=1.01 * last_place, rel=0.02)
 
 
-@pytest.mark.parametrize("block", range(2))
+@pytest.mark.parametrize("block", range(3))
 def test_the_readme_shows_real_forecasts_with_their_figures(onsep, block):
     command, *shown = blocks("README.md", "")[block].splitlines()
     printed = onsep(*shlex.split(command)[2:]).stdout.splitlines()[: len(shown)]
@@ -68,7 +68,12 @@ def test_the_python_example(tmp_path, monkeypatch, capsys):
 
 
 def test_the_commands_that_need_benchmarks_or_servers_parse():
-    found = commands("docs/paper.md") + commands("docs/outlook.md") + commands("docs/backends.md")
+    found = (
+        commands("docs/paper.md")
+        + commands("docs/outlook.md")
+        + commands("docs/briefing.md")
+        + commands("docs/backends.md")
+    )
     assert found and all(main.commands[name].make_context(name, arguments) for name, *arguments in found)
 
 

@@ -133,6 +133,17 @@ def test_an_old_store_regains_its_repeats(tmp_path, write, version):
     assert held(read_events(old.path, snapshot="hour")) == held(read_events(path, snapshot="hour"))
 
 
+def test_a_store_of_format_3_opens_whole(onsep, tmp_path):
+    path = shutil.copy(FIXTURES / "version-3.onsep", tmp_path)
+    about, (outlook, ranking) = info(path), score(path).records
+    assert [about[key] for key in ("rows", "events", "amount", "zone")] == [120, 236, 1144, "Asia/Tokyo"]
+    assert [batch["events"] for batch in about["batches"]] == [84, 50]
+    first = onsep("export", path).stdout.splitlines()[1]
+    assert first == 'Cy,Bun,2030-01-07T19:38,3,16.5,o3,day,Asia/Tokyo,"[{""till"": ""till 1""}]"'
+    assert (outlook.total.expected, outlook.total.happened, outlook.happened, ranking.happened) == (50.2224, 54, 6, 1)
+    assert Store(path).forget(batch=2) == 36 and not score(path).records[0].settled
+
+
 def format_1(path, entities):
     """A store as 0.1 made it from user-item.csv."""
     shutil.copyfile(FIXTURES / "version-1.onsep", path)

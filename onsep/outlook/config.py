@@ -38,6 +38,7 @@ class OutlookConfig:
     most_events: int = _at_least(3_000_000, 1000, "Cells are read from the latest rows. The calendar reads all.")
     origins: int = _at_least(32, 2, "The fewest past times from which a level learns to forecast.")
     most_origins: int = number(200, 2, 10_000, "The most, for a level with few cells.")
+    small_level_cases: int = _at_least(1800, 1, "A level with very few cells gets origins for this many cases.")
     event_origins: int = number(64, 2, 10_000, "The most for single events between two entities.")
     first_origin: float = number(0.25, 0.0, 0.9, "How far through the events the first of them lies.")
     origin_power: float = _at_least(1.3, 0.1, "Above 1, they lie more densely of late.")

@@ -25,6 +25,7 @@ from .rhythms import LEAST_ACTIVE_STEPS
 from .signals import Context
 from .transitions import Transitions, transitions_before
 
+_FEWEST_CELLS = 3  # a level with fewer gets no more origins than one with so many
 _EVENTS_PER_CASE = 8  # a small log has few cases that differ
 _HAZARD_BOUNDS = (1e-9, 30)  # outside these, the arithmetic fails
 _LEVEL_CASES, _WIDEST_LEVEL, _BISECTIONS = 4000, 8, 7
@@ -72,6 +73,8 @@ def fit(ledger: Ledger, level: Level, on_progress: Progress | None) -> tuple[Mod
     budget, most = config.cell_cases, config.most_origins
     if has_rules(ledger, level):
         budget, most = config.event_cases, config.event_origins
+    elif level:  # the total is left as it is, since every outlook waits for it
+        most = max(most, config.small_level_cases // max(_FEWEST_CELLS, len(series.keys)))
     origins = _origins(ledger, min(most, max(config.origins, budget // max(1, len(series.keys)))))
     shrinkages = _shrinkages(ledger, level, rng)
     tables: Iterator[Transitions | None] = repeat(None)

@@ -89,7 +89,9 @@ class Choice(NamedTuple):
     sure: bool
 
 
-def choose(header: Row, body: Sequence[Row], given: Mapping[str, int | None]) -> Choice:
+def choose(
+    header: Row, body: Sequence[Row], given: Mapping[str, int | None], kept: Sequence[int | None] = ()
+) -> Choice:
     """The roles that are not `given`. It is sure unless a column that it leaves out could as well have one."""
     profiles = _profiles(header, body)
     keys = [headers.key(cell) for cell in header]
@@ -119,7 +121,7 @@ def choose(header: Row, body: Sequence[Row], given: Mapping[str, int | None]) ->
     is_process = chosen["relation"] is not None and None not in (staff, client)  # staff do something for a client
     if is_process and not {"subject", "object"} & set(given) and chosen["subject"] == client:
         chosen |= {"subject": staff, "object": client}
-    spare = _spare(profiles, chosen)
+    spare = [i for i in _spare(profiles, chosen) if i not in kept]
     return Choice(chosen, _fill_in(chosen, spare, profiles, given) and sure)
 
 

@@ -35,14 +35,17 @@ _GDELT_ADDED = {57: 56, 58: 56, 61: 59}  # the place of DATEADDED in an export o
 _MOST_TITLES = 30  # rows above a header that has no well-known names
 
 
-def find_layout(head: Sequence[Row], columns: Named, source: str) -> Layout:
-    """`head` is the table's first rows. Unless the user's `columns` have the time, the other roles are sought too."""
+def find_layout(head: Sequence[Row], columns: Named, source: str, kept: Sequence[str] = ()) -> Layout:
+    """`head` is the table's first rows. Unless the user's `columns` have the time, the other roles are sought too.
+
+    The columns that are `kept` to cite events get a role only by their headers.
+    """
     further: list[str] = []  # columns of the time
     if "+" in columns.get("time", "") and not any(columns["time"] in map(str.strip, row) for row in head):
         first, *further = columns["time"].split("+")
         columns = {**columns, "time": first.strip()}
     if "time" not in columns:
-        found = by_header(head, columns, source) or _without_header(head, columns, source)
+        found = by_header(head, columns, source, kept) or _without_header(head, columns, source)
     elif all(column.isdecimal() for column in columns.values() if column):
         found = by_numbers(head, columns)
     else:
@@ -67,7 +70,7 @@ def _not_found(head: Sequence[Row], columns: Named, source: str) -> ColumnChoice
     return choice_error(cause, header, body, choose(header or [""] * len(head[0]), body, {}).columns)
 
 
-def by_header(head: Sequence[Row], columns: Named, source: str) -> Layout | None:
+def by_header(head: Sequence[Row], columns: Named, source: str, kept: Sequence[str] = ()) -> Layout | None:
     if (number := _header_row(head)) is None:
         return None
     header, body = head[number], head[number + 1 :]
@@ -82,7 +85,8 @@ def by_header(head: Sequence[Row], columns: Named, source: str) -> Layout | None
     if given:
         return under_header(head, number, Roles.of(given | places), source)
     # R numbers its rows in a first column that has no place in the header.
-    chosen, sure = choose(header, [[*row[1:], ""] for row in body] if _is_numbered(header, body) else body, places)
+    cells = [[*row[1:], ""] for row in body] if _is_numbered(header, body) else body
+    chosen, sure = choose(header, cells, places, [_place(name, header) for name in kept])
     if chosen["time"] is None:
         return None
     if not sure:

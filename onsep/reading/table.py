@@ -196,8 +196,8 @@ def _tables(sheets: Sequence[Sheet], name: str, options: ReadOptions) -> dict[st
 def _layout(sheet: Sheet, name: str, options: ReadOptions) -> Layout:
     if options.earlier_columns and "time" not in options.columns:
         with suppress(ColumnChoice):
-            return find_layout(sheet.head, {**options.earlier_columns, **options.columns}, name)
-    return find_layout(sheet.head, options.columns, name)
+            return find_layout(sheet.head, {**options.earlier_columns, **options.columns}, name, options.keep)
+    return find_layout(sheet.head, options.columns, name, options.keep)
 
 
 def _alike(tables: dict[str, _Table]) -> dict[str, _Table]:
