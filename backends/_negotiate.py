@@ -43,7 +43,7 @@ def find_route(client: Client, model: str, wanted: str, top: int, broker: bool) 
         except (Refused, NoLogprobs, NoLabels) as failure:
             failures.append(failure)
     telling = [failure for failure in failures if not _is_missing(failure)]
-    raise BackendError(str((telling or failures)[-1]))
+    raise BackendError((telling or failures)[-1].for_commands)
 
 
 def _is_missing(failure: Failure) -> bool:

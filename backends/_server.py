@@ -33,7 +33,8 @@ class Server:
         except (Refused, Malformed) as error:
             if model is None:
                 raise InputError(
-                    f"The server's models cannot be listed. {error} Name the model with --model to do without the list."
+                    f"The server's models cannot be listed. {error.for_commands} Name the model with --model to do "
+                    "without the list."
                 ) from None
             served = []
         if model is None and len(served) != 1:

@@ -78,7 +78,7 @@ def test_compiled_code_that_fails_or_differs_gives_way_with_a_note(tmp_path, mon
 
 def test_a_model_off_the_fast_path_cannot_be_compiled(tmp_path):
     tiny(tmp_path, "mpt")
-    with pytest.raises(OnsepError, match="Leave out --compile"):
+    with pytest.raises(OnsepError, match="Leave out `compile`"):
         HFScorer(tmp_path, device="cpu", compile=True)
 
 

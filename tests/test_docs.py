@@ -58,7 +58,7 @@ def test_the_readme_shows_real_forecasts_with_their_figures(onsep, block):
     printed = onsep(*shlex.split(command)[2:]).stdout.splitlines()[: len(shown)]
     assert_shows(shown, printed)
     with pytest.raises(AssertionError):
-        assert_shows([FIGURE.sub(lambda found: "1" + found[0], line) for line in shown], printed)
+        assert_shows([re.sub(r"(?<= )\d", r"1\g<0>", line) for line in shown], printed)
 
 
 def test_the_python_example(tmp_path, monkeypatch, capsys):

@@ -173,7 +173,7 @@ def test_remote_code_is_opt_in(write):
     config = '{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}'
     folder = write("model/config.json", config).parent
     write("model/own.py", "raise SystemExit('ran')")
-    with pytest.raises(OnsepError, match="--trust-remote-code"):
+    with pytest.raises(OnsepError, match="trust_remote_code"):
         HFScorer(folder)
 
 
@@ -236,7 +236,7 @@ def test_running_out_of_memory_while_loading_names_the_remedies(tmp_path, card, 
 
     tiny(tmp_path, "llama")
     monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", load)
-    with pytest.raises(OnsepError, match=r"does not fit.*--device auto.*--load-in-4bit") as raised:
+    with pytest.raises(OnsepError, match=r"does not fit.*device='auto'.*load_in_4bit") as raised:
         load_model(str(tmp_path))
     assert "login" not in str(raised.value)
 

@@ -5,7 +5,7 @@ import pytest
 
 from onsep import OutlookConfig
 from onsep.learning.fits import code_digest
-from onsep.learning.layers import backward, forward, smooth_relu, two_sided_relu
+from onsep.learning.layers import backward, forward, smooth_relu
 
 CODE = '''"""A model."""
 
@@ -39,20 +39,19 @@ def test_a_fits_key_follows_the_code_and_not_its_words(write, old, new, matters)
 
 def test_the_outlooks_key_follows_only_the_settings_that_shape_its_fit():
     usual = OutlookConfig().shaping_the_fit()
-    assert OutlookConfig(fading=0.5).shaping_the_fit() == usual != OutlookConfig(seed=1).shaping_the_fit()
+    assert OutlookConfig(scatter_fading=0.5).shaping_the_fit() == usual != OutlookConfig(seed=1).shaping_the_fit()
 
 
-@pytest.mark.parametrize("activation", [smooth_relu, two_sided_relu])
-def test_gradients_match_finite_differences(activation):
+def test_gradients_match_finite_differences():
     rng = np.random.default_rng(0)
     shapes = {"weights0": (5, 6), "bias0": 6, "weights1": (6, 4), "bias1": 4, "weights2": (4, 2)}
     parameters = {name: rng.normal(size=shape) for name, shape in shapes.items()}
     inputs, context, weights = rng.normal(size=(3, 7, 5)), rng.normal(size=(3, 1, 6)), rng.normal(size=(3, 7, 2))
 
     def loss():
-        return (forward(parameters, inputs, activation, context).outputs * weights).sum()
+        return (forward(parameters, inputs, smooth_relu, context).outputs * weights).sum()
 
-    found = backward(parameters, forward(parameters, inputs, activation, context), weights)
+    found = backward(parameters, forward(parameters, inputs, smooth_relu, context), weights)
     pairs = [(value, found.parameters[name]) for name, value in parameters.items()]
     for value, gradient in [*pairs, (context, found.first_sums.sum(axis=1, keepdims=True))]:
         before, direction = loss(), 1e-7 * rng.normal(size=value.shape)

@@ -127,7 +127,7 @@ def test_a_permanent_fault_gives_one_message(onsep, job, waits, tmp_path, health
         (error(403, "Country, region, or territory not supported"), set()),
         (error(403, "Key limit exceeded"), set()),
         (error(404, "The model `toy` does not exist", code="model_not_found"), set()),
-        (error(404, "File Not Found"), {"--base-url"}),
+        (error(404, "File Not Found"), {"base_url"}),
         (error(400, "temperature must be 0"), set()),
         (error(503, "Loading model"), set()),
     ],
@@ -137,7 +137,7 @@ def test_an_error_gives_the_servers_reason_and_blames_only_its_cause(waits, faul
     with Scripted(lambda path, body: fault) as server, pytest.raises(OnsepError) as raised:
         OpenAIScorer(model, base_url=server.url)
     assert fault[1]["error"]["message"] in str(raised.value)
-    assert set(re.findall("OPENAI_API_KEY|--base-url", str(raised.value))) == blamed
+    assert set(re.findall("OPENAI_API_KEY|base_url", str(raised.value))) == blamed
 
 
 @pytest.mark.parametrize("fault", ["drop", HTML])
@@ -147,7 +147,7 @@ def test_an_address_that_has_worked_is_not_blamed(waits, fault):
         server.fault = lambda path, body: fault
         with pytest.raises(OnsepError) as raised:
             scores_of(scorer, [pattern("1")])
-    assert "--base-url" not in str(raised.value)
+    assert "base_url" not in str(raised.value)
 
 
 def test_bad_addresses(onsep, waits):
@@ -226,7 +226,7 @@ def test_a_cap_that_allows_no_progress_says_so_and_names_one_that_does(onsep, jo
 
 
 def test_a_token_cap_is_refused_where_no_tokens_are_counted():
-    with Scripted(count=lambda prompt: 0) as server, pytest.raises(OnsepError, match="--max-requests"):
+    with Scripted(count=lambda prompt: 0) as server, pytest.raises(OnsepError, match="max_requests"):
         OpenAIScorer(base_url=server.url, max_tokens=1000)
 
 

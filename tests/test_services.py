@@ -69,7 +69,7 @@ def test_a_restricted_key_needs_only_the_models_name(status):
     with RestrictedKey() as server:
         server.status = status
         assert_reads_the_model(server, model="toy")
-        with pytest.raises(OnsepError, match="Name the model with --model"):
+        with pytest.raises(OnsepError, match="Name the model with `model`"):
             OpenAIScorer(base_url=server.url)
 
 

@@ -143,12 +143,13 @@ class _Writer:
         return ()
 
     def _changes(self, pattern: dict[str, Any], sort: str) -> list[Change]:
-        """Where several rows of one subject move together, that subject is told once."""
+        """A subject is told as one where several of its rows move together, or where it moves though no row does."""
         rows, outlook = self._moving(pattern, sort, explain=6 * _SHOWN)
-        sharing = Counter(row.subject for row in rows if row.relation or row.object)
-        if crowded := {subject for subject, count in sharing.items() if subject and count >= _MOVING_TOGETHER}:
-            by_subject, _ = self._moving(pattern | {"by": "subject"}, sort, explain=_LOOKED_AT // 2)
-            wholes = [row for row in by_subject if row.subject in crowded and row.makeup]
+        fields = set(outlook.focus.by) & set(self.projection.predictor.finest)
+        if fields > {"subject"}:
+            sharing = Counter(row.subject for row in rows)
+            by_subject, _ = self._moving(pattern | {"by": "subject"}, sort, explain=6 * _SHOWN)
+            wholes = [row for row in by_subject if row.makeup and not 0 < sharing[row.subject] < _MOVING_TOGETHER]
             told = {row.subject for row in wholes}
             rows = [*wholes, *(row for row in rows if row.subject not in told)]
             rows.sort(key=lambda row: -abs(row.expected - row.usual_count))

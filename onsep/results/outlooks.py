@@ -67,10 +67,6 @@ class Cause(Mention):
     cases: int
     usual: float  # how often the effect followed any event of a pair
 
-    @property
-    def is_repeat(self) -> bool:
-        return (self.effect, self.pattern) == (self.relation, "direct")
-
 
 @frozen
 class Cell:
