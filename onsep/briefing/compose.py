@@ -148,7 +148,7 @@ class _Writer:
         fields = set(outlook.focus.by) & set(self.projection.predictor.finest)
         if fields > {"subject"}:
             sharing = Counter(row.subject for row in rows)
-            by_subject, _ = self._moving(pattern | {"by": "subject"}, sort, explain=6 * _SHOWN)
+            by_subject, _ = self._moving(pattern | {"by": "subject"}, sort, explain=3 * _SHOWN)
             wholes = [row for row in by_subject if row.makeup and not 0 < sharing[row.subject] < _MOVING_TOGETHER]
             told = {row.subject for row in wholes}
             rows = [*wholes, *(row for row in rows if row.subject not in told)]

@@ -48,7 +48,7 @@ class Readings(NamedTuple):
         by_day = _sureness(own.days[1], cells.behind[Scale.SLOW] / unit) / own.day_size
         by_step = _sureness(own.steps[0], cells.behind[Scale.SLOWER]) * own.steps[0] / (own.counts[Scale.SLOWER] + 1e-9)
         firsts = np.max([by_day, by_step, own.novelty[-1] / (own.counts[Scale.SLOWER] + 1)], axis=0)
-        signals = np.ascontiguousarray(network_inputs(cells, context, without).T)
+        signals = network_inputs(cells, context, without).T
         rates = rates_of(cells)
         return cls(
             signals,

@@ -102,6 +102,9 @@ class Partition:
         return np.where(inside, subject * self.object.groups + object_, NONE)
 
     def keys(self, triples: Triples) -> Array:
+        if len(level := self.level) <= 1:  # the other fields add nothing to the key, and need not be read
+            (name,) = level or ("relation",)
+            return np.asarray(getattr(self, name).group_of[getattr(triples, name)])
         pair, relation = self.pair_keys(triples), self.relation.group_of[triples.relation]
         return np.where((pair != NONE) & (relation != NONE), pair * self.relation.groups + relation, NONE)
 

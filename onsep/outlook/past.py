@@ -5,11 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from ..base.arrays import Array
+from ..base.cores import spread
 from ..data.exposure import Calendar
 from ..data.fields import FIELDS
 from ..data.log import MISSING, Log, Triples
 from .config import OutlookConfig
-from .partition import Level, Partition
+from .partition import Level, Partition, levels_within
 from .rhythms import Rhythm, Turns
 from .scales import Scales
 from .tallies import Series, Tallies, Tally
@@ -90,6 +91,11 @@ class Past:
                 self.ledger.series(level), self.calendar, self.scales, self._origins, self.config
             )
         return self._tallies[level].advance(self.origin)
+
+    def tally_all_levels(self) -> None:
+        """Side by side, which is quicker than when each is first read."""
+        self.ledger.series(self.ledger.finest)  # which the others read
+        spread(self.tallies, levels_within(self.ledger.finest))
 
     def rhythm(self, level: Level, cycle: str) -> Rhythm | None:
         if (level, cycle) not in self._rhythms and (turns := self.ledger.turns(cycle)):

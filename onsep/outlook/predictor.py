@@ -4,13 +4,14 @@ A group adds up its members at its own level. No cell gets less than a likely si
 than a wider cell does. So across all questions, a wider group never has a lower chance or count.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..base.arrays import NONE, Array, distinct, places
+from ..base.cores import spread
 from ..data.fields import FIELDS
 from ..data.log import Triples
 from .candidates import find_candidates
@@ -92,6 +93,7 @@ class Predictor:
     def likely_keys(self) -> Array:
         """Of the single events that are worth a close look."""
         fitted = self._fitted(self.finest)
+        self.past.tally_all_levels()
         return find_candidates(self.past, fitted and fitted[1]).keys
 
     @cached_property
@@ -174,7 +176,7 @@ class Predictor:
     @cached_property
     def _likely_rates(self) -> list[_Rated]:
         """Of all at once, so that no question can change their rounding."""
-        return list(self._rated(self.finest, self.likely_keys))
+        return self._rated(self.finest, self.likely_keys)
 
     @cached_property
     def _likely(self) -> Figures:
@@ -245,13 +247,12 @@ class Predictor:
         fitted = self._fitted(level)
         return Cells(self.past, level, keys, fitted[0].shrinkages if fitted else {})
 
-    def _rated(self, level: Level, keys: Array, without: tuple[str, ...] = ()) -> Iterator[_Rated]:
-        past = self.past
-        fitted = self._fitted(level)
-        whole = self.past.whole()
+    def _rated(self, level: Level, keys: Array, without: tuple[str, ...] = ()) -> list[_Rated]:
+        past, fitted, whole = self.past, self._fitted(level), self.past.whole()
         context = Context(fitted[1], self._countries) if fitted and fitted[1] else None
-        for start in range(0, len(keys), _CELLS_AT_ONCE):
-            cells = self._cells(level, keys[start : start + _CELLS_AT_ONCE])
+
+        def rate(start: int) -> _Rated:
+            cells = Cells(past, level, keys[start : start + _CELLS_AT_ONCE], fitted[0].shrinkages if fitted else {})
             readings = Readings.of(cells, context, (*past.config.without, *without))
             model = fitted[0] if fitted else Model.unlearned(readings)
             rates = following_shifts(cells, model(readings, past.config, past.scales.unit), model.spreads)
@@ -260,7 +261,11 @@ class Predictor:
                 trace = 1e-3 / whole.counts[Scale.SLOWEST]
                 gross = cells.own.gross[-1] + trace * whole.gross[-1] + 1e-30
                 signs = (cells.own.net[0] + trace * whole.net[0]) / gross
-            yield _Rated(cells, rates, signs)
+            return _Rated(cells, rates, signs)
+
+        # The first part brings all that is read of the past up to date, so the others can run side by side.
+        starts = range(0, len(keys), _CELLS_AT_ONCE)
+        return [*map(rate, starts[:1]), *spread(rate, starts[1:])]
 
     def _in_window(self, rated: Iterable[_Rated]) -> Figures:
         parts = [Figures.zeros(0)]
