@@ -22,6 +22,7 @@ def test_it_opens_with_the_level_what_was_unusual_and_what_may_escalate(shop):
     assert (shop.title, shop.source) == ("all events", "example-shop")
     assert "the usual" in section.summary and "Their amount" in section.summary
     assert section.unusual.rows[0].plain_name == "Park Hotel | Cake"
+    assert section.unusual_summary.endswith("It was a surge in Park Hotel | Cake.")
     assert "The chance that the total reaches" in section.escalation_summary
     assert section.rose[0].subject == "Boathouse" and [change.plain_name for change in section.fell] == ["Old Mill"]
 

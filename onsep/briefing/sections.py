@@ -15,6 +15,7 @@ from ..results.plain import as_json
 from .records import Record, Summary
 
 _ABOUT_THE_SAME = 0.1  # of the usual count
+_KINDS = {"surge": "a surge in", "drop": "a drop in", "silence": "the silence of", "first": "the arrival of"}
 _NAMED_OTHERS = 3
 _AS_GOOD_AS_SURE = 0.95
 
@@ -123,7 +124,13 @@ class Section:
 
     @property
     def unusual_summary(self) -> str:
-        return self.unusual.summary if self.unusual else "The log is too short to say."
+        if not self.unusual:
+            return "The log is too short to say."
+        if not self.unusual.rows:
+            return self.unusual.summary
+        first = self.unusual.rows[0]
+        which = "It" if len(self.unusual.rows) == 1 else "The strangest"
+        return f"{self.unusual.summary} {which} was {_KINDS[first.kind]} {first.plain_name}."
 
     @property
     def escalation_summary(self) -> str:
