@@ -96,9 +96,10 @@ def _show_section(section: "Section") -> None:
         usual = about(row.usual_count)
         say(f"  {row.plain_name}: {percent(row.probability)} to reach {row.threshold:,}. The usual is {usual}.")
     say(section.track_summary)
-    if section.leads:
+    if section.outlook.total.fields:
         say()
         say(f"Likeliest. {section.leads_summary}")
+    if section.leads:
         rows = [
             (
                 lead.row.plain_name,
@@ -110,7 +111,7 @@ def _show_section(section: "Section") -> None:
             for lead in section.leads
         ]
         say_rows("table", ("event", "chance", "usual", "expected", ""), rows)
-    for heading, summary, changes in section.changes if section.leads else ():
+    for heading, summary, changes in section.changes if section.outlook.total.fields else ():
         say()
         say(f"{heading}. {summary}".strip())
         for change in changes:

@@ -86,12 +86,16 @@ def _require_alike(parts: Sequence[EventTable]) -> None:
             "Read them all with the same --timezone."
         )
     exact = [part for part in parts if part.rough is None or not part.rough.all()]
-    shapes = list(dict.fromkeys((*part.fields, "time", *["amount"] * (part.amount is not None)) for part in exact))
+    shapes = list(dict.fromkeys(_columns_of(part) for part in exact))
     if len(shapes) > 1:
         raise InputError(
             f"The earlier events have {', '.join(shapes[0])}, and the later ones {', '.join(shapes[1])}, so a row in "
             "both would count twice. Read them with the same --columns, or start a new store."
         )
+
+
+def _columns_of(events: EventTable) -> tuple[str, ...]:
+    return (*events.fields, "time") if events.amount is None else (*events.fields, "time", "amount")
 
 
 def _stacked(parts: Sequence[Table]) -> Table:

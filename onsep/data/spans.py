@@ -92,11 +92,10 @@ class Span(NamedTuple):
     def months_from(self, exact: int, times: int) -> int:
         """So many of this span later. There is nothing before the year 1."""
         try:
-            return int(
-                (_1970 + timedelta(seconds=exact) + relativedelta(months=times * self.months) - _1970).total_seconds()
-            )
+            later = _1970 + timedelta(seconds=exact) + relativedelta(months=times * self.months)
         except (OverflowError, ValueError):
             return FIRST_SECOND
+        return int((later - _1970).total_seconds())
 
     def _suits(self, clock: Clock, at: Time | None) -> bool:
         """Whether the window is a whole number of its snapshots. A time within one stands for its start."""

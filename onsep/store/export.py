@@ -30,7 +30,9 @@ def table_of(events: Events) -> tuple[list[str], Iterator[Sequence[object]]]:
     if clock.unit is not Unit.DAY or events.id is not None:
         about = {"snapshot": clock.unit.value} | about
     values = [name for name in (*MEASURES, "id") if getattr(events, name) is not None]
-    header = [*events.fields, "time", *values, *about, *[SOURCES] * bool(events.citations)]
+    header = [*events.fields, "time", *values, *about]
+    if events.citations:
+        header.append(SOURCES)
     names = {
         name: np.array([*(events.relations if name == "relation" else events.entities), ""], object) for name in FIELDS
     }
@@ -43,7 +45,9 @@ def table_of(events: Events) -> tuple[list[str], Iterator[Sequence[object]]]:
             columns.append(_shown(part.exact, precision))
             columns += [[cell if cell == cell else "" for cell in getattr(part, name).tolist()] for name in values]
             columns += [[value] * len(part) for value in about.values()]
-            yield from zip(*columns, *[_sources(part)] * bool(events.citations), strict=True)
+            if events.citations:
+                columns.append(list(_sources(part)))
+            yield from zip(*columns, strict=True)
 
     return header, rows()
 
