@@ -15,7 +15,12 @@ from ..results.plain import as_json
 from .records import Record, Summary
 
 _ABOUT_THE_SAME = 0.1  # of the usual count
-_KINDS = {"surge": "a surge in", "drop": "a drop in", "silence": "the silence of", "first": "the arrival of"}
+_SURPRISES_IN_WORDS = {
+    "surge": "a surge in",
+    "drop": "a drop in",
+    "silence": "the silence of",
+    "first": "the arrival of",
+}
 _NAMED_OTHERS = 3
 _AS_GOOD_AS_SURE = 0.95
 
@@ -130,7 +135,7 @@ class Section:
             return self.unusual.summary
         first = self.unusual.rows[0]
         which = "It" if len(self.unusual.rows) == 1 else "The strangest"
-        return f"{self.unusual.summary} {which} was {_KINDS[first.kind]} {first.plain_name}."
+        return f"{self.unusual.summary} {which} was {_SURPRISES_IN_WORDS[first.kind]} {first.plain_name}."
 
     @property
     def escalation_summary(self) -> str:

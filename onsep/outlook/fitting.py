@@ -26,7 +26,7 @@ from .signals import Context
 from .transitions import Transitions, transitions_before
 
 _FEWEST_CELLS = 3  # a level with fewer gets no more origins than one with so many
-_EVENTS_PER_CASE = 8  # a small log has few cases that differ
+_EVENTS_PER_CASE, _EVENTS_PER_ORIGIN = 8, 100  # a small log has few cases that differ
 _HAZARD_BOUNDS = (1e-9, 30)  # outside these, the arithmetic fails
 _LEVEL_CASES, _WIDEST_LEVEL, _BISECTIONS = 4000, 8, 7
 _STRENGTHS, _GROUPINGS = (np.inf, 100, 30, 10, 3, 1, 0.3, 0.1), (0, 0.5, 1)
@@ -72,7 +72,8 @@ def fit(ledger: Ledger, level: Level, on_progress: Progress | None) -> tuple[Mod
     rng = np.random.default_rng(config.seed)
     budget, most = config.cell_cases, config.most_origins
     if has_rules(ledger, level):
-        budget, most = config.event_cases, config.event_origins
+        budget = config.event_cases
+        most = min(config.event_origins, max(config.origins, len(log.time) // _EVENTS_PER_ORIGIN))
     elif level:  # the total is left as it is, since every outlook waits for it
         most = max(most, config.small_level_cases // max(_FEWEST_CELLS, len(series.keys)))
     origins = _origins(ledger, min(most, max(config.origins, budget // max(1, len(series.keys)))))
