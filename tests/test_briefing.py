@@ -96,5 +96,11 @@ def test_a_page_for_an_hourly_log(write, header):
     assert "For 2030-02-05T10:00" in briefing.to_html() and "None" not in briefing.to_html()
 
 
+def test_a_page_for_a_numbered_log(example):
+    numbered = Events.from_rows((*row[:3], int(step)) for row, step in zip(example, example.time, strict=True))
+    start, page = int(example.time[-1]) + 1, brief(numbered, 7).to_html()
+    assert f"For {start} to {start + 6}" in page and "None" not in page and "2030-" not in page
+
+
 def test_a_page_made_with_a_model_is_the_same_page(example):
     assert brief(example, "7d", forecaster=Forecaster(Scripted())).to_html() == brief(example, "7d").to_html()

@@ -279,6 +279,6 @@ def test_a_weekday_is_no_name_and_the_one_spare_figure_is_pointed_out(onsep, wri
 
 
 def test_a_column_that_is_kept_to_cite_events_gets_no_role_by_its_cells(write):
-    rows = "".join(f"c{n % 3},p{n % 4},2031-01-{1 + n:02},till {n % 2}\n" for n in range(20))
+    rows = "".join(f"c{n % 3},p{n % 4},2031-01-{1 + n:02},till {n % 5}\n" for n in range(20))
     path = write("tills.csv", "customer,product,date,till\n" + rows)
     assert "relation" in read_events(path).fields and "relation" not in read_events(path, keep="till").fields

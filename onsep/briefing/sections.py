@@ -143,10 +143,10 @@ class Section:
         text = f"The chance that the total reaches {total.threshold:,} is {percent(total.probability)}."
         if not rows:
             return f"{text} No part has one chance in ten of reaching both 5 events and twice its usual."
-        first = rows[0]
+        first, chance = rows[0], percent(rows[0].probability)
         return (
-            f"{text} The part that is likeliest to escalate is {first.plain_name}, with a {percent(first.probability)} "
-            f"chance of reaching {first.threshold:,} against a usual {about(first.usual_count)}."
+            f"{text} The part that is likeliest to escalate is {first.plain_name}. Its usual is "
+            f"{about(first.usual_count)}, and its chance of reaching {first.threshold:,} is {chance}."
         )
 
     @property
