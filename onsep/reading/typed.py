@@ -30,7 +30,9 @@ class _Leaf(NamedTuple):
 
     @property
     def text(self) -> str:
-        cell = f"nullif({self.expression}, 'nan')" if self.kind in ("float", "double") else self.expression
+        cell = self.expression
+        if self.kind in ("float", "double"):  # nullif is a macro, in which DuckDB 1.4 cannot bind a column's number
+            cell = f"(CASE WHEN NOT isnan({cell}) THEN {cell} END)"
         return f"coalesce({cell}::VARCHAR, '')"
 
 
