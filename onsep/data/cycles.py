@@ -56,7 +56,7 @@ def _of_days(seconds: Array, a_day: float, is_dated: bool) -> list[Cycle]:
     dates = day.astype("datetime64[D]")
     months = dates.astype("datetime64[M]")
     of_month = (dates - months).astype(np.int64)
-    (year, month) = np.divmod(months.astype(np.int64), 12)
+    year, month = np.divmod(months.astype(np.int64), 12)
     if a_day >= 1:
         slot = np.where((dates + 1).astype("datetime64[M]") > months, _LAST_DAY, of_month)
         found.append(Cycle("day of the month", slot, months.astype(np.int64), 31, _MEAN_MONTH * a_day, 24, 12))
@@ -73,7 +73,7 @@ def _of_holidays(day: Array, a_day: float, place: str) -> list[Cycle]:
 
     days, day_of = np.unique(day, return_inverse=True)
     dates = days.astype("datetime64[D]").tolist()
-    (country, _, region) = place.upper().partition("-")
+    country, _, region = place.upper().partition("-")
     try:
         calendar = holidays.country_holidays(
             country, subdiv=region or None, years=range(dates[0].year, dates[-1].year + 1)

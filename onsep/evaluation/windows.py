@@ -106,7 +106,7 @@ class Whether:
             events = period[period.row_of(window.start) : period.row_of(window.stop)]
             rounds.append(Round({window: None} if is_asked else {}, events))
             asked = asked + is_asked
-            self._unreported = self._unreported + (stop > begin and not is_asked)
+            self._unreported += stop > begin and not is_asked
             window = self._span.window(clock, window.stop)
         if not asked:
             first, last = (clock.show(time) for time in period.time[[0, -1]])
@@ -159,8 +159,8 @@ class Whether:
     def _baselines(
         self, projection: Projection, partition: Partition, cells: EventsByCell, levels: Array, earlier: Array
     ) -> dict[str, Said]:
-        (origin, length) = steps_of(projection)
-        (start, stop) = projection.positions
+        origin, length = steps_of(projection)
+        start, stop = projection.positions
         said = {}
         amounts = None if projection.log.amount is None else EventsByCell.of(projection, partition, amounts=True)
         share = (stop - start) / length

@@ -9,7 +9,7 @@ from ..data.fields import FIELDS
 from ..data.log import Triples
 from .partition import Level, Partition
 from .past import Past
-from .scales import Scale
+from .scales import Scale, left_after
 
 _NEW_CELL_SCALES = [Scale.MIDDLE, Scale.SLOW]
 
@@ -24,7 +24,7 @@ class NewCells:
         series, elapsed = past.ledger.series(level), past.calendar.elapsed
         ages = elapsed[past.origin] - elapsed[: past.origin]
         self._events = self._in_all(ages, start, stop) * past.config.new_share
-        newness = _faded(ages[series.step[series.firsts]], past.scales.half_lives[Scale.SLOWER])
+        newness = left_after(ages[series.step[series.firsts]], past.scales.half_lives[Scale.SLOWER])
         self._near_known = self._events * newness / (newness.sum() + 1e-30)  # by known cell
 
     def within(self, partition: Partition, keys: Array) -> tuple[Array, Array]:
@@ -48,7 +48,7 @@ class NewCells:
     def _in_all(self, ages: Array, start: float, stop: float) -> float:
         """The events that cells had of late while they were younger than the window is long."""
         past, series, half_lives = self._past, self._past.ledger.series(self._level), self._past.scales.half_lives
-        by_scale = [_faded(ages, half_lives[scale]) / (past.behind[scale] + 1e-9) for scale in _NEW_CELL_SCALES]
+        by_scale = [left_after(ages, half_lives[scale]) / (past.behind[scale] + 1e-9) for scale in _NEW_CELL_SCALES]
         is_settled = np.arange(past.origin) > half_lives[Scale.MIDDLE]  # at first, all are new
         weight = np.mean(by_scale, axis=0) * is_settled
         # A row of a cell that was so many steps old would have been new to a window that had run for that long.
@@ -67,7 +67,3 @@ class NewCells:
             (counts,) = tallies.counts(np.arange(len(tallies.series.keys)), [Scale.SLOWER])
             shares[getattr(self._known_cells((field,)), field)] = counts / counts.sum()
         return shares if shares.any() else None
-
-
-def _faded(ages: Array, half_life: float) -> Array:
-    return np.asarray(np.exp2(-np.minimum(ages / half_life, 60)))

@@ -12,7 +12,7 @@ from ..data.log import MISSING, Log, Triples
 from .config import OutlookConfig
 from .partition import Level, Partition, levels_within
 from .rhythms import Rhythm, Turns
-from .scales import Scales
+from .scales import Scales, left_after
 from .tallies import Series, Tallies, Tally
 
 _LEAST_TWO_WAY = 0.02  # the share of events whose subject has also been an object, below which the roles are apart
@@ -76,8 +76,8 @@ class Past:
         half_lives = self.scales.half_lives[:, None]
         steps = slice(self.origin, origin)
         ages = elapsed[origin] - elapsed[steps] - self.calendar.exposure[steps] / 2
-        added = self.calendar.exposure[steps] * np.exp2(-np.minimum(ages / half_lives, 60))
-        fading = np.exp2(-np.minimum((elapsed[origin] - elapsed[self.origin]) / half_lives, 60))
+        added = self.calendar.exposure[steps] * left_after(ages, half_lives)
+        fading = left_after(elapsed[origin] - elapsed[self.origin], half_lives)
         self.behind = self.behind * fading[:, 0] + added.sum(axis=1)
         for cycle in self._cycles:
             by_slot = [np.bincount(cycle.slot[steps], row, cycle.slots) for row in added]

@@ -252,7 +252,7 @@ class Predictor:
         context = Context(fitted[1], self._countries) if fitted and fitted[1] else None
 
         def rate(start: int) -> _Rated:
-            cells = Cells(past, level, keys[start : start + _CELLS_AT_ONCE], fitted[0].shrinkages if fitted else {})
+            cells = self._cells(level, keys[start : start + _CELLS_AT_ONCE])
             readings = Readings.of(cells, context, (*past.config.without, *without))
             model = fitted[0] if fitted else Model.unlearned(readings)
             rates = following_shifts(cells, model(readings, past.config, past.scales.unit), model.spreads)

@@ -53,3 +53,8 @@ class Scales(NamedTuple):
     def unit(self) -> float:
         """A day, or what plays its part."""
         return float(self.half_lives[Scale.FASTEST])
+
+
+def left_after(ages: Array, half_lives: Array | float) -> Array:
+    """The share of a weight that has not faded. It stops falling before numbers would be denormal, and slow."""
+    return np.asarray(np.exp2(-np.minimum(ages / half_lives, 60)))

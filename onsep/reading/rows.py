@@ -270,7 +270,7 @@ def _refuse_if_unread(cells: Cells, faults: NDArray[np.uint8], source: str, labe
     counts[[Fault.NONE, Fault.LATE]] = 0
     fault = Fault(int(counts.argmax()))
     row = int((faults == fault).argmax())
-    (role, remedy) = _REMEDIES_BY_FAULT.get(fault, (None, ""))
+    role, remedy = _REMEDIES_BY_FAULT.get(fault, (None, ""))
     value = f" ({cells.values[role].at(row)[:40]!r})" if role else ""
     raise InputError(
         f"{counts[fault]:,} of the {len(faults):,} rows of {source} have {REASONS[fault]}, from {cells.place(row)} "

@@ -96,8 +96,8 @@ class PagedLog:
         def bears(page: RowPage) -> bool:
             first, last = (events.clock.from_seconds(exact) for exact in (page.first, page.last))
             if ids and page.id_range:
-                (low, high) = map(_id_order, ids)
-                (own_low, own_high) = map(_id_order, page.id_range)
+                low, high = map(_id_order, ids)
+                own_low, own_high = map(_id_order, page.id_range)
                 if low <= own_high and own_low <= high:
                     return True
             return bool(times.searchsorted(first) < times.searchsorted(last, "right"))

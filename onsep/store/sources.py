@@ -120,7 +120,7 @@ def _once(events: Events) -> Events:
     if isinstance(once, StoredEvents):
         return evolve(once, stored=None)
     (intake,) = events.intake
-    repeats = min(len(events) - len(once), events.intake[0].kept)
+    repeats = min(len(events) - len(once), intake.kept)
     intake = evolve(intake, kept=intake.kept - repeats, duplicates=intake.duplicates + repeats, events=len(once))
     return evolve(once, intake=(intake,))
 
