@@ -1,7 +1,9 @@
-"""Making a stock transformers model quicker on the CPU, without changing what it computes."""
+"""Making a stock transformers model quicker on the CPU, without changing what it computes.
 
-from collections.abc import Callable
-from functools import partial
+The replacements are bound as methods. The compiler would tell partial functions apart, and compile each layer anew.
+"""
+
+from types import MethodType
 from typing import Any
 
 import torch
@@ -15,7 +17,7 @@ def use_onednn(model: nn.Module) -> None:
     if torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available():
         for layer in model.modules():
             if type(layer) is nn.Linear and layer.weight.dtype == torch.float32:
-                layer.forward = partial(_linear, layer)  # type: ignore[method-assign]
+                layer.forward = MethodType(_linear, layer)  # type: ignore[method-assign]
 
 
 def _linear(layer: nn.Linear, input: Tensor) -> Any:
@@ -29,13 +31,14 @@ def work_in_slices(model: nn.Module) -> None:
     for name, module in model.named_modules():
         # A slice would leave each expert of a mixture too few rows.
         if name.endswith((".mlp", "_layernorm")) and not hasattr(module, "experts"):
-            module.forward = partial(_sliced, module.forward)
+            module.forward = MethodType(_sliced, module)
 
 
-def _sliced(forward: Callable[[Tensor], Tensor], hidden: Tensor) -> Tensor:
+def _sliced(module: nn.Module, hidden: Tensor) -> Any:
+    forward = type(module).forward
     if torch.compiler.is_compiling():  # which does away with the temporaries
-        return forward(hidden)
+        return forward(module, hidden)
     out = torch.empty_like(hidden)
     for start in range(0, hidden.shape[1], _ROWS):
-        out[:, start : start + _ROWS] = forward(hidden[:, start : start + _ROWS])
+        out[:, start : start + _ROWS] = forward(module, hidden[:, start : start + _ROWS])
     return out

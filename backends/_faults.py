@@ -37,9 +37,9 @@ class Cause(Enum):
 _BILLING = "insufficient_quota|credit_balance|(usage|spend)_limit|(budget|key) limit exceeded"
 # The first that matches is the cause.
 _WORDINGS = {
-    Cause.FILTER: "content.(filter|policy|management)|content exists risk|was flagged|requires moderation",
+    Cause.FILTER: "content.(filter|policy|management)|content exists risk|was flagged|moderation|data.?inspection",
     Cause.OVERFLOW: (
-        r"context.(length|size|window)|maximum model length|too long|too many tokens|\Winputs\W (tokens|must have less)"
+        r"context.(length|size|window)|maximum model length|too.long|too many tokens|\Winputs\W (tokens|must have less)"
     ),
     Cause.LOGPROBS: "logprobs|top_n_tokens",
     Cause.BILLING: "billing",
@@ -71,6 +71,14 @@ class Unavailable(BackendError):
     """A fault that retrying might have cured, and did not."""
 
 
+class Failed(Unavailable):
+    """The server failed each time with an error of its own, which is also how a broker passes on some refusals."""
+
+    def __init__(self, message: str, reason: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
 class Refused(BackendError):
     """The server will not take this request as it is."""
 
@@ -86,8 +94,17 @@ class ErrorReply(Exception):
         super().__init__(status)
         fields = error if isinstance(error, dict) else {}
         self.status, self.reason = status, _reason(error)
-        self.retry_after = _retry_after(headers or {})
-        self.cause = self._find_cause(f"{self.reason} {fields.get('code')} {fields.get('type')}".lower())
+        metadata = fields["metadata"] if isinstance(fields.get("metadata"), dict) else {}
+        # OpenRouter puts the headers of a limit, and its own name for the error, into the body.
+        headers = {
+            name.lower(): value for name, value in {**(metadata.get("headers") or {}), **(headers or {})}.items()
+        }
+        self.retry_after = _retry_after(headers)
+        if self.retry_after is None and status == HTTPStatus.TOO_MANY_REQUESTS:
+            self.retry_after = _until_reset(headers)
+        typed = _named_cause(str(metadata.get("error_type")))
+        words = f"{self.reason} {fields.get('code')} {fields.get('type')}"
+        self.cause = typed if typed in (Cause.FILTER, Cause.OVERFLOW) else self._find_cause(words.lower())
 
     @classmethod
     def inside(cls, reply: Any) -> "ErrorReply | None":
@@ -113,7 +130,7 @@ class ErrorReply(Exception):
             remedy = _KEY_WITHHELD
         message = f"{url} answered {self.status:d}: {reason or 'it gave no reason'}. {remedy}"
         if self.cause is Cause.BUSY:
-            return Unavailable(message)
+            return Failed(message, reason) if self.status >= HTTPStatus.INTERNAL_SERVER_ERROR else Unavailable(message)
         if self.cause is Cause.BILLING:
             return BackendError(message)
         return Refused(message, self.cause, self.status, reason)
@@ -129,12 +146,16 @@ class ErrorReply(Exception):
             return Cause.KEY
         if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
             return Cause.OVERFLOW
-        named = next((cause for cause, wording in _WORDINGS.items() if re.search(wording, words)), None)
+        named = _named_cause(words)
         passing = status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
         failed = status >= HTTPStatus.INTERNAL_SERVER_ERROR and status != HTTPStatus.NOT_IMPLEMENTED
         if passing or (failed and named is not Cause.FILTER):
             return Cause.BUSY
         return named or (Cause.ADDRESS if lacks_route(status) else Cause.OTHER)
+
+
+def _named_cause(words: str) -> Cause | None:
+    return next((cause for cause, wording in _WORDINGS.items() if re.search(wording, words)), None)
 
 
 def lacks_route(status: int) -> bool:
@@ -171,4 +192,12 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         return float(headers["retry-after"])
     with suppress(KeyError, ValueError):
         return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return None
+
+
+def _until_reset(headers: Mapping[str, str]) -> float | None:
+    """OpenRouter gives the end of a limit in Unix milliseconds. Read so, another server's is long past."""
+    with suppress(KeyError, TypeError, ValueError):
+        if (seconds := float(headers["x-ratelimit-reset"]) / 1000 - time.time()) > 0:
+            return seconds
     return None

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from accelerate.hooks import add_hook_to_module, remove_hook_from_module
 from torch import Tensor, nn
 from transformers import AttentionInterface
 from transformers.modeling_layers import GradientCheckpointingLayer
@@ -95,10 +96,22 @@ def take_over(decoder: Any) -> None:
     decoder.set_attn_implementation(_ATTENTION)
     layers = layers_of(decoder)
     for number, layer in enumerate(layers):
+        # The hooks that span cards would have each layer compiled anew. A layer on one card needs only its outermost.
+        hook = getattr(layer, "_hf_hook", None)
+        if lifted := hook and _is_on_one_device(layer):
+            remove_hook_from_module(layer, recurse=True)
         own = layer.forward
         if isinstance(own, partial) and own.func is _in_current_pass:  # another scorer has had this model
             own = own.args[-1]
         layer.forward = partial(_in_current_pass, number, layer is layers[-1], own)
+        if lifted:
+            add_hook_to_module(layer, hook)
+
+
+def _is_on_one_device(layer: nn.Module) -> bool:
+    """Weights that are offloaded are on the device `meta` until their hooks fetch them."""
+    devices = {weight.device for weight in layer.parameters()}
+    return len(devices) == 1 and devices.pop().type != "meta"
 
 
 def layers_of(decoder: nn.Module) -> Sequence[nn.Module]:

@@ -4,9 +4,10 @@ import os
 import random
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -23,6 +24,8 @@ from ._faults import CHECK_ADDRESS, ErrorReply, Malformed, Refused, Unavailable,
 T = TypeVar("T")
 _OPENAI = "https://api.openai.com/v1"
 ATTEMPTS = 10
+# The first pause and the longest, in seconds. Those at a limit add up to over a minute, which is what limits count in.
+_PAUSES_AFTER_A_BAD_REPLY, _PAUSES_AFTER_A_FAULT, _PAUSES_AT_A_LIMIT = (0.1, 0.3), (0.1, 20.0), (1.0, 30.0)
 
 
 @frozen
@@ -35,6 +38,26 @@ class Lane:
 
     def sleep(self, seconds: float) -> None:
         self.abandoned.wait(seconds)
+
+
+class Turns:
+    """Lets any number of requests run together, as long as they are of one kind."""
+
+    def __init__(self) -> None:
+        self._running: list[object] = []
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def of_kind(self, kind: object) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._running or self._running[0] == kind)
+            self._running.append(kind)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._running.pop()
+                self._changed.notify_all()
 
 
 class Client:
@@ -63,7 +86,7 @@ class Client:
         )
         self.url = str(self._sdk.base_url).rstrip("/")
         self.root = urlsplit(self.url)._replace(path="").geturl()
-        self.caps = caps
+        self.caps, self.turns = caps, Turns()
         self._reached = False  # something listens at this address
         self._understood = False  # and it has given a usable reply, so the address is right
 
@@ -140,4 +163,9 @@ def _wait(state: tenacity.RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
     if isinstance(error, ErrorReply) and error.retry_after is not None:
         return max(0.0, error.retry_after)
-    return random.uniform(0.5, 1) * min(0.05 * 2.0**state.attempt_number, 0.3 if isinstance(error, Malformed) else 20)
+    first, longest = _PAUSES_AFTER_A_FAULT
+    if isinstance(error, Malformed):
+        first, longest = _PAUSES_AFTER_A_BAD_REPLY
+    elif isinstance(error, ErrorReply) and error.status == HTTPStatus.TOO_MANY_REQUESTS:
+        first, longest = _PAUSES_AT_A_LIMIT
+    return random.uniform(0.5, 1) * min(first * 2.0 ** (state.attempt_number - 1), longest)

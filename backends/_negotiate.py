@@ -20,6 +20,10 @@ _NO_THINKING: list[dict[str, Any]] = [
     {"chat_template_kwargs": {"enable_thinking": False}},  # vLLM, SGLang, llama-server
     {"reasoning": {"enabled": False}},  # OpenRouter, Together
 ]
+_FOR_A_BROKER: dict[str, Any] = {
+    "provider": {"require_parameters": True},
+    "plugins": [{"id": "context-compression", "enabled": False}],
+}
 Failure = Refused | NoLogprobs | NoLabels
 
 
@@ -27,9 +31,9 @@ def find_route(client: Client, model: str, wanted: str, top: int, broker: bool) 
     """Completions if they give log-probabilities, since only they can continue a label; else chat.
 
     A `broker` (OpenRouter) passes requests on. It drops the fields that a provider lacks unless it is told
-    not to, and it may turn a completion into a chat.
+    not to, it cuts the middle out of long prompts, and it may turn a completion into a chat.
     """
-    extras: dict[str, Any] = {"provider": {"require_parameters": True}} if broker else {}
+    extras = _FOR_A_BROKER if broker else {}
     routes = []
     if wanted == "completions" or (wanted == "auto" and not broker):
         routes.append(Route(model, False, top, extras=extras))
@@ -98,7 +102,7 @@ def _adapted(route: Route, failure: Refused | NoLogprobs) -> Route | None:
         return evolve(route, limit_field="max_completion_tokens")
     if ("max_" in reason or "output limit" in reason) and route.limit < _LONGER_REPLY:
         return evolve(route, limit=_LONGER_REPLY)
-    for name in ("seed", "provider"):
+    for name in ("seed", "plugins", "provider"):
         if name in route.extras and name in reason and not about_lists:
             return evolve(route, extras={key: value for key, value in route.extras.items() if key != name})
     wants_a_count = about_lists and any(word in reason for word in ("integer", "number", "boolean"))

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import chain, repeat
 from typing import Any
 
 from attrs import field, frozen
@@ -13,8 +14,10 @@ from onsep.scoring.walk import Top
 from ._faults import Malformed
 from ._http import ATTEMPTS, Client, Lane
 
+Listed = list[tuple[str, float]]  # tokens, with their log-probabilities
 _WORDS_INSTRUCTION = "Continue the user's text with the name that comes next. Reply with that name only."
 _NOT_LISTED = -9999  # the log-probability that stands for a token outside the list
+_CERTAIN = math.log(0.999)  # only such a token can be all that there is to list
 
 
 class NoLogprobs(Malformed):
@@ -87,7 +90,9 @@ class Route:
             body |= {"prompt": prompts if len(prompts) > 1 else prompts[0], "logprobs": self.top, "max_tokens": 1}
             body |= {"logprob_token_ids": sorted(set(chosen.values()))} if chosen else {}
         path = "/chat/completions" if self.chat else "/completions"
-        reply = client.call(path, body, partial(self._parse, len(prompts), chosen), lane, attempts)
+        # Older releases of vLLM drop the list of a plain request that shares a batch with one for chosen tokens.
+        with client.turns.of_kind(bool(chosen)):
+            reply = client.call(path, body, partial(self._parse, len(prompts), chosen), lane, attempts)
         client.caps.count_tokens(reply.prompt_tokens)
         return reply
 
@@ -95,14 +100,15 @@ class Route:
         choices = sorted(reply["choices"], key=lambda choice: choice.get("index", 0))
         if len(choices) != prompts:
             raise ValueError("one choice for each prompt was expected")
-        steps = [[Step(token, self._top(listed, chosen)) for token, listed in _lists(choice)] for choice in choices]
+        lists = [_lists(choice, several=self.top > 1 and not chosen) for choice in choices]
+        steps = [[Step(token, self._top(listed, chosen)) for token, listed in each] for each in lists]
         usage = reply.get("usage") or {}
         cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
         stopped = choices[0].get("finish_reason") == "stop"
         return Reply(steps, stopped, int(usage.get("prompt_tokens") or 0), int(cached))
 
-    def _top(self, listed: list[tuple[str, float]], chosen: dict[str, int] | None) -> Top:
-        """Servers add the sampled token to the list. It is left out, or scores would change with the draw."""
+    def _top(self, listed: Listed, chosen: dict[str, int] | None) -> Top:
+        """The sampled token counts only where it has a place in the list, or scores would change with the draw."""
         if chosen:
             listed = [(token, logprob) for token, logprob in listed if token in chosen]
         else:
@@ -113,25 +119,33 @@ class Route:
         return top
 
 
-def _lists(choice: Any) -> list[tuple[str, list[tuple[str, float]]]]:
-    """Each sampled token, with the tokens and log-probabilities that were listed in its place."""
+def _lists(choice: Any, several: bool) -> list[tuple[str, Listed]]:
+    """Each sampled token, with the tokens that were listed in its place. `several` were asked for, or maybe one."""
     logprobs = choice.get("logprobs") or {}
     if logprobs.get("content"):  # the chat shape, which llama-server uses on both routes
-        lists = [
-            (step["token"], [(entry["token"], entry["logprob"]) for entry in step.get("top_logprobs") or []])
-            for step in logprobs["content"]
-        ]
+        tokens, sampled = ([step.get(key) for step in logprobs["content"]] for key in ("token", "logprob"))
+        tops = [[(e["token"], e["logprob"]) for e in step.get("top_logprobs") or []] for step in logprobs["content"]]
     else:
-        tops = logprobs.get("top_logprobs") or []
-        pairs = zip(logprobs.get("tokens") or [], [tops] if isinstance(tops, dict) else tops, strict=False)
-        lists = [(token, list((top or {}).items())) for token, top in pairs]
-    lists = [(token, [e for e in listed if e[1] is not None and e[1] > _NOT_LISTED]) for token, listed in lists]
-    if lists and lists[0][1]:
+        tokens, sampled, given = (logprobs.get(key) or [] for key in ("tokens", "token_logprobs", "top_logprobs"))
+        tops = [list((top or {}).items()) for top in ([given] if isinstance(given, dict) else given)]
+    lists = [
+        (token, _with_sampled(listed, token, logprob))
+        for token, listed, logprob in zip(tokens, tops, chain(sampled, repeat(None)), strict=False)
+    ]
+    first = lists[0][1] if lists else []
+    if len(first) > 1 or (first and (not several or first[0][1] > _CERTAIN)):
         return lists
     message = choice.get("message") or {}
     if message.get("reasoning_content") or message.get("reasoning"):
         raise NoLabels
     raise NoLogprobs(sampled_only=bool(logprobs.get("token_logprobs")))
+
+
+def _with_sampled(listed: Listed, token: str, logprob: Any) -> Listed:
+    """lmdeploy lists only the alternatives to the sampled token, which is most often the likeliest one."""
+    if listed and token not in dict(listed):
+        listed = [(token, logprob), *listed]
+    return [(text, value) for text, value in listed if value is not None and value > _NOT_LISTED]
 
 
 def along_reply(reply: Reply, terminator: str) -> dict[str, Top]:

@@ -12,14 +12,16 @@ from onsep.scoring.tree import prefix_groups
 from onsep.scoring.walk import MOST_BILLINGS, Top, Walk
 
 from ._caps import Caps, Cost
-from ._faults import Cause, Refused
+from ._faults import Cause, Failed, Refused
 from ._http import Client, Lane
 from ._negotiate import PROBE, find_route, with_short_lists
 from ._routes import Reply, Route, along_reply
 from ._server import Server
 
-_FILLER = " 1 x" * 8  # at least 16 tokens in any vocabulary
-_FILLER_TOKENS = 8  # the least growth that shows that it arrived
+_FILLER = " 1 x"  # at least two tokens in any vocabulary
+_FILLER_REPEATS = (8, 256)  # the longer one outweighs any difference between the templates of a broker's providers
+_PROBE_ATTEMPTS = 3
+_READING_VERSION = 3  # raised when a fix changes what is read from a reply, so that the cache gives no older score
 _SPACED_PROBE = "21 22 23 24 25 26"
 
 
@@ -88,7 +90,17 @@ class OpenAIScorer(LogitScorer):
             # A broker may pass this prompt to a stricter provider than the one that answered the probe.
             if shorter := with_short_lists(route, error):
                 return self._score(request, shorter, lane)
-            raise
+            return self._declined(error, route, lane)
+        except Failed as error:
+            return self._declined(error, route, lane)
+
+    def _declined(self, error: Refused | Failed, route: Route, lane: Lane) -> Declined:
+        """Refusals have too many wordings to list. If the server still answers another prompt, it was this one."""
+        try:
+            route.ask(self._client, [PROBE], lane, attempts=_PROBE_ATTEMPTS)
+        except BackendError:
+            raise error from None
+        return Declined(error.reason)
 
     def _read(self, request: Request, route: Route, lane: Lane) -> Scores:
         # A trailing space is a token of its own in some vocabularies and a part of the label in others.
@@ -126,16 +138,19 @@ class OpenAIScorer(LogitScorer):
         known_characters, known_tokens = self._verified
         if not tokens or (characters <= known_characters and tokens <= known_tokens):
             return []
-        further = []
+        further: list[Reply] = []
         # The walk's own requests were longer than the prompt. The count for a list may be a sum, and shows nothing.
         if not any(len(reply.steps) == 1 and reply.prompt_tokens > tokens for reply in replies):
-            try:
-                further.append(route.ask(self._client, [prompt + _FILLER], lane))
-            except Refused as error:
-                if error.cause is Cause.OVERFLOW:  # a server that refuses long prompts does not cut them
-                    return []
-                raise
-            if further[0].prompt_tokens < tokens + _FILLER_TOKENS:
+            for repeats in _FILLER_REPEATS:
+                try:
+                    further.append(route.ask(self._client, [prompt + _FILLER * repeats], lane))
+                except Refused as error:
+                    if error.cause is Cause.OVERFLOW:  # a server that refuses long prompts does not cut them
+                        return further
+                    raise
+                if further[-1].prompt_tokens >= tokens + repeats:
+                    break
+            else:
                 raise BackendError(
                     f"The server cuts prompts to about {tokens} tokens without saying so. Give it a longer context "
                     "(for Ollama, OLLAMA_CONTEXT_LENGTH), or lower --history-length."
@@ -160,9 +175,8 @@ class OpenAIScorer(LogitScorer):
 
     def _describe(self) -> str:
         route = self._route
-        digest = hashlib.sha256(f"{self._server.facts} {route.extras}".encode()).hexdigest()[:8]
+        digest = hashlib.sha256(f"{self._server.facts} {route.extras} {_READING_VERSION}".encode()).hexdigest()[:8]
         numbers = "whole_numbers" if self._whole_numbers else "digits"
         way = "chat" if route.chat else "completions" if self._billed else "completions_unbilled"
-        # The 2 keeps out the cached scores of version 0.2, which asked for the wrong ids for some names.
-        listed = "chosen-tokens-2" if self._by_id else f"top-{route.top}"
+        listed = "chosen-tokens" if self._by_id else f"top-{route.top}"
         return f"openai:{self._client.url}:{route.model}@{digest}:{numbers}:{way}:{listed}"

@@ -4,6 +4,7 @@ import json
 import math
 import random
 import re
+import time
 
 from servers import VOCABULARY, Scripted, error, next_token, prompts_of
 
@@ -215,3 +216,34 @@ class Bounded(Scripted):
         if self.form.startswith("TGI"):
             return 422, {"error": message, "error_type": "validation"}, {}
         return error(403 if self.form == "Together, 403" else 400, message, type="invalid_request_error")
+
+
+class LMDeploy(Scripted):
+    """InternLM/lmdeploy#2802 and #1548: a chat lists only the alternatives to the token that was sampled."""
+
+    def choice(self, prompt, body):
+        sampled, top = self.sample(prompt, body)
+        others = [{"token": token, "logprob": logprob} for token, logprob in top.items() if token != sampled]
+        step = {"token": sampled, "logprob": top[sampled], "top_logprobs": others}
+        return {"logprobs": {"content": [step]}, "finish_reason": "stop"}
+
+
+class OlderVLLM(VLLMWithNames):
+    """vllm-project/vllm#51789: in a batch with a request for chosen tokens, a plain one lists only its sampled token.
+
+    `intruders` is how many more plain requests will meet such a request of another client's."""
+
+    intruders = 0
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.chosen_until = 0.0
+
+    def sample(self, prompt, body):
+        sampled, top = super().sample(prompt, body)
+        if "logprob_token_ids" in body:
+            self.chosen_until = time.monotonic() + self.delay
+        elif self.intruders or time.monotonic() < self.chosen_until:
+            self.intruders = max(0, self.intruders - 1)
+            return sampled, {sampled: top[sampled], "<pad>": -9999.0}
+        return sampled, top

@@ -14,6 +14,7 @@ from onsep.backends._loading import load_model
 from onsep.backends._packed import ARCHITECTURES, PackedReader
 from onsep.backends.hf import HFScorer
 from test_hf import CHAIN, LABELS, PACKED, REQUESTS, assert_exact, plain, tiny
+from torch._dynamo.utils import counters
 
 from onsep import CachedScorer, Forecaster, OnsepError, Query, Request, Settings, evaluate
 
@@ -52,13 +53,18 @@ def test_a_pack_of_one_row_compiles_nothing_more(tmp_path, plain_layers):
     assert scores.computed_tokens == 1 and plain_layers.count(0) == 1
 
 
-def test_compiled_layers_pass_through_the_hooks_that_span_cards(tmp_path):
-    model = tiny(tmp_path, "llama")
-    parts = ["model.embed_tokens", "model.rotary_emb", "model.layers.0", "model.layers.1", "model.norm", "lm_head"]
-    spanned = dispatch_model(load_model(str(tmp_path), "cpu"), dict.fromkeys(parts, "cpu"), force_hooks=True)
-    scorer = HFScorer(spanned, batch_tokens=200, compile=True)
+@pytest.mark.parametrize("hooks", [False, True], ids=["one device", "spanning cards"])
+def test_like_layers_share_one_graph(tmp_path, hooks):
+    model, loaded = tiny(tmp_path, "llama", num_hidden_layers=4), load_model(str(tmp_path), "cpu", "float32")
+    if hooks:
+        parts = ["model.embed_tokens", "model.rotary_emb", "model.norm", "lm_head"]
+        parts += [f"model.layers.{number}" for number in range(4)]
+        loaded = dispatch_model(loaded, dict.fromkeys(parts, "cpu"), force_hooks=True)
+    counters.clear()
+    scorer = HFScorer(loaded, batch_tokens=200, compile=True)
     assert_exact(scorer, model)
-    assert scorer.compiled
+    assert scorer.compiled and counters["stats"]["unique_graphs"] == 1
+    assert all(hasattr(layer, "_hf_hook") == hooks for layer in loaded.model.layers)
 
 
 @pytest.mark.parametrize("fault", ["differs from the plain layer", "No compiler"])

@@ -72,7 +72,7 @@ def assert_exact(scorer, model, expected=None):
 def tiny(folder, kind, **options):
     torch.manual_seed(0)
     sizes = {"text_config": TINY | MIXED, "initializer_range": 0.2} if kind == "gemma3" else TINY
-    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **sizes, **options)).eval()
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **sizes | options)).eval()
     model.save_pretrained(folder)
     AutoTokenizer.from_pretrained(SMOL).save_pretrained(folder)
     return model

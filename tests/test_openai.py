@@ -165,6 +165,16 @@ def test_retry_after_is_honoured(waits):
     assert waits == [7, 1.5, 0] and [path for path, _ in server.calls].count("/v1/models") == 4
 
 
+def test_a_limit_for_each_minute_is_waited_out(waits):
+    with Scripted(lambda path, body: sum(waits) < 60 and error(429)) as server:
+        OpenAIScorer(base_url=server.url)
+        waits.clear()
+        faults = [error(429, metadata={"headers": {"X-RateLimit-Reset": str(round(1000 * time.time()) + 50_000)}})]
+        server.fault = lambda path, body: faults and faults.pop()
+        OpenAIScorer(base_url=server.url)
+    assert waits == pytest.approx([50], abs=5)
+
+
 def test_a_killed_run_loses_no_finished_score(onsep, job):
     with Scripted(delay=0.04) as server:
         process = subprocess.Popen([sys.executable, "-m", "onsep", *job(server.url), "--concurrency", "1"])

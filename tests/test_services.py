@@ -7,13 +7,26 @@ import re
 import numpy as np
 import pytest
 from conftest import SMOL
-from imitations import VLLM, Azure, Bounded, DeepSeek, Ollama, OpenRouter, RestrictedKey, Together, VLLMWithNames
+from imitations import (
+    VLLM,
+    Azure,
+    Bounded,
+    DeepSeek,
+    Filtering,
+    LMDeploy,
+    OlderVLLM,
+    Ollama,
+    OpenRouter,
+    RestrictedKey,
+    Together,
+    VLLMWithNames,
+)
 from onsep.backends._address import is_on_own_network
 from onsep.backends.openai import OpenAIScorer
 from servers import Scripted, error, next_token
 from tokenizers import Tokenizer
 
-from onsep import OnsepError, Request
+from onsep import Declined, OnsepError, Request, Scores, TooLong
 from onsep.base.probability import softmax
 from onsep.scoring.check import LABELS, pattern, scores_of
 
@@ -86,7 +99,9 @@ def test_a_model_that_always_thinks_is_refused_before_any_work(onsep):
 
 
 def test_a_model_that_counts_but_shows_no_label_is_refused(onsep):
-    with Scripted(model=lambda prompt: {"Sure": math.log(0.6)} if "[" in prompt else next_token(prompt)) as server:
+    with Scripted(
+        model=lambda prompt: {"Sure": math.log(0.6), "Yes": -2.0} if "[" in prompt else next_token(prompt)
+    ) as server:
         for command in ("predict", "check"):
             onsep(command, "--backend", "openai", "--base-url", server.url, fails="none of the labels")
 
@@ -173,3 +188,49 @@ def test_a_providers_limit_of_five_is_read_through_openrouter(from_the_start):
 
     with OpenRouter(fault) as server:
         assert assert_reads_the_model(server).identity.endswith("top-5" if from_the_start else "top-20")
+
+
+def test_the_sampled_token_counts_where_a_server_leaves_it_out_of_the_list():
+    with LMDeploy() as server:
+        assert_reads_the_model(server, route="chat")
+
+
+@pytest.mark.parametrize("intruders", [0, 3])
+def test_a_list_that_vllm_drops_is_asked_for_again_and_never_provoked(intruders, monkeypatch):
+    chances, retries = {"Brelia": 0.2, "Côte": 0.5, "Elvia": 0.3}, []
+    monkeypatch.setattr("onsep.backends._http._wait", lambda state: retries.append(state) or 0)
+    with OlderVLLM(Tokenizer.from_pretrained(SMOL), "Related:\n-", chances) as server:
+        scorer = OpenAIScorer(base_url=server.url)
+        server.delay, server.intruders = 0.02, intruders
+        requests = [Request(f"{n}abc,", LABELS) for n in range(12)] + [Request("Related:\n- ", chances, "\n")]
+        scores = scores_of(scorer, requests)[-1]
+    assert softmax(scores.logprobs) == pytest.approx(list(chances.values()), abs=0.01)
+    assert len(retries) <= intruders and bool(retries) == bool(intruders)
+
+
+@pytest.mark.parametrize(
+    ("refusal", "outcome"),
+    [
+        (error(400, "Input data may contain inappropriate content.", code="data_inspection_failed"), Declined),
+        (error(200, "Upstream error from Alibaba: InternalError.Algo.DataInspectionFailed", code=502), Declined),
+        (error(400, "Invalid prompt: we've limited access to this content.", code="invalid_prompt"), Declined),
+        (error(200, "Nein", code=502), Declined),
+        (error(200, "Error", code=502, metadata={"error_type": "content_policy_violation"}), Declined),
+        (error(200, "Error", code=502, metadata={"error_type": "context_length_exceeded"}), TooLong),
+    ],
+)
+def test_one_prompt_that_a_server_keeps_rejecting_costs_only_itself(refusal, outcome, monkeypatch):
+    monkeypatch.setattr("onsep.backends._http._wait", lambda state: 0)
+    requests = [Request("war,", LABELS), Request("peace,", LABELS)]
+    with Filtering() as server:
+        server.banned, server.refusal = "war", refusal
+        results = dict(OpenAIScorer(base_url=server.url).score(requests))
+    assert [type(results[request]) for request in requests] == [outcome, Scores]
+
+
+def test_providers_with_other_templates_are_not_taken_for_cutting_prompts():
+    with OpenRouter(count=lambda prompt: len(prompt.split()) + 20 * (len(server.completions()) % 2)) as server:
+        scorer = OpenAIScorer(base_url=server.url)
+        for repeats in range(2, 8):
+            scores_of(scorer, [pattern("1", repeats)])
+    assert all(body["plugins"] == [{"id": "context-compression", "enabled": False}] for body in server.completions())
