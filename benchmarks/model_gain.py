@@ -48,9 +48,11 @@ def main(source: str, *prompts: str) -> None:
     short_alone = [last_fifth(Forecaster(), log) for log in logs]
     alone = evaluate(Forecaster(fits=fits), events, sample=SAMPLE)
     for prompt in prompts or ("compact", "names"):
-        helped = [last_fifth(Forecaster(scorer, Settings(prompt=prompt, closeness=0)), log) for log in logs]
+        helped = [
+            last_fifth(Forecaster(scorer, Settings(method="plus", prompt=prompt, closeness=0)), log) for log in logs
+        ]
         show(f"{prompt}, {len(logs)} short logs", list(zip(short_alone, helped, strict=True)))
-        whole = evaluate(Forecaster(scorer, Settings(prompt=prompt), fits=fits), events, sample=SAMPLE)
+        whole = evaluate(Forecaster(scorer, Settings(method="plus", prompt=prompt), fits=fits), events, sample=SAMPLE)
         show(f"{prompt}, the whole log", [(alone, whole)])
 
 

@@ -156,6 +156,7 @@ def compare(
         forecaster.observe(past, mine=False)
         for day in snapshots[: days.start]:
             forecaster.observe(day, mine=True)
+        forecaster.rules()  # cases wait for the model until their rules are needed
         forecasters[f"{method}, {prompt}"] = forecaster
     # Causal prompts do not depend on the model, so a forecaster without one can write them ahead of the timed runs.
     scribe = Forecaster(Estimator(), Settings(method="onsep", prompt="paper", history_length=history_length))
@@ -170,6 +171,7 @@ def compare(
             forecasters["onsep, paper"].predict(asked, allow_new=True)
         with written_prompts() as causal:
             scribe.observe(day, mine=True)
+            scribe.rules()
         requests, switch.inner = forecasts + 2 * causal, scorer
         distinct = {request: place for place, request in enumerate(requests) if len(request.labels) > 1}
         if isinstance(plain, PlainHF) and not plain.tuned:
@@ -191,6 +193,7 @@ def compare(
                 with counting(total.rows):
                     answers = forecaster.predict(asked, exact=True)
                     forecaster.observe(day, mine=True)
+                    forecaster.rules()
                 total.seconds += time.perf_counter() - began
                 total.tokens += forecaster.usage.computed_tokens - before
                 total.consulted += sum(answer.consulted_model for answer in answers)
@@ -242,7 +245,7 @@ def main(source, first, days, model, shape, gguf, history_length, runs, compile,
     show(scorer, totals, {} if gguf else shares_of_matrix_rate(plain.model, totals))
     if whole:
         start = time.perf_counter()
-        run = evaluate(Forecaster(scorer), events)
+        run = evaluate(Forecaster(scorer, method="plus"), events)
         print(f"plus, the whole split, with fitting: {time.perf_counter() - start:.0f} s", run.to_dict()["usage"])
 
 

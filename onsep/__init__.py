@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from .scoring.scorer import Request as Request
     from .scoring.scorer import Scores as Scores
     from .scoring.scorer import TooLong as TooLong
+    from .scoring.uniform import UniformScorer as UniformScorer
     from .settings import Settings as Settings
     from .store.sources import example_events as example_events
     from .store.sources import read_events as read_events
@@ -86,6 +87,7 @@ _HOMES = {
     "Store": "store.store",
     "TooLong": "scoring.scorer",
     "Trial": "evaluation.trials",
+    "UniformScorer": "scoring.uniform",
     "Unusual": "results.outlooks",
     "brief": "briefing.compose",
     "evaluate": "evaluation.backtest",

@@ -27,6 +27,7 @@ from .outlook import (
     make_outlook,
     with_records,
 )
+from .paper.templates import TemplateFiles
 from .reading.rows import Events
 from .results.evidence import describe, facts_between, pair_evidence
 from .results.forecasts import (
@@ -37,13 +38,14 @@ from .results.forecasts import (
     PairQuery,
     Query,
     RelationForecast,
+    Run,
     questions_of,
 )
 from .results.naming import Namer, Resolver, require_pairs
 from .results.outlooks import Outlook, Unusual
 from .results.rules import Rule, Rules
 from .scoring.scorer import LogitScorer
-from .scoring.usage import CountingScorer, Usage
+from .scoring.usage import CountingScorer, OnPrompt, Usage
 from .settings import Settings
 from .store.fit_cache import FitCache
 from .store.sources import to_events
@@ -52,11 +54,14 @@ from .store.sources import to_events
 class Forecaster:
     """Observes snapshots in time order, and predicts later ones.
 
-    `method` stands in for `settings.method`: a name, a `Method`, or a class that makes one. `rules` are
-    preloaded. `templates` is a folder of replacements for the prompt templates. `fits` is a folder in which to
-    keep the fit of the first events observed, for the next run on them. Events from a store keep their
-    fits there too, unless `fits` is False. `on_progress` is told (done, total) while fitting. `outlook_config` varies
-    the outlook, in which the method, its settings and the scorer play no part.
+    With a `scorer` it runs the paper's method, and without one `plus`, which is the more accurate on our benchmarks.
+    `method` chooses another, and stands in for `settings.method`: a name, a `Method`, or a class that makes one.
+
+    `rules` are preloaded. `templates` is a folder of replacements for the prompt templates. `on_prompt` is given each
+    prompt and its answer, as a line of the trace. `fits` is a folder in which to keep the fit of the first events
+    observed, for the next run on them. Events from a store keep their fits there too, unless `fits` is False.
+    `on_progress` is told (done, total) while fitting. `outlook_config` varies the outlook, in which the method, its
+    settings and the scorer play no part.
     """
 
     def __init__(
@@ -66,23 +71,28 @@ class Forecaster:
         *,
         method: str | Method | Maker | None = None,
         rules: Iterable[Rule] = (),
-        templates: str | Path | None = None,
+        templates: str | Path | TemplateFiles | None = None,
+        on_prompt: OnPrompt | None = None,
         fits: str | Path | Literal[False] | None = None,
         on_progress: Progress | None = None,
         outlook_config: OutlookConfig | None = None,
     ) -> None:
         if not isinstance(scorer, LogitScorer | None) or not isinstance(settings, Settings | None):
             raise InputError("Write Forecaster(scorer=a LogitScorer, settings=Settings(...)). Events go to `observe`.")
-        self.settings = settings or Settings()
-        if isinstance(method, str):
-            self.settings, method = evolve(self.settings, method=method), None
-        self.scorer = CountingScorer(scorer) if scorer else None
+        settings = settings or Settings()
+        name = method if isinstance(method, str) else settings.method or ("onsep" if scorer else "plus")
+        self.settings, method = evolve(settings, method=name), None if isinstance(method, str) else method
+        self._on_prompt = on_prompt
+        self.scorer = CountingScorer(scorer, self._trace if on_prompt else None) if scorer else None
+        files = templates if isinstance(templates, TemplateFiles) else TemplateFiles(templates)
         self.observed = Observed[Events]()
         self._own_method, self._fits_option = method, fits
         self._fits = FitCache(fits or None, writing=fits is not False)
-        self._setup = Setup(self.settings, self.scorer, tuple(rules), templates, self._fits, on_progress)
-        self.method = make_method(find_maker(self.settings.method) if method is None else method, self._setup)
+        self._setup = Setup(self.settings, self.scorer, tuple(rules), files, self._fits, on_progress)
+        self.method = make_method(find_maker(name) if method is None else method, self._setup)
         self.extras = self.method if isinstance(self.method, Extras) else Extras()
+        if files is not templates:  # a variant, such as a baseline, need not read them
+            files.require_read(self.extras.template_names)
         self.projector = Projector(outlook_config or OutlookConfig(), self._fits, on_progress)
         self._earlier: Forecaster | None = None  # the latest that was asked about the past
         self._learned = 0  # steps
@@ -90,7 +100,18 @@ class Forecaster:
 
     @property
     def method_name(self) -> str:
-        return self.settings.method if self._own_method is None else type(self.method).__name__
+        return str(self.settings.method) if self._own_method is None else type(self.method).__name__
+
+    @property
+    def run(self) -> Run:
+        """The method, and the model and the prompt if it consults one."""
+        if not self.scorer or not self.extras.model_branches:
+            return Run(self.method_name)
+        templates = self._setup.templates.describe(self.extras.template_names)
+        return Run(self.method_name, self.scorer.identity, self.settings.prompt, templates)
+
+    def __repr__(self) -> str:
+        return f"<Forecaster: {self.run}>"
 
     @property
     def history(self) -> History:
@@ -109,8 +130,8 @@ class Forecaster:
 
         The model learns from every one of them if `mine` is true, and from none if it is false. By default
         it learns from the latest events, as far back as `settings.mining_budget` prompts reach. After a fault
-        or Ctrl-C, the same call can be made again. With `defer`, the method learns only when it is first asked,
-        which `outlook` never does.
+        or Ctrl-C, the same call can be made again. The model judges a relation's causes once its rules are needed.
+        With `defer`, the whole method learns only when it is first asked, which `outlook` never does.
         """
         events = to_events(events, like=self.observed.precedent)
         if not self._is_retry(events):
@@ -212,7 +233,7 @@ class Forecaster:
         return forecasts
 
     def evidence(self, query: Query, entity: str) -> list[Evidence]:
-        """The past events that speak for one candidate of a forecast's query. No language model is consulted."""
+        """The past events that speak for one candidate of a forecast's query."""
         _, key = self._resolver(allow_new=True).who(query)
         return self._evidence(key, [self.history.entities.get(entity)])[0]
 
@@ -282,22 +303,33 @@ class Forecaster:
         self.extras.freeze(self.history)
 
     def variant(
-        self, *, rules: Iterable[Rule] | None = None, outlook_config: OutlookConfig | None = None, **changes: Any
+        self,
+        *,
+        scorer: LogitScorer | None = None,
+        rules: Iterable[Rule] | None = None,
+        on_prompt: OnPrompt | None = None,
+        outlook_config: OutlookConfig | None = None,
+        **changes: Any,
     ) -> "Forecaster":
-        """One that has observed nothing, with other preloaded rules or settings. Its usage counts here too."""
+        """One that has observed nothing, with other settings. Without its own `scorer`, its usage counts here too."""
         setup, method = self._setup, None if "method" in changes else self._own_method
         if method is self.method:
             raise InputError("Each run needs a new method, so give Forecaster the method's class, not an instance.")
         return Forecaster(
-            self.scorer,
+            scorer or self.scorer,
             evolve(self.settings, **changes),
             method=method,
             rules=setup.rules if rules is None else rules,
             templates=setup.templates,
+            on_prompt=on_prompt or self._on_prompt,
             fits=self._fits_option,
             on_progress=setup.on_progress,
             outlook_config=outlook_config or self.projector.config,
         )
+
+    def _trace(self, line: dict[str, Any]) -> None:
+        if self._on_prompt and self.scorer:
+            self._on_prompt(line | {"method": self.method_name, "model": self.scorer.identity})
 
     def _as_of(self, time: Time | None) -> "Forecaster":
         """One that has observed only the snapshots before `time`."""

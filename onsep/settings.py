@@ -36,8 +36,8 @@ def _choice(default: str, choices: tuple[str, ...], help: str) -> Any:
     return field(default=default, validator=check, metadata={"help": help, "choices": choices})
 
 
-def _check_method(_: object, attribute: "Attribute[str]", value: str) -> None:
-    if value not in METHODS:
+def _check_method(_: object, attribute: "Attribute[str | None]", value: str | None) -> None:
+    if value is not None and value not in METHODS:
         from importlib.metadata import entry_points  # scanning them is too slow for every start
 
         if value not in (added := sorted(entry_points(group=METHOD_GROUP).names)):
@@ -46,15 +46,18 @@ def _check_method(_: object, attribute: "Attribute[str]", value: str) -> None:
 
 @frozen(kw_only=True)
 class Settings:
-    method: str = field(
-        default="plus",
+    method: str | None = field(
+        default=None,
         validator=_check_method,
-        metadata={"help": f"How to forecast: {', '.join(METHODS)}, or a method that a plugin adds."},
+        metadata={
+            "help": f"How to forecast: {', '.join(METHODS)}, or a method that a plugin adds.  "
+            "[default: onsep with a --backend, and else plus]"
+        },
     )
     prompt: str = _choice("compact", PROMPTS, "How the model is asked. Only names sends it the names of entities.")
     history_length: int = number(100, 1, 10_000, "L, the most events in a chain.")
     lambda_: float = number(0.1, 0, 1, "Weight of the long-term branch (eq. 6).")
-    k: int = number(10, 1, math.inf, "Causes kept from each causal selection.")
+    k: int = number(10, 0, math.inf, "Causes kept from each causal selection. 0 is no selection, and keeps all.")
     alpha: float = number(0.1, 0, 1, "Weight of the model against coverage (eq. 3).")
     theta: float = number(0.25, 0, 1, "Weight of a rule's earlier confidence (eq. 4).")
     beta: float = number(0.2, 0, math.inf, "Growth of a rule that is seen again (eq. 5).")

@@ -13,7 +13,7 @@ from onsep.methods.model_record import Gain, ModelRecord
 from onsep.ranker.ranker import Ranker
 from onsep.testing import MethodContract
 
-NAMES = Settings(prompt="names", closeness=0)
+NAMES = Settings(method="plus", prompt="names", closeness=0)
 
 
 class TestWithNames(MethodContract):
@@ -57,7 +57,7 @@ def test_each_name_is_placed_once_and_stays_on_its_line():
 
 def test_a_real_model_knows_who_is_from_nearby(smol):
     """Nothing in the log tells the two candidates apart."""
-    forecaster = Forecaster(smol, Settings(prompt="names", closeness=0, mining_budget=0))
+    forecaster = Forecaster(smol, Settings(method="plus", prompt="names", closeness=0, mining_budget=0))
     forecaster.observe(Events.from_rows([("Someone", "plays", name, 1) for name in ("Denmark", "Uganda")]))
     for asker, neighbour in (("Kenya", "Uganda"), ("Norway", "Denmark")):
         (forecast,) = forecaster.predict([Query(asker, "plays")], allow_new=True, candidates=["Denmark", "Uganda"])
@@ -73,7 +73,7 @@ def test_the_model_is_tried_on_facts_that_the_ranker_has_not_learned(example, mo
         return rank(ranker, keys, *arguments, **options)
 
     monkeypatch.setattr(Ranker, "rank", watched)
-    Forecaster(Scripted()).observe(example, mine=mine)
+    Forecaster(Scripted(), method="plus").observe(example, mine=mine)
     assert len(margins) >= 33 and min(margins) >= 0
 
 
@@ -101,7 +101,9 @@ def test_a_model_is_consulted_only_while_its_record_pays(right):
         for t in range(10)
         for land in "ABC" * 5
     ]
-    forecaster = Forecaster(Geographer(right), Settings(prompt="names", closeness=0.01, mining_budget=450))
+    forecaster = Forecaster(
+        Geographer(right), Settings(method="plus", prompt="names", closeness=0.01, mining_budget=450)
+    )
     forecaster.observe(Events.from_rows(rows))
     record = forecaster.extras.model_record()
     (forecast,) = forecaster.predict([Query("A99a", "meets")], allow_new=True)
@@ -110,9 +112,11 @@ def test_a_model_is_consulted_only_while_its_record_pays(right):
 
 def test_a_run_says_what_the_model_earned_and_that_it_may_remember(onsep, example, write, monkeypatch):
     monkeypatch.setattr("onsep.scoring.registry.make_scorer", lambda *_, **__: Scripted())
-    notes = onsep("evaluate", write("e.csv", as_csv(example)), "--backend", "hf", "--prompt", "names").stderr
+    notes = onsep(
+        "evaluate", write("e.csv", as_csv(example)), "--method", "plus", "--backend", "hf", "--prompt", "names"
+    ).stderr
     assert "may remember old events" in notes and "trials on past events" in notes
-    assert not evaluate(Forecaster(Scripted()), example, sample=5).details["caveats"]
+    assert not evaluate(Forecaster(Scripted(), method="plus"), example, sample=5).details["caveats"]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ def choices(count, wait=lambda size: None):
             wait(size)
             return f"{number}\n" * size, list(range(1 + number % 4))
 
-        return Choice(write, 2 + number % 30, ".")
+        return Choice(write, 2 + number % 30, ".", "abcd", dict)
 
     return [choice(number) for number in range(count)]
 

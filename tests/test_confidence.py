@@ -14,7 +14,7 @@ from onsep import OnsepError, Settings, read_rules
 from onsep.base.probability import added, softmax
 from onsep.paper.confidence import confidence, coverage, grow, update
 from onsep.paper.dhag import hmi
-from onsep.paper.rule_base import RuleBase
+from onsep.paper.rule_base import Confidence, RuleBase
 from onsep.results.rules import export_rules
 
 unit = st.floats(0, 1)
@@ -75,6 +75,33 @@ def test_coverage_sums_to_one(support):
     assert coverage(support).sum() == pytest.approx(1) and coverage(support).min() > 0
 
 
+@given(st.lists(st.integers(1, 10**6), min_size=2))
+def test_coverage_is_in_proportion_to_support(support):
+    cove = coverage(support)
+    assert cove / cove[0] == pytest.approx([count / support[0] for count in support])
+
+
+@given(unit, unit, unit, unit, growth)
+def test_the_mean_of_two_weights_gives_the_mean_of_their_results(a, b, x, y, beta):
+    """With the limits at 0 and 1, this leaves only a straight line between them."""
+    middle = (a + b) / 2
+    assert confidence(x, y, middle) == pytest.approx((confidence(x, y, a) + confidence(x, y, b)) / 2)
+    assert update(x, y, middle, beta) == pytest.approx((update(x, y, a, beta) + update(x, y, b, beta)) / 2)
+
+
+@given(st.floats(0.01, 0.09), growth)
+def test_growth_is_in_proportion_to_beta_below_the_cap(previous, beta):
+    assert (grow(previous, beta) - previous) / previous == pytest.approx(beta, abs=1e-9)
+
+
+@given(st.lists(st.tuples(unit, unit), min_size=2), unit, unit, growth)
+def test_a_confidence_stays_the_sum_of_its_parts(evidence, alpha, theta, beta):
+    rule, *later = (Confidence(confidence(p, cove, alpha), (1 - alpha) * cove, alpha * p, 1) for p, cove in evidence)
+    for found in later:
+        rule = rule.updated(found, theta, beta)
+    assert rule.from_coverage + rule.from_model == pytest.approx(rule.value) and rule.cases == len(evidence)
+
+
 def mixed(short, long, lambda_):
     return added(hmi(short, long, lambda_))
 
@@ -87,8 +114,14 @@ def test_hmi_gives_a_distribution(short, long, lambda_):
     assert mixed(short, {}, lambda_) == short and mixed({}, long, lambda_) == long
 
 
+@given(distributions, distributions, unit)
+def test_each_branch_has_exactly_its_weight(short, long, lambda_):
+    parts = hmi(short, long, lambda_)
+    assert [sum(parts[name].values()) for name in ("short", "long")] == pytest.approx([1 - lambda_, lambda_])
+
+
 @pytest.mark.parametrize(
-    "bad", [{"alpha": 1.1}, {"theta": math.nan}, {"beta": math.inf}, {"k": 0}, {"k": 1.5}, {"method": "x"}]
+    "bad", [{"alpha": 1.1}, {"theta": math.nan}, {"beta": math.inf}, {"k": -1}, {"k": 1.5}, {"method": "x"}]
 )
 def test_settings_are_validated(bad):
     with pytest.raises(OnsepError, match=f"{next(iter(bad))} must be"):
@@ -105,7 +138,7 @@ class RuleBaseMachine(RuleBasedStateMachine):
 
     @rule(effect=relations, direction=st.sampled_from(["object", "subject"]), found=st.dictionaries(relations, unit))
     def observe(self, effect, direction, found):
-        self.base.update(effect, direction, found)
+        self.base.update(effect, direction, {cause: Confidence(c, c, cases=1) for cause, c in found.items()})
         for cause, conf in found.items():
             old = self.expected.pop((effect, direction, cause), None)
             new = conf if old is None else 0.25 * min(old * 1.2, 1) + 0.75 * conf

@@ -75,7 +75,7 @@ def outcome(forecaster):
 
 
 @pytest.mark.parametrize(
-    ("method", "mine", "calls"), [("onsep", None, 1), ("onsep", True, 1), ("plus", None, 2), ("plus", True, 15)]
+    ("method", "mine", "calls"), [("onsep", None, 1), ("onsep", True, 1), ("plus", None, 1), ("plus", True, 15)]
 )
 @pytest.mark.parametrize("then", ["observe", "predict"])
 def test_after_a_backend_fault_a_retry_gives_the_uninterrupted_result(example, method, mine, calls, then):
@@ -84,7 +84,8 @@ def test_after_a_backend_fault_a_retry_gives_the_uninterrupted_result(example, m
     whole.observe(events, mine=mine)
     with pytest.raises(BackendError):
         broken.observe(events, mine=mine)
-    if then == "observe":
+        outcome(broken)
+    if then == "observe" and method == "plus":  # the paper's method asks nothing until it is asked
         broken.observe(events, mine=mine)
     assert outcome(broken) == outcome(whole)
 
@@ -112,7 +113,7 @@ def test_after_ctrl_c_a_retry_gives_the_uninterrupted_result(example, monkeypatc
 def test_the_length_of_a_watchlist_changes_no_forecast(onsep, example, write, monkeypatch):
     monkeypatch.setattr("onsep.scoring.registry.make_scorer", lambda *_, **__: Scripted())
     rows = [f"{subject},{relation},\n" for subject in example.entities[:8] for relation in example.relations[:4]]
-    job = ("predict", write("e.csv", as_csv(example)), "--backend", "hf", "--format", "json", "--explain", 0)
+    job = ("predict", write("e.csv", as_csv(example)), "--method", "plus", "--backend", "hf", "--format", "json")
     short, long = (
         json.loads(onsep(*job, "--queries", write("w.csv", "subject,relation,object\n" + "".join(rows[:n]))).stdout)
         for n in (15, 32)
@@ -137,12 +138,13 @@ def test_a_sweep_over_an_ignored_setting_is_refused(example, scorer, method, gri
         sweep(Forecaster(scorer, method=method), example, grid, **protocol)
 
 
-def test_a_report_asks_the_model_nothing_more(example):
-    settings = Settings(closeness=0)
+def test_a_report_asks_the_model_only_for_the_rest_of_the_rules(example):
+    settings = Settings(method="plus", closeness=0)
     plain, reported = Forecaster(Scripted(), settings), Forecaster(Scripted(), settings)
     evaluate(plain, example, sample=30)
-    runs = onsep.report(reported, example, sample=30).runs
-    assert 0 < plain.usage.prompts == reported.usage.prompts == runs["plus"].details["usage"]["prompts"]
+    plain.rules()
+    onsep.report(reported, example, sample=30)
+    assert plain.usage.prompts and set(plain.scorer.inner.prompts) == set(reported.scorer.inner.prompts)
 
 
 def test_a_path_a_frame_and_a_single_query_are_accepted(example, write):

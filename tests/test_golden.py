@@ -24,7 +24,7 @@ CASES = {
     "onsep with a model": {"method": "onsep"},
     "onsep with a model, paper prompts": {"method": "onsep", "prompt": "paper"},
     "plus": {},
-    "plus with a model": {"closeness": 0},
+    "plus with a model": {"method": "plus", "closeness": 0},
 }
 
 

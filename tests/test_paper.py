@@ -7,8 +7,9 @@ from collections import Counter
 import pytest
 from conftest import Scripted
 
-from onsep import Events, Forecaster, OnsepError, Query, Settings, read_rules
-from onsep.paper.templates import Templates
+from onsep import Events, Forecaster, OnsepError, Query, Settings, UniformScorer, evaluate, read_rules
+from onsep.methods.onsep import Onsep
+from onsep.paper.templates import TemplateFiles, Templates
 from onsep.results.rules import Rule, export_rules
 
 PAPER = {"method": "onsep", "prompt": "paper"}
@@ -107,9 +108,60 @@ def test_a_prompt_that_is_too_long_loses_its_oldest_events(example):
     assert forecaster.usage.shortened_prompts == 1
 
 
+def test_causes_are_listed_by_support_and_a_blind_model_falls_back_on_it():
+    past = [
+        ("A", cause, "B", time) for cause, times in {"ask": 1, "call": 3, "mail": 2}.items() for time in range(times)
+    ]
+    trace = []
+    forecaster = Forecaster(UniformScorer(), Settings(k=1), on_prompt=trace.append)
+    forecaster.observe(Events.from_rows(past), mine=False)
+    forecaster.observe(Events.from_rows([("A", "meet", "B", 5)]))
+    rule, _ = forecaster.rules()
+    assert [line["prompt"] for line in trace] == [causal("meet", "call", "mail", "ask")]
+    assert (rule.cause, rule.from_coverage, rule.from_model) == pytest.approx(("call", 0.9 / 2, 0.1 / 3))
+
+
+def test_k_zero_keeps_every_cause_and_alpha_zero_then_needs_no_model(example):
+    def mined(**chosen):
+        forecaster = Forecaster(Scripted(), Settings(conf_min=0, **chosen))
+        forecaster.observe(example.before("2030-02-01"), mine=True)
+        return forecaster.rules(), forecaster.usage.prompts
+
+    assert mined(k=0) == mined(k=1000) != mined(k=1)
+    rules, prompts = mined(k=0, alpha=0)
+    assert rules and not prompts and all(rule.from_coverage == pytest.approx(rule.confidence) for rule in rules)
+    assert 0 < mined(k=2, alpha=0)[1] < mined(k=2)[1]
+
+
+def test_a_rule_that_the_model_was_never_asked_about_is_not_credited_to_it():
+    forecaster = Forecaster(Scripted())
+    forecaster.observe(Events.from_rows([("A", "call", "B", 1), ("A", "meet", "B", 2)]))
+    (forecast,) = forecaster.predict(Query("A", "meet"), explain=1)
+    assert "The rule's confidence is 1.00: 1.00 from coverage in 1 case, about which the model was not" in forecast.why(
+        "B"
+    )
+
+
+@pytest.mark.parametrize("sample", [3, 40])
+def test_mining_only_what_is_recalled_changes_no_result(example, sample):
+    class Eager(Onsep):
+        def learn(self, history, until):
+            super().learn(history, until)
+            self.rules(history)
+
+    lazy, eager = Forecaster(Scripted()), Forecaster(Scripted(), method=Eager)
+    predictions = [[], []]
+    for forecaster, rows in zip((lazy, eager), predictions, strict=True):
+        evaluate(forecaster, example, sample=sample, on_forecast=lambda forecast, _, rows=rows: rows.append(forecast))
+    assert predictions[0] == predictions[1] and lazy.usage.prompts < eager.usage.prompts
+    assert lazy.rules() == eager.rules()
+
+
 def test_the_mining_budget_holds(example):
     scorer = Scripted()
-    Forecaster(scorer, Settings(method="onsep", mining_budget=7)).observe(example)
+    forecaster = Forecaster(scorer, Settings(mining_budget=7))
+    forecaster.observe(example)
+    forecaster.rules()
     assert len(scorer.prompts) == 7
 
 
@@ -163,13 +215,13 @@ def test_a_compact_prompt_numbers_entities_by_recency_and_relations_by_frequency
     ],
 )
 def test_a_label_ends_with_all_the_punctuation_that_follows_it(write, line, terminator):
-    assert Templates("compact", write("compact.txt", line).parent).terminator == terminator
+    assert Templates("compact", TemplateFiles(write("compact.txt", line).parent)).terminator == terminator
 
 
 @pytest.mark.parametrize("line", ["{relation}:{label}\\", "{label}{other}", "{label}0"])
 def test_a_label_that_runs_into_other_digits_is_refused(write, line):
     with pytest.raises(OnsepError, match="must end each"):
-        Templates("compact", write("compact.txt", line).parent)
+        Templates("compact", TemplateFiles(write("compact.txt", line).parent))
 
 
 def test_time_runs_one_way(example):

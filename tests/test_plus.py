@@ -14,7 +14,7 @@ CONSULT = Query("Avaria", "Consult")
 
 
 def fitted(events, scorer=None, **options):
-    forecaster = Forecaster(scorer, **options)
+    forecaster = Forecaster(scorer, **{"method": "plus"} | options)
     forecaster.observe(events)
     return forecaster
 
@@ -196,7 +196,7 @@ def test_measured_rules_are_a_head_start_on_another_log(plus):
 
 
 def test_a_useless_model_does_no_harm_and_sees_only_close_calls(example):
-    alone, helped = (evaluate(Forecaster(scorer), example) for scorer in (None, Scripted()))
+    alone, helped = (evaluate(Forecaster(scorer, method="plus"), example) for scorer in (None, Scripted()))
     assert helped.minus(alone)["mrr"]["difference"] > -0.01
     assert 0 < helped.details["usage"]["consulted_share"] < 0.5
 

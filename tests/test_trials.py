@@ -52,8 +52,9 @@ def test_table_3_carries_the_rules_that_a_backtest_leaves(example):
     source = Forecaster(Scripted(), Settings(method="onsep", history_length=30))
     assert evaluate(source, example, max_events=40).metrics == trials[1].run.metrics
     frozen = evaluate(source.variant(rules=source.rules()), example, max_events=40, mine=False)
-    assert frozen.metrics == trials[3].run.metrics != trials[0].run.metrics
-    assert [trial.run.details["protocol"]["mining"] for trial in trials[2:]] == [True, False]
+    assert frozen.metrics == trials[-2].run.metrics != trials[0].run.metrics
+    assert [trial.run.details["protocol"]["mining"] for trial in trials[-4:]] == [True, True, False, False]
+    assert [trial.run.details["model"] for trial in trials[-2:]] == ["scripted", "uniform"]
 
 
 def test_the_papers_sweeps_stay_on_the_validation_split(example):
@@ -65,13 +66,14 @@ def test_the_papers_sweeps_stay_on_the_validation_split(example):
         "alpha",
         "theta",
         "beta",
+        "control",
     }
     assert {trial["protocol"]["split"] for trial in trials} == {"valid"}
     assert trials[0]["published"]["hits@1"] == {"value": 0.301, "difference": -0.029}
 
 
 @pytest.mark.parametrize(
-    ("experiment", "rows"), [(["table2"], 12), (["table3"], 4), (["sweeps"], 37), (["models", "--models", "a,b"], 4)]
+    ("experiment", "rows"), [(["table2"], 30), (["table3"], 9), (["sweeps"], 40), (["models", "--models", "a,b"], 10)]
 )
 def test_each_experiment_is_one_command(onsep, benchmarks, experiment, rows):
     with servers.Scripted() as server:
@@ -80,6 +82,7 @@ def test_each_experiment_is_one_command(onsep, benchmarks, experiment, rows):
         result = onsep("reproduce", *experiment, "--data", benchmarks, "--sample", 2, *backend, *output)
     table = list(csv.DictReader(result.stdout.splitlines()))
     assert len(table) == rows and all(float(row["low"]) <= float(row["high"]) for row in table)
+    assert "uniform" in result.stdout and "recency" in result.stdout and result.stderr.count("--method plus") == 1
     assert ("paper_change" in table[0]) == (experiment[0] != "models") and (benchmarks / "p.svg").exists()
 
 

@@ -14,8 +14,9 @@ from .evaluate import evaluate
 from .outlook import outlook, unusual
 from .output import use_utf8
 from .output_files import PENDING
-from .predict import predict, rules
+from .predict import predict
 from .reading import ARGUMENTS, fetch
+from .rules_command import rules
 from .score import score
 from .store_commands import export, forget, info, observe
 from .sweep import reproduce, sweep

@@ -131,7 +131,9 @@ def report_usage(forecaster: "Forecaster", form: str) -> None:
     if click.get_current_context().params["dry_run"]:
         _show_estimate(scorer, form)
         raise click.exceptions.Exit
-    if usage.prompts:
+    if usage.prompts and not usage.prompt_tokens:
+        note(f"Model: {usage.prompts:,} prompts.")
+    elif usage.prompts:
         requests = f", {usage.http_requests:,} HTTP requests" if usage.http_requests else ""
         note(
             f"Model: {usage.prompts:,} prompts of {usage.prompt_tokens:,} tokens; "
@@ -174,20 +176,26 @@ def check(form: str, **options: Any) -> None:
     """Try a backend for a few seconds: can it score labels, how exactly and how fast?"""
     from attrs import asdict
 
+    from ..paper.position import position_bias
     from ..scoring import check as trial
     from ..scoring.registry import backend_names
 
     if (scorer := load_scorer(options)) is None:
         raise click.UsageError(f"Name the backend to check with --backend: {', '.join(backend_names())}.")
     result = trial.check(scorer)
+    bias = position_bias(scorer)
     if form == "json":
-        say_json(asdict(result))
+        say_json(asdict(result) | asdict(bias))
     else:
-        say_rows(form, ("check", "result"), asdict(result).items())
+        say_rows(form, ("check", "result"), (asdict(result) | asdict(bias)).items())
     if result.label_mass < 0.01:
         raise BackendError("The model puts almost no probability on the labels. Try a base model, or another route.")
     note(
         "It can score labels."
         if result.finds_pattern
         else "It scores labels, but missed a plain pattern. Try another model."
+    )
+    note(
+        f"Asked for an event's cause, it chose the obvious one in {bias.finds_cause:.0%} of lists, where chance gives "
+        f"25%. Its bias for a place in the list is {bias.position_bias:.2f}, from 0 for none to 1 for all."
     )

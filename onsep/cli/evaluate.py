@@ -17,16 +17,15 @@ from .forecasting import (
     load_protocol,
     question_option,
 )
-from .options import COUNT, FILE, Options, format_option
+from .options import COUNT, FILE, Options, figures_format_option
 from .outlook import PATTERN, at_least_option, holidays_option, load_pattern, pattern_options
-from .output import note, say, say_json, say_rows
+from .output import note, say, say_heading, say_json, say_rows
 from .output_files import Output, new_file
 from .reading import load_events, reading_options
 from .watchlist import load_narrowing, narrowing_options, read_watchlist, spelled
 
 if TYPE_CHECKING:
     from ..reading.rows import Events
-    from ..results.forecasts import Forecast, RelationForecast
 
 _FOR_RANKINGS: tuple[str, ...] = (
     "question",
@@ -37,6 +36,7 @@ _FOR_RANKINGS: tuple[str, ...] = (
     "against",
     "method",
     "rules",
+    "trace",
 )
 
 _FOR_RANKINGS += ("direction", "queries", "candidates", "only_new", "frozen", "tgb")
@@ -63,8 +63,12 @@ windows_option = click.option("--windows", type=COUNT, default=12, help="With --
 @click.option("--multi-step", is_flag=True, help="Forecast the whole period without observing any of it.")
 @click.option("--predictions", type=FILE, help="Write every ranking to this JSON Lines file.")
 @click.option("--report", type=FILE, help="Write a self-contained HTML report to this file.")
-@click.option("--against", metavar="METHOD", help="Also run this method, and give the paired difference.")
-@format_option
+@click.option(
+    "--against",
+    metavar="METHOD",
+    help="Also run this method, or uniform in the model's place, and give the paired difference.",
+)
+@figures_format_option
 @reading_options
 @forecaster_options
 def evaluate(
@@ -91,7 +95,7 @@ def evaluate(
         asked, _ = spelled(read_watchlist(options["queries"], options["encoding"]), events, allow_new=False)
         protocol["queries"] = [question.query() for question in asked]
     forecaster = load_forecaster(options, events)
-    rival = forecaster.variant(method=against) if against else None
+    rival = backtest.rival(forecaster, against) if against else None
     with ExitStack() as stack:
         # Opened first, so that a bad path fails before the work and not after it.
         lines, page = (
@@ -99,19 +103,21 @@ def evaluate(
             for path, kind in ((predictions, Output.PREDICTIONS), (report, Output.REPORT))
         )
 
-        def record(forecast: "Forecast | RelationForecast", answers: list[str]) -> None:
-            if lines:
-                print(json.dumps(forecast.to_dict() | {"answers": answers}), file=lines)
+        def record(prediction: dict[str, Any]) -> None:
+            if (prediction["method"], prediction["model"]) in recorded:  # a report runs its baselines too
+                print(json.dumps(prediction), file=lines)
 
+        recorded = {(each.run.method, each.run.model) for each in (forecaster, rival) if each}
+        protocol["on_prediction"] = record if lines else None
         if page:
             from ..evaluation.reports import report as make_report  # matplotlib is slow to import
 
             others = [against] if against else []
-            html, runs = make_report(forecaster, events, title, against=others, on_forecast=record, **protocol)
+            html, runs = make_report(forecaster, events, title, against=others, **protocol)
             page.write(html)
             run, other = runs[forecaster.method_name], runs.get(against or "")
         else:
-            run = backtest.evaluate(forecaster, events, on_forecast=record, **protocol)
+            run = backtest.evaluate(forecaster, events, **protocol)
             other = backtest.evaluate(rival, events, **protocol) if rival else None
     result = run.to_dict()
     if other:
@@ -119,6 +125,7 @@ def evaluate(
     report_usage(forecaster, form)
     for caveat in result["caveats"]:
         note(caveat)
+    say_heading(form, str(forecaster.run))
     _show(result, form)
 
 
@@ -149,10 +156,8 @@ def _show(result: dict[str, Any], form: str) -> None:
         extras |= {f"{kind.replace(' ', '_')}_{name}": part[name] for name in ("share", "mrr")}
     extras |= {"consulted_share": result["usage"]["consulted_share"]} if result["model"] else {}
     rows += [[name, value] + [None] * (len(header) - 2) for name, value in extras.items()]
-    if form == "table":
-        say(f"{result['settings']['method']} with {result['model'] or 'no model'}")
-        period = f"{protocol['split']} split, {protocol['from']} to {protocol['to']}"
-        say(f"{period}; {protocol['steps']}-step; time-aware filter; 95% intervals")
+    period = f"{protocol['split']} split, {protocol['from']} to {protocol['to']}"
+    say_heading(form, f"{period}; {protocol['steps']}-step; time-aware filter; 95% intervals")
     say_rows(form, header, rows)
 
 

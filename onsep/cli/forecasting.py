@@ -1,5 +1,6 @@
 """The options that set up a forecaster and a backtest, and the objects built from them."""
 
+import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,18 +12,21 @@ from ..settings import Settings
 from .backend import backend_options, load_scorer
 from .options import COUNT, FILE, Options, flag, group, hidden
 from .output import note, progress_bar
+from .output_files import PENDING, Output, new_file
 
 if TYPE_CHECKING:
+    from ..evaluation.cost import Cost
     from ..forecaster import Forecaster
     from ..reading.rows import Events
     from ..results.rules import Rule
+    from ..scoring.usage import OnPrompt
 
 _SETTINGS = attrs.fields_dict(Settings)
 _IN_THE_PAPER = ("prompt", "history_length", "lambda_", "k", "alpha", "theta", "beta", "conf_min")
 
 
 def _setting(field: "attrs.Attribute[Any]") -> Callable[[Any], Any]:
-    kind = click.Choice(field.metadata["choices"]) if "choices" in field.metadata else field.type
+    kind = click.Choice(field.metadata["choices"]) if "choices" in field.metadata else None  # or else the default's
     return click.option(flag(field.name), field.name, type=kind, default=field.default, help=field.metadata["help"])
 
 
@@ -35,7 +39,10 @@ _model_options = group(
 # The outlook consults no model, but a script may give every command the same options.
 outlook_options = group(_no_cache, hidden(group(_model_options, _setting(_SETTINGS["mining_budget"]))))
 experiment_options = group(
-    _model_options, _no_cache, *(_setting(field) for name, field in _SETTINGS.items() if name in _IN_THE_PAPER)
+    _model_options,
+    click.option("--trace", type=FILE, help="Write every prompt and the model's answer to this JSON Lines file."),
+    _no_cache,
+    *(_setting(field) for name, field in _SETTINGS.items() if name in _IN_THE_PAPER),
 )
 forecaster_options = group(
     experiment_options,
@@ -60,7 +67,13 @@ def load_protocol(options: Options) -> Options:
         for name in ("split", "start", "end", "sample", "seed", "max_events", "multi_step", "question")
         if name in options
     }
-    return given | {"mine": not options.get("no_mining"), "progress": True}
+    on_cost = None if options["dry_run"] else note_cost
+    return given | {"mine": not options.get("no_mining"), "progress": True, "on_cost": on_cost}
+
+
+def note_cost(cost: "Cost | None") -> None:
+    if cost:
+        note(f"{cost} Ctrl-C loses no cached score. To ask less, lower --sample or --history-length, where they apply.")
 
 
 def load_outlook_forecaster(options: Options) -> "Forecaster":
@@ -88,18 +101,40 @@ def load_forecaster(options: Options, events: "Events | None" = None) -> "Foreca
         settings,
         rules=rules,
         templates=options["templates"],
+        on_prompt=_tracer(options),
         fits=_fits(options),
         on_progress=progress_bar("Fitting"),
     )
     if rules and events:
         _note_matches(rules, events)
-    if settings.method == "plus" and not scorer:
-        note("Running without a language model. To consult one, add --backend hf, llamacpp or openai.")
+    if forecaster.method_name == "plus" and not scorer:
+        note("Running without a language model. For the paper's method, add --backend hf, llamacpp or openai.")
+    elif forecaster.method_name in ("onsep", "icl"):
+        _note_once("On our benchmarks, --method plus is more accurate than the paper's methods, and needs no model.")
     if forecaster.scorer:
         if not options["dry_run"]:
             require_scores(forecaster.scorer.inner)
         forecaster.scorer.on_progress = progress_bar("Prompts")
     return forecaster
+
+
+def _note_once(text: str) -> None:
+    """A command may load one forecaster after another."""
+    said = click.get_current_context().meta.setdefault(__name__, set())
+    if text not in said:
+        said.add(text)
+        note(text)
+
+
+def _tracer(options: Options) -> "OnPrompt | None":
+    if not options["trace"] or options["dry_run"]:
+        return None
+    if options["backend"] == "none":
+        raise click.UsageError("--trace needs a --backend. To see the prompts without a model, add --backend uniform.")
+    meta = click.get_current_context().meta
+    if Output.TRACE.name not in meta:
+        meta[Output.TRACE.name] = meta[PENDING].enter_context(new_file(options["trace"], Output.TRACE))
+    return lambda line: print(json.dumps(line), file=meta[Output.TRACE.name])
 
 
 def _fits(options: Options) -> Path | Literal[False]:

@@ -11,9 +11,13 @@ Options = dict[str, Any]
 FILE = click.Path(dir_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
 
-format_option = click.option(
-    "--format", "form", type=click.Choice(["table", "json", "csv"]), default="table", help="How to write the results."
-)
+
+def _format_option(*forms: str) -> Callable[[Any], Any]:
+    return click.option("--format", "form", type=click.Choice(forms), default="table", help="How to write the results.")
+
+
+format_option = _format_option("table", "json", "csv")
+figures_format_option = _format_option("table", "json", "csv", "markdown", "latex")
 
 
 def flag(name: str) -> str:

@@ -15,6 +15,13 @@ import click
 from ..base.words import FORMULA, decimal
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|\b_|_\b")  # an underscore within a word is only itself
+_LATEX = str.maketrans(
+    {sign: "\\" + sign for sign in "#$%&_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[*"}  # after a row's end, these would be taken for its options
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
 _REMEMBERED = 2**17  # cells, since a log repeats its names
 
 
@@ -42,14 +49,37 @@ def say_json(document: object) -> None:
     click.echo(json.dumps(document, indent=2))
 
 
-def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def say_heading(form: str, text: str) -> None:
+    """Above a plain table. Any other form is for a program or a document, which the heading must not spoil."""
+    (say if form == "table" else note)(text)
+
+
+def _padded(rows: Iterable[Sequence[object]], escaped: Callable[[str], str] = str) -> list[list[str]]:
     cells = [
-        [visible("" if c is None else decimal(c) if isinstance(c, float) else c) for c in row]
-        for row in (header, *rows)
+        [escaped(visible("" if c is None else decimal(c) if isinstance(c, float) else c)) for c in row] for row in rows
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    return [[cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in cells]
+
+
+def _plain_table(rows: Sequence[Sequence[object]]) -> list[str]:
+    return ["  ".join(row).rstrip() for row in _padded(rows)]
+
+
+def _markdown_table(rows: Sequence[Sequence[object]]) -> list[str]:
+    header, *body = _padded(rows, lambda text: _MARKDOWN.sub(r"\\\g<0>", text))
+    return [f"| {' | '.join(row)} |" for row in (header, ["-" * len(cell) for cell in header], *body)]
+
+
+def _latex_table(rows: Sequence[Sequence[object]]) -> list[str]:
+    """It needs no package."""
+    columns = zip(*rows[1:], strict=True)
+    sides = "".join("l" if any(isinstance(cell, str) for cell in column) else "r" for column in columns)
+    header, *body = (f"{' & '.join(row)} \\\\" for row in _padded(rows, lambda text: text.translate(_LATEX)))
+    return [rf"\begin{{tabular}}{{{sides}}}", r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"]
+
+
+_TABLES = {"table": _plain_table, "markdown": _markdown_table, "latex": _latex_table}
 
 
 def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -72,7 +102,7 @@ def say_rows(form: str, header: Sequence[str], rows: Iterable[Sequence[object]])
         write_csv(sys.stdout, header, rows)
         sys.stdout.flush()
     else:
-        say_table(header, rows)
+        click.echo("\n".join(_TABLES[form]([header, *rows])))
 
 
 def progress_bar(title: str) -> Callable[[int, int], None]:

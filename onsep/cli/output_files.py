@@ -25,6 +25,7 @@ class Output(Enum):
 
     DROPPED = rb"file,line,reason\n"
     PREDICTIONS = rb'\{"(entity|subject)": [^\n]*"ranking": \[[^\n]*"answers": \['
+    TRACE = rb'\{"stage": "\w+", "time": [^\n]*"prompt": [^\n]*"labels": \['
     REPORT = rb"<!doctype html>.{0,300}default-src 'none'; img-src data:.{0,200}<title>Backtest of "
     BRIEFING = rb'<!doctype html>.{0,500}<meta name="generator" content="onsep">\s*<title>Briefing: '
     PLOT = rb"<\?xml .{0,1000}<svg .*<!-- change in \S+, with its 95% interval -->"

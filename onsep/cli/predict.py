@@ -1,25 +1,24 @@
-"""`onsep predict`, and `onsep rules`, which lists what its method has learned."""
+"""`onsep predict`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import attrs
 import click
 
 from ..data.fields import FIELDS
 from .backend import report_usage
-from .forecasting import forecaster_options, load_forecaster
+from .forecasting import forecaster_options, load_forecaster, note_cost
 from .options import FILE, format_option
-from .output import note, say, say_json, say_rows
+from .output import note, say, say_heading, say_json, say_rows
 from .reading import load_events, load_example, reading_options
 from .score import keep, record_option, store_of
 from .watchlist import Question, Skipped, load_narrowing, narrowing_options, read_watchlist, spelled
 
 if TYPE_CHECKING:
     from ..data.clock import Clock
-    from ..results.forecasts import Forecast, RelationForecast
-    from ..results.rules import Rule
-
-_SENTENCES = 20
+    from ..forecaster import Forecaster
+    from ..results.forecasts import Forecast, RelationForecast, Run
 
 
 @click.command()
@@ -52,6 +51,7 @@ def predict(
     **options: Any,
 ) -> None:
     """Forecast the missing part of an event: give two of --subject, --relation and --object."""
+    from ..evaluation.cost import REHEARSED, cost_of
     from ..results.forecasts import PairQuery, Query
 
     if not sources and not (subject or object_ or relation or queries):
@@ -66,10 +66,17 @@ def predict(
     narrowing = load_narrowing(events, options)
     store = store_of(events, record)
     forecaster = load_forecaster(options, events)
-    forecaster.observe(events.before(at) if at else events, mine=False if options["no_mining"] else None)
-
+    past, mine = events.before(at) if at else events, False if options["no_mining"] else None
     who = [query for question in asked if isinstance(query := question.query(at), Query)]
     what = [query for question in asked if isinstance(query := question.query(at), PairQuery)]
+
+    def rehearse(understudy: "Forecaster") -> float:
+        understudy.observe(past, mine=mine)
+        return len(who) / len(understudy.predict(who[:REHEARSED], exact=True))
+
+    if len(who) + options["mining_budget"] > REHEARSED and who and not options["dry_run"]:
+        note_cost(cost_of(forecaster, rehearse))
+    forecaster.observe(past, mine=mine)
     explain = min(explain, top)
     forecasts = forecaster.predict(who, explain=explain, exact=True, **narrowing)
     consulted = sum(forecast.consulted_model for forecast in forecasts)
@@ -78,10 +85,12 @@ def predict(
     report_usage(forecaster, form)
     whats = forecaster.predict_relations(what, explain=explain, exact=True)
     keep(store, forecaster, [*forecasts, *whats], top)
-    _show(forecasts, whats, skipped, top, form, events.clock)
+    say_heading(form, str(forecaster.run))
+    _show(forecaster.run, forecasts, whats, skipped, top, form, events.clock)
 
 
 def _show(
+    run: "Run",
     forecasts: list["Forecast"],
     whats: list["RelationForecast"],
     skipped: list[Skipped],
@@ -93,7 +102,8 @@ def _show(
 
     if form == "json":
         documents = [forecast.to_dict(top) for forecast in forecasts] + [what.to_dict(top) for what in whats]
-        say_json({"forecasts": documents, "skipped": [row._asdict() for row in skipped], "meaning": RANKING_MEANING})
+        answers = {"forecasts": documents, "skipped": [row._asdict() for row in skipped], "meaning": RANKING_MEANING}
+        say_json(attrs.asdict(run) | answers)
     elif form == "csv":
         rows: list[tuple[object, ...]] = []
         for forecast in forecasts:
@@ -139,75 +149,3 @@ def _show_table(forecast: "Forecast", top: int) -> None:
         for line in list(map(str, explanation.evidence)) or ["No one group of events decides it."]:
             say(f"  {line}")
     say()
-
-
-@click.command()
-@click.argument("sources", metavar="EVENTS...", nargs=-1, required=True)
-@click.option("--relation", help="Only the rules that forecast this relation.")
-@click.option(
-    "--within",
-    metavar="SPAN",
-    help="Count how often each effect followed within this time.  [default in a table: one that suits the log]",
-)
-@click.option(
-    "--top",
-    type=click.IntRange(min=1),
-    help=f"The most rules in a table [default: {_SENTENCES}], or else for each effect and direction.",
-)
-@format_option
-@reading_options
-@forecaster_options
-def rules(
-    sources: tuple[str, ...], relation: str | None, within: str | None, top: int | None, form: str, **options: Any
-) -> None:
-    """List the rules learned from the events. The JSON form has them all, and can be preloaded with --rules."""
-    from itertools import groupby, islice
-
-    from ..data.names import Speller
-    from ..data.spans import Span
-    from ..results.naming import require_pairs
-    from ..results.rules import export_rules
-
-    span = Span.parse(within) if within else None
-    events = load_events(sources, options)
-    require_pairs(events)
-    effect = relation and Speller(events.relations, "relation")(relation)
-    forecaster = load_forecaster(options, events)
-    if not forecaster.extras.has_rules:
-        raise click.UsageError(f"The method {options['method']} has no rules. Use --method plus or onsep.")
-    forecaster.observe(events, mine=False if options["no_mining"] else None)
-    span = span or (Span.suiting(forecaster.history) if form == "table" else None)
-    found = [rule for rule in forecaster.rules(span) if effect in (None, rule.effect)]
-    report_usage(forecaster, form)
-    note(
-        "Rules are associations, not proof of cause."
-        if found
-        else "No rules were found. They need pairs that meet again."
-    )
-    if form == "table":
-        _show_sentences(found, top or _SENTENCES)
-        return
-    groups = groupby(found, key=lambda rule: (rule.effect, rule.direction))
-    found = [rule for _, group in groups for rule in islice(group, top)]
-    if form == "json":
-        say_json(export_rules(found))
-    else:
-        rows = [rule.to_dict() for rule in found]
-        header = list(max(rows, key=len, default=()))
-        say_rows(form, header, ([row.get(name) for name in header] for row in rows))
-
-
-def _show_sentences(found: list["Rule"], top: int) -> None:
-    from ..results.rules import most_telling
-
-    telling = most_telling(found)
-    for number, rule in enumerate(telling[:top], start=1):
-        say(f"{number}. {rule}")
-        if rule.confidence is not None:
-            say(f"   The model's confidence in it is {rule.confidence:.2f}.")
-        say(f"   Latest: {rule.example}.")
-    if found:
-        say(
-            f"{len(telling):,} rules clearly raise a chance, and those that raise it most come first. "
-            f"--format csv lists all {len(found):,}."
-        )

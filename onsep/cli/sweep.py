@@ -20,7 +20,7 @@ from .forecasting import (
     load_outlook_forecaster,
     load_protocol,
 )
-from .options import FILE, Options, format_option
+from .options import FILE, Options, figures_format_option
 from .outlook import load_pattern, pattern_options
 from .output import note, say_json, say_rows
 from .output_files import Output, new_file
@@ -45,7 +45,7 @@ plot_option = click.option("--plot", type=FILE, help="Draw the paired changes, w
 @pattern_options
 @plot_option
 @backtest_options
-@format_option
+@figures_format_option
 @reading_options
 @forecaster_options
 def sweep(sources: tuple[str, ...], grid: tuple[str, ...], plot: Path | None, form: str, **options: Any) -> None:
@@ -68,6 +68,8 @@ def sweep(sources: tuple[str, ...], grid: tuple[str, ...], plot: Path | None, fo
         else:
             found = trials.sweep(base, events, axes, **load_protocol(options))
         report_usage(base, form)
+        if not within:
+            note(f"Apart from what the grid varies, each run is {base.run}.")
         _show(found, _OUTLOOK_METRICS if within else _METRICS, "average_precision" if within else "mrr", form, file)
 
 
@@ -81,7 +83,7 @@ def sweep(sources: tuple[str, ...], grid: tuple[str, ...], plot: Path | None, fo
 @click.option("--models", metavar="A,B,...", help="The models to compare, in place of --model.")
 @plot_option
 @backtest_options
-@format_option
+@figures_format_option
 @experiment_options
 def reproduce(
     experiment: str, data: Path | None, models: str | None, plot: Path | None, form: str, **options: Any
@@ -93,6 +95,8 @@ def reproduce(
     table3  the rules of ICEWS14, carried to ICEWS18
     sweeps  lambda, L, k, alpha, theta and beta, on the validation split
     models  ONSEP against ICL for each of --models
+
+    The controls are the same method with a scorer that reads nothing (uniform), and the recency counter.
     """
     from ..evaluation import experiments as paper
     from ..store.sources import read_events
@@ -114,6 +118,7 @@ def reproduce(
             else:
                 found += getattr(paper, experiment)(forecaster, read, **protocol)
             report_usage(forecaster, form)
+            note(f"Ran {forecaster.run}, beside its baseline and controls.")
             del forecaster  # two models may not fit in memory together
         _show(found, _METRICS, "hits@1", form, file)
     if models:
@@ -141,7 +146,8 @@ def _show(trials: Sequence["Trial[Any]"], metrics: Sequence[str], metric: str, f
     for result in results:
         paired, theirs = result["paired"][metric], result.get("published", {}).get(metric, {})
         values = [*result["labels"].values(), *(result["metrics"][name] for name in metrics)]
-        rows.append([*values, paired["difference"], *paired["interval"], *theirs.values()])
+        row = [*values, paired["difference"], *paired["interval"], *theirs.values()]
+        rows.append(row + [None] * (len(header) - len(row)))
     say_rows(form, header, rows)
 
 

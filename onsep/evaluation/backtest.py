@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,15 +15,20 @@ from ..data.events import Row
 from ..errors import InputError
 from ..forecaster import Forecaster
 from ..reading.rows import Events
+from ..results.forecasts import Run
 from ..results.naming import require_pairs
+from ..scoring.uniform import UniformScorer
 from ..store.sources import to_events
+from .cost import REHEARSED, Cost, cost_of
 from .questions import Asking, Kind, What, Who
 from .ranks import Evaluation
 
 Split = Literal["test", "valid"]
 Result = TypeVar("Result")
 REMEMBERING = "The model saw real names, so it may remember old events. These figures may flatter it."
-WITHOUT_MODEL = "These figures include queries that were answered without the model, as a filter refused their prompts."
+WITHOUT_MODEL = (
+    "These figures include queries that were answered without the model, as the server refused their prompts."
+)
 _TGB_QUANTILES, _TGB_YAGO_QUANTILES = (0.7, 0.85), (0.8, 0.9)
 _RANKINGS = {"who": Who, "what": What}
 
@@ -88,6 +94,15 @@ def _ends(events: Events, split: Split) -> tuple[int, int]:
     return (test, times[-1] + 1) if split == "test" else (valid, test)
 
 
+def rival(forecaster: Forecaster, name: str) -> Forecaster:
+    """Another method by its name, or for "uniform" the same method with a scorer that reads nothing."""
+    if name != UniformScorer.identity:
+        return forecaster.variant(method=name)
+    if not forecaster.run.model:
+        raise InputError("uniform stands in for a model, and this run consults none. Add a --backend.")
+    return forecaster.variant(scorer=UniformScorer())
+
+
 class Learning(NamedTuple):
     """What the forecaster may learn from the period."""
 
@@ -110,6 +125,7 @@ def evaluate(
     frozen: bool = False,
     tgb: bool = False,
     progress: bool = False,
+    on_cost: Callable[[Cost], None] | None = None,
     **asking: Any,
 ) -> Evaluation:
     """Backtest a new forecaster on a split, or from `start` to `end`, with the time-aware filter.
@@ -121,7 +137,8 @@ def evaluate(
 
     Every event is observed, but these choose what is asked. `sample` scores a subset of the queries, by `seed`.
     `direction` is "object", "subject" or "both". `queries` is a watchlist. `candidates` and `only_new` are as for
-    `Forecaster.predict`. `on_forecast` receives each forecast with its true answers.
+    `Forecaster.predict`. `on_forecast` receives each forecast with its true answers, and `on_prediction` the same as
+    a line of the predictions file. Before a long run of the paper's method, `on_cost` is told what it will cost.
     """
     if question not in _RANKINGS:
         raise InputError(f"question must be 'who' or 'what', not {question!r}.")
@@ -131,9 +148,18 @@ def evaluate(
         events = with_tgb_splits(events)
         direction = "object" if len(events.relations) <= 1 else "both"
         asking = {"direction": direction, "rank_the_rest": True, "copies": _copies(events)} | asking
-    kind = _RANKINGS[question](Asking(multi_step=multi_step, **asking))
+    chosen, events = Asking(multi_step=multi_step, **asking), events.facts()
     period, learning = Period(split, start, end, max_events), Learning(mine, multi_step, frozen or tgb)
-    return backtest(kind, forecaster, events.facts(), period, learning, progress)
+
+    def rehearse(understudy: Forecaster) -> float:
+        sample = min(chosen.sample or REHEARSED, REHEARSED)  # a smaller sample is a part of a larger one
+        few = Who(evolve(chosen, sample=sample, on_forecast=None, on_prediction=None))
+        asked = backtest(few, understudy, events, period, learning, progress=False).queries
+        return min(chosen.sample or few.available, few.available) / len(asked)
+
+    if on_cost and question == "who" and (cost := cost_of(forecaster, rehearse)):
+        on_cost(cost)
+    return backtest(_RANKINGS[question](chosen), forecaster, events, period, learning, progress)
 
 
 def backtest(
@@ -170,18 +196,18 @@ def backtest(
         "mining": mine,
         "frozen": frozen,
     }
-    consulted = forecaster.scorer and forecaster.extras.model_branches and kind.asks_the_method
-    caveats = [REMEMBERING] if consulted and forecaster.settings.prompt == "names" else []
+    run = forecaster.run if kind.asks_the_method else Run(forecaster.method_name)
+    caveats = [REMEMBERING] if run.prompt == "names" else []
     if forecaster.usage.declined_prompts:
         caveats.append(WITHOUT_MODEL)
     return kind.result(
         {
             "usage": asdict(forecaster.usage),
             "protocol": protocol,
-            "settings": asdict(forecaster.settings) | {"method": forecaster.method_name},
+            "settings": asdict(forecaster.settings) | {"method": run.method, "templates": run.templates},
             "data_sha256": events.digest(),
             "caveats": caveats,
             "model_record": forecaster.extras.model_record(),
-            "model": forecaster.scorer.identity if forecaster.scorer and consulted else None,
+            "model": run.model,
         }
     )

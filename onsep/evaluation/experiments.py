@@ -9,12 +9,13 @@ from attrs import asdict, evolve
 
 from ..forecaster import Forecaster
 from ..reading.rows import Events
-from .backtest import Period, evaluate, split_events
+from .backtest import Period, evaluate, rival, split_events
 from .ranks import Evaluation
 from .trials import Trial, sweep
 
 Read = Callable[[str], Events]  # a benchmark, by its name
 Figures = dict[str, dict[str, float]]  # Hits@k, by variant
+_CONTROLS = ("uniform", "recency")
 
 
 def published(*tables: int) -> dict[str, Figures]:
@@ -42,15 +43,20 @@ def table3(forecaster: Forecaster, read: Read, **protocol: Any) -> Iterator[Tria
     """The inductive setting: rules mined on the test split of ICEWS14, carried to ICEWS18."""
     source, target, figures = read("ICEWS14"), read("ICEWS18"), published(3)["ICEWS18 30"]
     base = forecaster.variant(method="onsep", history_length=30)
-    icl, onsep = against_icl(base, target, {}, figures, **protocol)
-    yield from (icl, onsep)
-    miner, (past, period) = base.variant(), split_events(source, Period(max_events=protocol.get("max_events")))
-    miner.observe(past, mine=False)
-    miner.observe(period, mine=True)
-    for name, mine in (("carried rules and mining", True), ("carried rules alone", False)):
+    trials = against_icl(base, target, {}, figures, **protocol)
+    yield from trials
+    icl, (past, period) = trials[0].run, split_events(source, Period(max_events=protocol.get("max_events")))
+
+    def carried(miner: Forecaster, mine: bool) -> Evaluation:
+        miner.observe(past, mine=False)
+        miner.observe(period, mine=True)
         protocol["mine"] = mine
-        run = evaluate(base.variant(rules=miner.rules()), target, **protocol)
-        yield Trial({"method": name}, run, icl.run, (figures[name], figures["icl"]))
+        return evaluate(miner.variant(rules=miner.rules()), target, **protocol)
+
+    for name, mine in (("carried rules and mining", True), ("carried rules alone", False)):
+        run = carried(base.variant(), mine)
+        yield Trial({"method": name, "against": "icl"}, run, icl, (figures[name], figures["icl"]))
+        yield Trial({"method": f"{name}, uniform", "against": name}, carried(rival(base, "uniform"), mine), run)
 
 
 def sweeps(forecaster: Forecaster, read: Read, **protocol: Any) -> Iterator[Trial[Evaluation]]:
@@ -64,14 +70,31 @@ def sweeps(forecaster: Forecaster, read: Read, **protocol: Any) -> Iterator[Tria
             value = trial.labels[name]
             labels = {"setting": name.rstrip("_"), "value": value}
             yield evolve(trial, labels=labels, published=(by_value[value], reference))
+    run = evaluate(base.variant(), events, split="valid", **protocol)
+    for control in _CONTROLS:
+        controlled = evaluate(rival(base, control), events, split="valid", **protocol)
+        yield Trial({"setting": "control", "value": control}, controlled, run)
 
 
 def against_icl(
     base: Forecaster, events: Events, labels: dict[str, Any], figures: Figures | None = None, **protocol: Any
 ) -> list[Trial[Evaluation]]:
-    """ICL, and ONSEP paired with it. Tables 7 to 9 are this on ICEWS14, for one model after another."""
-    runs = {method: evaluate(base.variant(method=method), events, **protocol) for method in ("icl", "onsep")}
+    """ICL, ONSEP and their controls. Tables 7 to 9 are this on ICEWS14, for one model after another."""
+    icl, onsep = base.variant(method="icl"), base.variant(method="onsep")
+    rows = {  # each with the row that it is paired with
+        "icl": (icl, "icl"),
+        "onsep": (onsep, "icl"),
+        "icl, uniform": (rival(icl, "uniform"), "icl"),
+        "onsep, uniform": (rival(onsep, "uniform"), "onsep"),
+        "recency": (rival(onsep, "recency"), "onsep"),
+    }
+    runs = {name: evaluate(forecaster, events, **protocol) for name, (forecaster, _) in rows.items()}
     return [
-        Trial(labels | {"method": method}, run, runs["icl"], (figures[method], figures["icl"]) if figures else None)
-        for method, run in runs.items()
+        Trial(
+            labels | {"method": name, "against": against},
+            runs[name],
+            runs[against],
+            (figures[name], figures[against]) if figures and name in figures else None,
+        )
+        for name, (_, against) in rows.items()
     ]

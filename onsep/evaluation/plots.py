@@ -52,7 +52,8 @@ def changes_svg(trials: Sequence[dict[str, Any]], metric: str) -> str:
     axes.axvline(0, color="gray", linestyle=":")
     axes.errorbar(changes, rows, xerr=errors, fmt="o", capsize=3, label="measured")
     if "published" in trials[0]:
-        axes.plot([trial["published"][metric]["difference"] for trial in trials], rows, "x", label="the paper")
+        theirs = [trial["published"][metric]["difference"] if "published" in trial else np.nan for trial in trials]
+        axes.plot(theirs, rows, "x", label="the paper")
         axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     axes.set_yticks(rows, [", ".join(map(str, trial["labels"].values())) for trial in trials], parse_math=False)
     axes.set_ylim(len(trials) - 0.5, -0.5)

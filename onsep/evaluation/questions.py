@@ -1,5 +1,6 @@
 """Kinds of question: how each draws its questions and answers from a period, and how it is scored."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -55,6 +56,7 @@ class Asking:
     rank_the_rest: bool = False  # an unranked answer ties with all other unranked ones, and is no miss
     copies: Mapping[Row, int] = field(factory=dict)  # events that are scored more than once
     on_forecast: Callable[[Any, list[str]], None] | None = None
+    on_prediction: Callable[[dict[str, Any]], None] | None = None
 
     def __attrs_post_init__(self) -> None:
         if (self.sample is not None and self.sample < 1) or self.seed < 0:
@@ -86,6 +88,7 @@ class _Ranking(ABC):
         self._ranks: list[list[tuple[float, float]]] = []
         self._leads: list[tuple[float, bool]] = []
         self._kinds: list[int] = []
+        self.available = 0  # the period's queries, before any sample is drawn
         self._consulted, self._style = 0, FrameStyle()
         self._field: dict[str, int] = {}  # by direction: how many entities can be the answer
 
@@ -115,6 +118,7 @@ class _Ranking(ABC):
             rounds.append(Round(answers, snapshot))
         if not (total := sum(len(round_.answers) for round_ in rounds)):
             raise InputError("No event of the period answers these questions. Widen them, or choose an earlier --from.")
+        self.available = total
         if asking.rank_the_rest:
             ends = {end: np.concatenate([getattr(past, end), getattr(period, end)]) for end in DIRECTIONS}
             self._field = {end: len(np.unique(ids)) for end, ids in ends.items()}
@@ -126,6 +130,7 @@ class _Ranking(ABC):
     def ask(self, forecaster: Forecaster, round_: Round) -> None:
         if not (queries := list(round_.answers)):
             return
+        model = forecaster.run.model
         for query, (forecast, names, probabilities) in zip(queries, self._forecast(forecaster, queries), strict=True):
             answers = round_.answers[query]
             ranks = ranks_of(names, probabilities, answers, self._field.get(getattr(query, "direction", "")))
@@ -137,6 +142,10 @@ class _Ranking(ABC):
             self._kinds += [answers[name].kind for name, _ in scored]
             if self._asking.on_forecast:
                 self._asking.on_forecast(forecast, list(answers))
+            if self._asking.on_prediction:
+                filtered = [None if math.isinf(rank) else rank for rank, _ in ranks]
+                outcome = {"answers": list(answers), "ranks": filtered, "method": forecaster.method_name}
+                self._asking.on_prediction(forecast.to_dict() | outcome | {"model": model})
         self._queries += queries
 
     def result(self, details: dict[str, Any]) -> Evaluation:

@@ -15,7 +15,7 @@ from ..results.forecasts import RANKING_MEANING, Evidence, Forecast, PairQuery, 
 from ..results.rules import Rule, most_telling
 from ..store.sources import to_events
 from . import plots
-from .backtest import evaluate
+from .backtest import evaluate, rival
 from .ranks import Evaluation, calibration_bins
 from .window_scores import LIKELY, LISTED, OUTLOOK, PAIRED, OutlookEvaluation
 
@@ -41,9 +41,9 @@ def report(
     events = to_events(events)
     method, watcher = forecaster.method_name, _Watcher(forecaster, on_forecast)
     names = [name for name in (*against, *BASELINES.get(protocol.get("question", "who"), ())) if name != method]
-    rivals = {name: forecaster.variant(method=name) for name in names}
+    rivals = {name: rival(forecaster, name) for name in names}
     run = evaluate(forecaster, events, on_forecast=watcher.watch, **protocol)
-    others = {name: evaluate(rival, events, **protocol) for name, rival in rivals.items()}
+    others = {name: evaluate(other, events, **protocol) for name, other in rivals.items()}
     runs = {method: run} | others
     results, rules = {name: each.to_dict() for name, each in runs.items()}, watcher.telling_rules()
     figures = {
@@ -59,6 +59,7 @@ def report(
         else None,
     }
     used = {"method", *(forecaster.method.uses if isinstance(run.queries[0], Query) else ())}
+    edited = [name for name, template in forecaster.run.templates.items() if template["edited"]]
     html = render(
         "report.html",
         title=title,
@@ -70,7 +71,8 @@ def report(
         by_relation=_by_relation(runs) if isinstance(run.queries[0], Query) and events.relations else None,
         rules=rules,
         examples=watcher.examples,
-        settings={name: value for name, value in run.details["settings"].items() if name in used},
+        settings={name: value for name, value in run.details["settings"].items() if name in used}
+        | ({"edited templates": ", ".join(edited)} if edited else {}),
     )
     return Report(html, runs)
 

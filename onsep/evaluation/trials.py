@@ -77,7 +77,7 @@ def _points(grid: Mapping[str, Sequence[Any]], own: Mapping[str, Any]) -> list[d
 
 
 def _paired(points: list[dict[str, Any]], runs: list[Run], own: Mapping[str, Any]) -> Trials[Run]:
-    baseline = next((run for run in runs if run.details["settings"] == own), runs[0])
+    baseline = next((run for run in runs if own.items() <= run.details["settings"].items()), runs[0])
     return Trials(Trial(point, run, baseline) for point, run in zip(points, runs, strict=True))
 
 

@@ -9,8 +9,7 @@ from attrs import evolve
 
 from ..base.probability import Distribution, Parts
 from ..data.history import ENTITY, LINK, OTHER, STEP, Chain, History, Key
-from ..paper.mining import candidate_filter, mine_rules
-from ..paper.rule_base import RuleBase
+from ..paper.mining import candidate_filter
 from ..paper.templates import NameTemplates
 from ..ranker.explaining import reliable_causes
 from ..ranker.ranker import Ranker
@@ -49,6 +48,7 @@ class Adviser:
         self._names = NameReader(self.paper.model, NameTemplates(setup.templates)) if named else None
         self.learned = _Learned(LogLinear() if named else Mixture(), ModelRecord())
         self.model_branches = frozenset({"names"}) if named else Onsep.model_branches
+        self.template_names = NameTemplates.names if named else self.paper.template_names
         of_chains = () if named else ("history_length", "conf_min", *MINING)
         self.uses = frozenset({"prompt", "closeness", "mining_budget", *of_chains})
         self.mine: bool | None = None
@@ -60,18 +60,17 @@ class Adviser:
 
     def learn(self, history: History, until: int, trained: Callable[[int], Ranker]) -> None:
         """Try the model on a sample of the new facts. `trained(n)` is the ranker after n snapshots."""
-        self.paper.rule_base.respell(history.relations.names)
+        self.paper.mined.respell(history.relations.names)
         spans = (
             [range(step, step + 1) for step in range(self._steps, until)] if self.mine else [range(self._steps, until)]
         )
         trials = None if self.mine else self._settings.mining_budget // _PROMPTS_PER_TRIAL
         for steps in spans if self.mine is not False else ():
             if len(facts := _sample(history, steps, trials)):
-                # The ranker has learned from none of them.
-                self.learned, self.paper.rule_base, self._steps = (
-                    *self._try(trained(int(facts[0, STEP])), facts),
-                    steps.stop,
-                )
+                learned = self._try(trained(int(facts[0, STEP])), facts)  # the ranker has learned from none of them
+                snapshots = () if self._names else (facts[facts[:, STEP] == step] for step in np.unique(facts[:, STEP]))
+                waiting = self.paper.waiting + [candidate_filter(history, snapshot) for snapshot in snapshots]
+                self.learned, self.paper.waiting, self._steps = learned, waiting, steps.stop
         self._steps = until
 
     def advise(
@@ -101,9 +100,9 @@ class Adviser:
         self.paper.ranker = ranker
         return self.paper.read_chains(ranker.history, keys)
 
-    def _try(self, ranker: Ranker, facts: Chain) -> tuple[_Learned, RuleBase]:
-        """Forecast some known facts, to learn what the model is worth. Then mine them."""
-        history, paper, (fusion, record) = ranker.history, self.paper, self.learned
+    def _try(self, ranker: Ranker, facts: Chain) -> _Learned:
+        """Forecast some known facts, to learn what the model is worth."""
+        history, (fusion, record) = ranker.history, self.learned
         keys = [
             Key(entity, link, int(history.times[step]), history.entities.names[entity])
             for entity, link, step in facts[:, [ENTITY, LINK, STEP]].tolist()
@@ -111,11 +110,7 @@ class Adviser:
         ranked = ranker.rank(keys)
         tried = zip(ranked, self._read(ranker, keys, ranked), facts[:, OTHER].tolist(), strict=True)
         cases = [Case(alone, opinions, answer) for alone, opinions, answer in tried if opinions is not None]
-        learned = _Learned(fusion.after(cases), record.after([gain(fusion, case) for case in cases]))
-        if self._names:
-            return learned, paper.rule_base
-        causes = [candidate_filter(history, facts[facts[:, STEP] == step]) for step in sorted(set(facts[:, STEP]))]
-        return learned, mine_rules(paper.rule_base, causes, paper.model, paper.templates)
+        return _Learned(fusion.after(cases), record.after([gain(fusion, case) for case in cases]))
 
 
 def _within(opinion: Distribution, ranked: Distribution) -> Distribution:

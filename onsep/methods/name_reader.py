@@ -7,6 +7,7 @@ import numpy as np
 from ..base.probability import Distribution, Floats, shares, softmax
 from ..data.history import OTHER, History, Key
 from ..data.links import SIDES
+from ..paper.chains import topic
 from ..paper.templates import NameTemplates, shown
 from ..scoring.scorer import Declined, Request, Scores
 from ..scoring.usage import CountingScorer
@@ -40,10 +41,15 @@ class NameReader:
             self._model.score([*(request for request in related if len(request.labels) > 1), *regions.values()])
         )
         for name, request in regions.items():
+            asked = {"stage": "names", "time": history.clock.show(keys[0].time), "entity": name}
+            self._model.trace(asked, request, _REGIONS, answers.get(request))
             self._regions[name] = _probabilities(answers.get(request), len(_REGIONS))
 
         opinions: list[list[Distribution] | None] = []
         for key, own, request in zip(keys, leaders, related, strict=True):
+            if request in answers:
+                in_full = {shown(names[entity]): names[entity] for entity in own}
+                self._model.trace(topic("names", history, key), request, list(in_full.values()), answers[request])
             if isinstance(answers.get(request), Declined):
                 opinions.append(None)
                 continue

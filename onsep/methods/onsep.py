@@ -2,17 +2,20 @@
 
 learn:  candidate filter -> causal selection -> rule base   (DCRM)
 rank:   LSBBR -> the model reads both chains -> HMI         (DHAG)
+
+An effect's rules depend on its own cases alone. So a case waits for its causal selection until those rules are
+recalled, which gives the same rules, and spares the model every case that no forecast uses.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..base.probability import Distribution, Parts
 from ..data.history import Among, Chain, History, Key
-from ..data.links import DIRECTIONS, relation_of, side_of
+from ..data.links import DIRECTIONS, side_of
 from ..errors import InputError
-from ..paper.chains import forecast_choice, in_chains, recency
+from ..paper.chains import effect_of, forecast_choice, in_chains, recency
 from ..paper.dhag import hmi, long_term, short_term
-from ..paper.mining import latest_cases, mine_rules
+from ..paper.mining import Case, latest_cases, mine_rules
 from ..paper.rule_base import RuleBase
 from ..paper.templates import Templates
 from ..results.rules import Influence, Rule
@@ -34,18 +37,25 @@ class Onsep(Extras):
             )
         self.settings, self.model = setup.settings, setup.model
         self.templates = Templates(setup.settings.prompt, setup.templates)
-        self.rule_base = RuleBase(setup.settings, setup.rules)
+        self.template_names = self.templates.names if self.has_rules else self.templates.names[:1]
+        self.mined = RuleBase(setup.settings, setup.rules)
+        self.waiting: list[list[Case]] = []  # by snapshot
         self._mine: bool | None = None
         self._steps = 0
+
+    @property
+    def rule_base(self) -> RuleBase:
+        """With every case mined."""
+        return self._mined_for({case.effect for cases in self.waiting for case in cases})
 
     def plan_mining(self, mine: bool | None) -> None:
         self._mine = mine
 
     def learn(self, history: History, until: int) -> None:
-        self.rule_base.respell(history.relations.names)
+        self.mined.respell(history.relations.names)
         budget = None if self._mine else self.settings.mining_budget
         cases = [] if self._mine is False else latest_cases(history, range(self._steps, until), budget)
-        self.rule_base, self._steps = mine_rules(self.rule_base, cases, self.model, self.templates), until
+        self.waiting, self._steps = self.waiting + cases, until
 
     def rank(self, history: History, keys: Sequence[Key]) -> list[Parts]:
         return [
@@ -55,8 +65,12 @@ class Onsep(Extras):
 
     def read_chains(self, history: History, keys: Sequence[Key]) -> list[tuple[Distribution, Distribution] | None]:
         """D1 and D2 for each query, or None if the model declined either prompt."""
+        if self.settings.lambda_:
+            self._mined_for({effect_of(history, key.link) for key in keys if len(history.rows(key))})
         choices = [
-            forecast_choice(chain, history, key, self.templates) for key in keys for chain in self.chains(history, key)
+            forecast_choice(stage, chain, history, key, self.templates)
+            for key in keys
+            for stage, chain in zip(("short", "long"), self.chains(history, key), strict=True)
         ]
         read = choose(self.model, choices)
         pairs = zip(read[::2], read[1::2], strict=True)
@@ -70,17 +84,28 @@ class Onsep(Extras):
 
     def causes(self, history: History, link: int) -> list[str]:
         """RECALL. A long branch without weight is not read."""
-        return [rule.cause for rule in self.rules(history, link)] if self.settings.lambda_ else []
+        if (effect := effect_of(history, link)) is None or not self.settings.lambda_:
+            return []
+        return list(self.mined.recall(effect, DIRECTIONS[side_of(link)]))
 
     def rules(self, history: History, link: int | None = None) -> list[Rule]:
         if link is None:
             return list(self.rule_base)
-        if relation_of(link) == len(history.relations):  # never observed
+        if (effect := effect_of(history, link)) is None:
             return []
-        return self.rule_base.rules_for(history.relations.names[relation_of(link)], DIRECTIONS[side_of(link)])
+        return list(self._mined_for({effect}).rules_for(effect, DIRECTIONS[side_of(link)]))
 
     def influences(self, history: History, key: Key, candidate: int, among: Among | None) -> list[Influence]:
+        self._mined_for({effect_of(history, key.link)})
         return in_chains(self.chains(history, key), candidate)
+
+    def _mined_for(self, effects: Collection[str | None]) -> RuleBase:
+        """The rule base, once the waiting cases of these effects are in it. A fault leaves them waiting."""
+        due = [own for cases in self.waiting if (own := [case for case in cases if case.effect in effects])]
+        if due:
+            rest = [own for cases in self.waiting if (own := [case for case in cases if case.effect not in effects])]
+            self.mined, self.waiting = mine_rules(self.mined, due, self.model, self.templates), rest
+        return self.mined
 
     def _without_model(self, history: History, key: Key) -> Parts:
         return {"recency": recency(short_term(history, key, self.settings.history_length), history, key)}

@@ -29,7 +29,7 @@ class Plus(Extras):
         self.uses = frozenset({"ranker_seed", "networks"})
         if self.adviser:
             self.uses |= self.adviser.uses
-            self.model_branches = self.adviser.model_branches
+            self.model_branches, self.template_names = self.adviser.model_branches, self.adviser.template_names
 
     @property
     def ranker(self) -> Ranker:

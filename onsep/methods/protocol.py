@@ -1,7 +1,6 @@
 """What the forecaster asks of a method."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from attrs import frozen
@@ -9,6 +8,7 @@ from attrs import frozen
 from ..base.probability import Floats, Parts, added
 from ..data.history import Among, History, Key, PairKey
 from ..learning.fits import Fits, Progress
+from ..paper.templates import TemplateFiles
 from ..results.rules import Influence, Rule
 from ..scoring.usage import CountingScorer
 from ..settings import Settings
@@ -36,7 +36,7 @@ class Setup:
     settings: Settings
     model: CountingScorer | None
     rules: Sequence[Rule]  # preloaded
-    templates: str | Path | None
+    templates: TemplateFiles
     fits: Fits
     on_progress: Progress | None
 
@@ -47,6 +47,8 @@ class Extras:
     has_rules = False
     model_branches: frozenset[str] = frozenset()
     """The names of the parts that come from the language model."""
+    template_names: tuple[str, ...] = ()
+    """The files of `prompts/` that it reads."""
 
     def plan_mining(self, mine: bool | None) -> None:
         """How the model should learn in the next `learn`. `Forecaster.observe` says what the values mean."""

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..base.probability import Distribution, shares
 from ..data.clock import Unit
 from ..data.history import LINK, OTHER, STEP, Chain, History, Key
-from ..data.links import SUBJECT_SIDE, relation_of, side_of
+from ..data.links import DIRECTIONS, SUBJECT_SIDE, relation_of, side_of
 from ..results.rules import Influence
 from ..scoring.choose import Choice
 from .templates import Templates, shown
@@ -31,7 +33,7 @@ def recency(chain: Chain, history: History, key: Key) -> Distribution:
     return dict(zip(weights, shares(list(weights.values())).tolist(), strict=True))
 
 
-def forecast_choice(chain: Chain, history: History, key: Key, templates: Templates) -> Choice:
+def forecast_choice(stage: str, chain: Chain, history: History, key: Key, templates: Templates) -> Choice:
     """The prompt of Lee et al. (2023). If it is too long for the model, the oldest events go."""
     origin = 0 if history.clock.unit is Unit.NUMBER or not len(chain) else int(history.times[0])
 
@@ -56,7 +58,24 @@ def forecast_choice(chain: Chain, history: History, key: Key, templates: Templat
         lines = map(fields, times, kept[:, LINK].tolist(), kept[:, OTHER].tolist())
         return templates.forecast(lines, fields(key.time - origin, key.link, None)), options
 
-    return Choice(write, len(chain), templates.terminator)
+    return Choice(write, len(chain), templates.terminator, history.entities.names, partial(topic, stage, history, key))
+
+
+def topic(stage: str, history: History, key: Key) -> dict[str, Any]:
+    """What a prompt about a query is asked for, as the trace says it."""
+    return {
+        "stage": stage,
+        "time": history.clock.show(key.time),
+        "entity": key.name,
+        "relation": effect_of(history, key.link) or None,
+        "direction": DIRECTIONS[side_of(key.link)],
+    }
+
+
+def effect_of(history: History, link: int) -> str | None:
+    """The relation's name, unless it was never observed."""
+    names = history.relations.names
+    return names[relation_of(link)] if relation_of(link) < len(names) else None
 
 
 def _in_names(history: History, key: Key, link: int, other: int | None) -> dict[str, str]:

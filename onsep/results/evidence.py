@@ -93,5 +93,5 @@ def _record(rule: Rule | None, is_fresh: bool) -> str:
     if rule and rule.reliability is not None and is_fresh:
         words += f" Such a clue has named the right answer {percent(rule.reliability)} of the time."
     if rule and rule.confidence is not None:
-        words += f" The model's confidence in this cause is {rule.confidence:.2f}."
+        words += f" {rule.confidence_in_words()}"
     return words

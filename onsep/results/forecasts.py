@@ -94,6 +94,23 @@ def _several(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
+@frozen
+class Run:
+    """What made some forecasts."""
+
+    method: str
+    model: str | None = None
+    prompt: str | None = None
+    templates: Mapping[str, Mapping[str, Any]] = field(factory=dict)  # by file: whether it is edited, and its digest
+
+    def __str__(self) -> str:
+        if self.model is None:
+            return f"{self.method} with no model"
+        edited = [name for name, template in self.templates.items() if template["edited"]]
+        own = f" (edited: {', '.join(edited)})" if edited else ""
+        return f"{self.method} with the model {self.model} and {self.prompt} prompts{own}"
+
+
 class Candidate(NamedTuple):
     entity: str
     probability: float

@@ -9,7 +9,7 @@ import numpy as np
 from attrs import evolve, field, frozen, validators
 
 from ..base.probability import sure_share
-from ..base.words import in_how_many
+from ..base.words import counted, in_how_many
 from ..data.events import NAMELESS
 from ..data.frames import FrameStyle
 from ..data.history import LINK, Chain, History, Key, mirrored
@@ -22,10 +22,12 @@ RULES_FORMAT = 1
 _LEAST_FOLLOWED = 8  # among thousands of rules, a few coincidences are certain
 _TEXT = validators.instance_of(str)
 _RECORD_FIELDS = ("within", "cases", "followed", "usual", "example")
+_MINED_FIELDS = ("from_coverage", "from_model", "mined_cases", "model_cases")
 Pattern = Literal["direct", "inverse", "two-hop", "two-hop inverse"]
 # Events with the entity, a path through a partner, events with anyone by the same link, or a like name.
 Reason = Literal["pair", "path", "popular", "name"]
 _IS_A_SHARE = validators.optional([validators.ge(0), validators.le(1)])
+_IS_A_COUNT = validators.optional(validators.ge(0))
 
 
 @frozen
@@ -40,17 +42,22 @@ class Rule:
     effect: str = field(validator=_TEXT)
     cause: str = field(validator=_TEXT)
     direction: Direction = field(validator=validators.in_(DIRECTIONS))
-    confidence: float | None = field(default=None, validator=_IS_A_SHARE)  # the model's judgement, eq. 3 and 4
+    confidence: float | None = field(default=None, validator=_IS_A_SHARE)  # eq. 3 and 4
     pattern: Pattern = field(default="direct", validator=validators.in_(get_args(Pattern)))
     # Measured: how often a recent cause pointed at the answer, and how many times, counting older ones for less.
     reliability: float | None = field(default=None, validator=_IS_A_SHARE)
-    support: float | None = field(default=None, validator=validators.optional(validators.ge(0)))
+    support: float | None = field(default=None, validator=_IS_A_COUNT)
     # Its record over a window, if one was asked for.
     within: str | None = None
     cases: int | None = None  # cause events whose window has passed
     followed: int | None = None  # those after which the pair had the effect within it
     usual: float | None = None  # the share of all events that the effect followed in that way
     example: str | None = None
+    # What makes up the confidence, the cases that it was mined from, and those of them that the model was asked about.
+    from_coverage: float | None = field(default=None, validator=_IS_A_SHARE)
+    from_model: float | None = field(default=None, validator=_IS_A_SHARE)
+    mined_cases: int | None = field(default=None, validator=_IS_A_COUNT)
+    model_cases: int | None = field(default=None, validator=_IS_A_COUNT)
 
     def __str__(self) -> str:
         way = " the other way" if "inverse" in self.pattern else ""
@@ -61,8 +68,21 @@ class Rule:
         record = in_how_many(self.followed, self.cases, self.usual)
         return f"After {cause}, {effect}{way} followed within {self.within} {record}."
 
+    def confidence_in_words(self) -> str:
+        """Empty for a rule that was only measured."""
+        if self.confidence is None:
+            return ""
+        start = f"The rule's confidence is {self.confidence:.2f}"
+        if not self.mined_cases:
+            return f"{start}, as it was preloaded."
+        counting = f"{self.from_coverage:.2f} from coverage in {counted(self.mined_cases, 'case')}"
+        if not self.model_cases:
+            return f"{start}: {counting}, about which the model was not asked."
+        return f"{start}: {counting}, and {self.from_model:.2f} from the model, which judged {self.model_cases:,}."
+
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in as_json(self).items() if self.within or name not in _RECORD_FIELDS}
+        absent = (() if self.within else _RECORD_FIELDS) + (() if self.mined_cases else _MINED_FIELDS)
+        return {name: value for name, value in as_json(self).items() if name not in absent}
 
     @property
     def body(self) -> tuple[str, str, str, str]:
@@ -96,11 +116,12 @@ def reached(history: History, key: Key, candidate: int) -> Chain:
     return np.asarray(facts[facts[:, LINK] == key.link])
 
 
-def combined(judged: Iterable[Rule], measured: Iterable[Rule]) -> list[Rule]:
-    """One rule for each body, with the model's judgement beside its measured figures, the strongest first."""
+def combined(mined: Iterable[Rule], measured: Iterable[Rule]) -> list[Rule]:
+    """One rule for each body, with its mined confidence beside its measured figures, the strongest first."""
     rules = {rule.body: rule for rule in measured}
-    for rule in judged:
-        rules[rule.body] = evolve(rules.get(rule.body, rule), confidence=rule.confidence)
+    for rule in mined:
+        known = rules.get(rule.body, rule)
+        rules[rule.body] = evolve(rule, reliability=known.reliability, support=known.support)
     return sorted(rules.values(), key=lambda r: (r.effect, r.direction, -(r.reliability or 0), -(r.confidence or 0)))
 
 

@@ -129,20 +129,29 @@ class CachedScorer(Wrapper):
         self.path = self._file.path
 
     def score(self, requests: Sequence[Request]) -> Iterator[Scored]:
-        keys = {r: digest(self.identity, r.prompt, r.labels, r.terminator) for r in requests}
+        keys = self._keys(requests)
         if not keys:
             return
-        found = self._file.read(list(keys.values()))
+        found = self._saved(keys)
         with self._file.writing() as save:
-            for request, key in keys.items():
-                if key in found:
-                    save(key, found[key])  # marks it as used
-                    yield request, Scores(**found[key])
-            if missing := [request for request, key in keys.items() if key not in found]:
+            for request, scores in found.items():
+                save(keys[request], _record(scores))  # marks it as used
+                yield request, scores
+            if missing := [request for request in keys if request not in found]:
                 for request, result in self.inner.score(missing):
                     if isinstance(result, Scores):
                         save(keys[request], _record(result))
                     yield request, result
+
+    def known(self, requests: Sequence[Request]) -> dict[Request, Scores]:
+        return self._saved(self._keys(requests))
+
+    def _keys(self, requests: Sequence[Request]) -> dict[Request, bytes]:
+        return {r: digest(self.identity, r.prompt, r.labels, r.terminator) for r in requests}
+
+    def _saved(self, keys: dict[Request, bytes]) -> dict[Request, Scores]:
+        records = self._file.read(list(keys.values()))
+        return {request: Scores(**records[key]) for request, key in keys.items() if key in records}
 
 
 def _record(scores: Scores) -> Record:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import Any
 
 import numpy as np
 from attrs import frozen
@@ -13,6 +14,7 @@ from .scorer import Declined, Request, Scores, TooLong
 from .usage import CountingScorer
 
 _WORTH_A_HEAD_START = 256  # prompts
+_TIE_BREAK = 1e-9  # of a log-probability, for each place in the list: far less than a model can express
 _HEAD_SHARE = 1 / 8  # of all lines: scoring so many takes a model longer than writing the rest takes us
 
 
@@ -20,12 +22,14 @@ _HEAD_SHARE = 1 / 8  # of all lines: scoring so many takes a model longer than w
 class Choice:
     """`write(n)` gives a prompt of n lines (at most `size`) and the options that labels 0, 1, ... mean.
 
-    It may be called from another thread.
+    It may be called from another thread. It lists the options by their evidence, and equal scores keep that order.
     """
 
     write: Callable[[int], tuple[str, list[int]]]
     size: int
     terminator: str
+    names: Sequence[str]  # by option
+    topic: Callable[[], dict[str, Any]]  # for the trace
 
 
 @frozen
@@ -46,11 +50,12 @@ def choose(scorer: CountingScorer, choices: Sequence[Choice]) -> list[Distributi
     while sizes:
         retry = {}
         for question, answer in _ask(scorer, choices, sizes):
-            size = sizes[question.index]
-            if isinstance(answer, Declined):
-                results[question.index] = None
-            elif not isinstance(answer, TooLong):
-                results[question.index] = _distribution(question.options, answer)
+            choice, size = choices[question.index], sizes[question.index]
+            if not isinstance(answer, TooLong):
+                declined = isinstance(answer, Declined)
+                results[question.index] = None if declined else _distribution(question.options, answer)
+                if answer and scorer.on_prompt:
+                    scorer.trace(choice.topic(), question.request, [choice.names[i] for i in question.options], answer)
             elif size > 2:
                 retry[question.index] = max(2, min(size - 1, int(size * answer.keep)))
             else:
@@ -99,9 +104,14 @@ def _labels(count: int) -> tuple[str, ...]:
     return tuple(map(str, range(count)))
 
 
-def _distribution(options: list[int], answer: Scores | None) -> Distribution:
+def _distribution(options: list[int], answer: object) -> Distribution:
     if len(options) == 1:
         return {options[0]: 1.0}
-    if not answer or len(answer.logprobs) != len(options) or not np.isfinite(np.max(answer.logprobs)):
+    if (
+        not isinstance(answer, Scores)
+        or len(answer.logprobs) != len(options)
+        or not np.isfinite(np.max(answer.logprobs))
+    ):
         raise BackendError("The backend gave no usable score for each label. Try it with `onsep check`.")
-    return dict(zip(options, softmax(answer.logprobs).tolist(), strict=True))
+    logprobs = answer.logprobs - _TIE_BREAK * np.arange(len(options))
+    return dict(zip(options, softmax(logprobs).tolist(), strict=True))

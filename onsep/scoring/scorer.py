@@ -82,3 +82,7 @@ class Wrapper(LogitScorer):
 
     def expect(self, tokens: int) -> None:
         self.inner.expect(tokens)
+
+    def known(self, requests: Sequence[Request]) -> dict[Request, Scores]:
+        """The scores that a cache has, here or further in. No model is asked."""
+        return self.inner.known(requests) if isinstance(self.inner, Wrapper) else {}

@@ -1,12 +1,15 @@
-"""Counting what a run asks of its model."""
+"""Counting and tracing what a run asks of its model."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from attrs import define
 
+from ..base.probability import softmax
 from ..errors import BackendError
 from .scorer import Declined, LogitScorer, Request, Scored, Scores, Wrapper
 
+OnPrompt = Callable[[dict[str, Any]], None]  # is given a line of the trace
 _FEW_REFUSALS = 20  # fewer never stop a run, even if they are most of a small one
 
 
@@ -18,11 +21,11 @@ class Usage:
     http_requests: int = 0
     unseen_mass: float = 0.0  # mean over prompts of the label mass that a server never showed
     shortened_prompts: int = 0  # lost their oldest events to the context limit
-    declined_prompts: int = 0  # refused by a content filter, and not among `prompts`
+    declined_prompts: int = 0  # refused, as by a content filter, and not among `prompts`
 
     def refusals(self) -> str:
         return (
-            f"A content filter refused {self.declined_prompts:,} of {self.declined_prompts + self.prompts:,} prompts. "
+            f"The server refused {self.declined_prompts:,} of {self.declined_prompts + self.prompts:,} prompts. "
             "Those queries were answered without the model, and those events gave no rules."
         )
 
@@ -33,9 +36,9 @@ class CountingScorer(Wrapper):
     It stops a run in which most prompts are declined, since the results would not be the model's.
     """
 
-    def __init__(self, inner: LogitScorer) -> None:
+    def __init__(self, inner: LogitScorer, on_prompt: OnPrompt | None = None) -> None:
         super().__init__(inner)
-        self.usage = Usage()
+        self.usage, self.on_prompt = Usage(), on_prompt
         self.on_progress: Callable[[int, int], None] | None = None
 
     def score(self, requests: Sequence[Request]) -> Iterator[Scored]:
@@ -57,10 +60,20 @@ class CountingScorer(Wrapper):
         # Only a whole batch is judged, since similar prompts come together.
         if declined and usage.declined_prompts > max(usage.prompts, _FEW_REFUSALS):
             raise BackendError(
-                f"A content filter refused {usage.declined_prompts:,} of {usage.declined_prompts + usage.prompts:,} "
-                f"prompts: {declined.reason or 'it gave no reason'}. Choose a model or server without that filter. "
+                f"The server refused {usage.declined_prompts:,} of {usage.declined_prompts + usage.prompts:,} "
+                f"prompts: {declined.reason or 'it gave no reason'}. Choose a model or server without such a filter. "
                 "With --no-mining and --prompt compact, the prompts hold only numbers."
             )
+
+    def trace(self, topic: dict[str, Any], request: Request, names: Sequence[str], answer: object) -> None:
+        """`topic` says what the prompt is about, and `names` what its labels stand for."""
+        if self.on_prompt:
+            shares = softmax(answer.logprobs).tolist() if isinstance(answer, Scores) else [None] * len(names)
+            labels = [
+                {"label": label, "name": name, "probability": share}
+                for label, name, share in zip(request.labels, names, shares, strict=True)
+            ]
+            self.on_prompt(topic | {"prompt": request.prompt, "labels": labels})
 
     def count_shortened(self, prompts: int) -> None:
         self.usage.shortened_prompts += prompts
