@@ -10,14 +10,27 @@ _KEYWORDS = {
     for name in (
         *("columns", "ids", "date-order", "time-format", "decimal", "snapshot", "timezone", "until", "keep"),
         *("encoding", "once", "within", "at", "by", "groups", "involving", "subject", "relation", "object", "top"),
-        *("at-least", "sort", "each", "holidays", "batch", "since", "method", "prompt", "history-length", "closeness"),
+        *(
+            "at-least",
+            "sort",
+            "each",
+            "holidays",
+            "batch",
+            "wide",
+            "overlap",
+            "since",
+            "method",
+            "prompt",
+            "history-length",
+            "closeness",
+        ),
         *("model", "device", "dtype", "load-in-4bit", "trust-remote-code", "compile", "gpu-layers", "base-url"),
         *("route", "concurrency", "timeout", "max-requests", "max-tokens", "send-key-over-http"),
     )
 } | {"from": "start", "to": "end", "backend": "scorer"}
-_CHOICES = "shared|separate|dmy|mdy|ymd|second|minute|hour|day|week|month|number|auto|compact|names|UTC"
+_CHOICES = "shared|separate|dmy|mdy|ymd|second|minute|hour|day|week|month|number|auto|compact|names|UTC|add|replace"
 # A value is in quotes, is one of the words that options take, or has a digit or an inner sign.
-_VALUE = rf"""'[^']*'|"[^"]*"|(?:{_CHOICES})\b|[^\s()]*(?:\d|[,=/][^\s()]*\w)"""
+_VALUE = rf"""'[^']*'|"[^"]*"|(?:{_CHOICES})\b|[^\s()]*(?:\d|[,=/][^\s()]*\w)=?"""
 _OPTION = re.compile(rf"(?<![\w'/-])--({'|'.join(_KEYWORDS)})(?![\w-])(?: ({_VALUE}))?")
 _CALLS = {"`onsep observe`": "`Store.observe`", "`onsep info`": "`info`"}
 

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onsep import OnsepError, read_events
+from onsep.data.events import UNKNOWN
 
 
 @pytest.fixture
@@ -58,6 +59,7 @@ def test_a_fault_in_a_figure_is_accounted_for(read):
     assert [None if math.isnan(amount) else amount for amount in events.amount] == [5, None, 1.5]
     assert events.intake[0].dropped == [(line, "an unreadable amount") for line in (4, 6, 7)]
     events = read(["5", "0", "3.0", "2", "", "-1", "1.5"], "count")
-    assert events.count.tolist() == [5, 0, 3, 2] and [row.line for row in events.intake[0].dropped] == [6, 7, 8]
+    assert events.count.tolist() == [5, 0, 3, 2, UNKNOWN, -1] and [row.line for row in events.intake[0].dropped] == [8]
+    assert read(["999999999999"], "count").count[0] == 10**12 - 1
     with pytest.raises(OnsepError, match="can be the amount"):
         read(["0.5", "1.5"], "count")

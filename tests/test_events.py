@@ -1,5 +1,7 @@
 """Events as a Python object: merging, slicing, matching names, and bad use."""
 
+from functools import partial
+
 import numpy as np
 import pandas
 import pytest
@@ -23,8 +25,8 @@ def logs(draw):
 
 @given(logs(), logs(), logs())
 def test_merging_is_associative(a, b, c):
-    whole = sorted(Events.merge([a, b, c]))
-    assert whole == sorted(Events.merge([Events.merge([a, b]), c])) == sorted(Events.merge([a, Events.merge([b, c])]))
+    merge = partial(Events.merge, overlap="add")
+    assert sorted(merge([a, b, c])) == sorted(merge([merge([a, b]), c])) == sorted(merge([a, merge([b, c])]))
 
 
 def test_only_a_later_log_adopts_a_spelling():

@@ -90,6 +90,11 @@ def test_a_faulty_first_row_is_no_title(write):
     assert read_events(write("e.tsv", "A\tr\tB\t\nA\tr\tB\t1\n")).intake[0].dropped == [(1, "no time")]
 
 
+def test_a_quote_that_is_never_closed_swallows_no_row(write):
+    events = read_events(write("e.csv", 'subject,relation,object,date\n"A,r,B,1\nA,r,B,2\n'))
+    assert list(events) == [('"A', "r", "B", 1), ("A", "r", "B", 2)]
+
+
 def test_quotes_in_plain_tsv_are_characters(write):
     events = read_events(write("e.tsv", '"Big" Al\tr\tB\t1\nA\tr\tThe "Cat"\t2\n'))
     assert list(events) == [('"Big" Al', "r", "B", 1), ("A", "r", 'The "Cat"', 2)]
@@ -160,7 +165,6 @@ def test_every_row_is_accounted_for(write, onsep, tmp_path):
         ("e.csv", "a,b,c,d\nA,r,B,1\n", "columns"),
         ("e.csv", "subject,relation,object,date,date\nA,r,B,1,2\n", "two columns"),
         ("e.csv", "subject,relation,object,date\nA,r,B,soon\n", "unreadable time, from line 2"),
-        ("e.csv", 'subject,relation,object,date\n"A,r,B,1\nA,r,B,2\n', "closed quotes"),
         ("e.csv", CLEAN.encode("cp1252"), "encoding"),
         ("e.csv", f"{'x' * 1001},r,B,1\n", "over 1,000 characters"),
         ("e.csv", "x" * 5_000_000, "line over"),

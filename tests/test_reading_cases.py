@@ -217,6 +217,6 @@ def test_digits_under_a_dates_header_are_never_another_date():
 
 
 def test_an_unused_quantity_is_pointed_out():
-    assert "count=quantity" in read("zero-quantity.csv").intake[0].notes[0]
+    assert "count=quantity" in read("zero-quantity.csv", "count=").intake[0].notes[0]
     counted = read("zero-quantity.csv", "count=quantity")
     assert not counted.intake[0].notes and "Part0" not in {row[2] for row in counted.facts()}

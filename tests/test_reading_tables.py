@@ -273,9 +273,9 @@ def test_a_time_is_joined_from_the_parts_that_are_named(write, time, first):
 
 def test_a_weekday_is_no_name_and_the_one_spare_figure_is_pointed_out(onsep, write):
     days = [date(2031, 1, 1) + timedelta(n) for n in range(30)]
-    rows = "".join(f"{state},{day},{day:%a},{20 + day.day}\n" for day in days for state in ("North", "South"))
-    said = onsep("info", write("births.csv", "state,date,wday,births\n" + rows)).stderr
-    assert "(subject=state, time=date)" in said and "--columns count=births" in said
+    rows = "".join(f"{state},{day},{day:%a},{20 + day.day % 3}\n" for day in days for state in ("North", "South"))
+    said = onsep("info", write("births.csv", "state,date,wday,births\n" + rows), fails="totals").stderr
+    assert "--columns subject=state,time=date,count=births" in said
 
 
 def test_a_column_that_is_kept_to_cite_events_gets_no_role_by_its_cells(write):

@@ -181,7 +181,7 @@ def test_what_is_not_our_store_is_left_alone(path, onsep, write, example):
     onsep("observe", events, path, fails="not a store")
     assert events.read_text() == as_csv(example)
     onsep("observe", path, write("n.csv", "A,r,B,1\n"), fails="different units")
-    for pragma, message in (("user_version = 4", "Upgrade onsep"), ("application_id = 1", "not an onsep store")):
+    for pragma, message in (("user_version = 5", "Upgrade onsep"), ("application_id = 1", "not an onsep store")):
         with closing(sqlite3.connect(path)) as db:
             db.execute(f"PRAGMA {pragma}")
         onsep("observe", path, events, fails=message)

@@ -36,19 +36,104 @@ def held(events):
     return Counter((*names[:3], *map(str, cells)) for names, *cells in zip(events, *columns, strict=True))
 
 
-@given(st.lists(st.lists(ROWS, min_size=1, max_size=9), min_size=2, max_size=4))
-def test_the_larger_number_of_each_row_holds(tmp_path_factory, batches):
-    store, whole, rest = Store(tmp_path_factory.mktemp("rows") / "s"), Counter(), Counter()
+@given(
+    st.lists(st.tuples(st.lists(ROWS, min_size=1, max_size=9), st.sampled_from([None, "add", "replace"])), max_size=5)
+)
+def test_a_batch_adds_up_or_changes_nothing_and_can_be_forgotten(tmp_path_factory, batches):
+    store, before = Store(tmp_path_factory.mktemp("rows") / "s"), Counter()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pages, "PAGE_ROWS", 2)
-        for number, events in enumerate(map(events_of, batches)):
-            assert store.observe(events) == (held(events) - whole).total()
-            whole |= held(events)
-            rest |= held(events) if number else Counter()
-        assert held(store.read()) == whole
-        if len(store.batches()) == len(batches):
-            store.forget(batch=1)
-            assert held(store.read()) == rest
+        for rows, overlap in {frozenset(Counter(rows).items()): (rows, how) for rows, how in batches}.values():
+            events = events_of(rows)
+            try:
+                store.observe(events, overlap=overlap)
+            except OnsepError:
+                assert overlap is None and held(store.read()) == before
+                continue
+            now, given_ = held(store.read()), held(events)
+            times = [str(time) for time in events.exact[[0, -1]]]
+            outside = Counter({row: n for row, n in before.items() if not times[0] <= row[3] <= times[1]})
+            if overlap:
+                assert now == given_ + (before if overlap == "add" else outside)
+            else:
+                kinds = [Counter(row[:4] for row in own.elements()) for own in (now, before, given_)]
+                assert kinds[0] == kinds[1] | kinds[2]
+            store.forget(batch=store.batches()[-1].number)
+            assert held(store.read(allow_empty=True)) == before
+            store.observe(events, overlap=overlap)
+            before = now
+
+
+@given(st.lists(ROWS, min_size=1, max_size=20), st.data())
+def test_overlapping_exports_of_one_log_give_that_log(tmp_path_factory, rows, data):
+    store, rows = Store(tmp_path_factory.mktemp("rows") / "s"), sorted(rows, key=lambda row: row[1])
+    rows = [(subject, time, abs(amount)) for subject, time, amount in rows]
+    cut = data.draw(st.integers(1, len(rows)))
+    again = data.draw(st.sampled_from([time for _, time, _ in rows[:cut]]))
+    store.observe(events_of(rows[:cut]))
+    store.observe(events_of([row for row in rows if row[1] >= again]))
+    assert held(store.read()) == held(events_of(rows))
+
+
+def observed(onsep, tmp_path, first, second, *options, **expected):
+    onsep("observe", tmp_path / "s", CASES / first, *options)
+    onsep("observe", tmp_path / "s", CASES / second, **expected)
+    return read_events(tmp_path / "s")
+
+
+def test_a_fuller_day_holds(onsep, tmp_path):
+    events = observed(onsep, tmp_path, "totals1.csv", "totals2.csv")
+    assert (events.count.tolist(), events.amount.tolist()) == ([5, 6, 5], [50, 60, 50])
+
+
+@pytest.mark.parametrize(("overlap", "sales"), [("add", 18), ("replace", 9)])
+def test_two_tills_stop_until_the_user_says_what_they_are(onsep, tmp_path, overlap, sales):
+    assert observed(onsep, tmp_path, "till1.csv", "till2.csv", fails="--overlap add").count.tolist() == [5, 4]
+    for _ in range(2):
+        onsep("observe", tmp_path / "s", CASES / "till2.csv", "--overlap", overlap)
+    tills = (CASES / "till1.csv", CASES / "till2.csv")
+    assert info(tmp_path / "s")["events"] == read_events(*tills, overlap=overlap).count.sum() == sales
+    onsep("info", *tills, fails="--overlap add")
+
+
+def test_an_export_may_begin_within_its_first_day(tmp_path):
+    store, roles = Store(tmp_path / "s"), ROLES[:2]
+    store.observe(events_of([("Bun", "2030-01-01")] * 3, roles))
+    assert store.observe(events_of([("Bun", "2030-01-01"), ("Bun", "2030-01-02")], roles)) == 1
+    with pytest.raises(OnsepError, match="have 1 where the earlier ones have 3"):
+        store.observe(events_of([("Bun", "2030-01-01")], roles))
+
+
+def test_a_store_remembers_how_its_files_are_spelled(onsep, tmp_path, write):
+    assert observed(onsep, tmp_path, "decimal1.csv", "decimal2.csv").amount.tolist() == [1234.5, 2.5, 1234, 2500]
+    for day in ("01/13/2030", "02/01/2030"):
+        Store(tmp_path / "t").observe(write("e.csv", f"item,date\nTea,{day}\n"))
+    assert info(tmp_path / "t")["last"] == "2030-02-01"
+    for week in (1, 2):
+        wide = write("w.csv", f"on,North,South\n2030{week:02},1,{week}\n")
+        options = ("--wide", "--columns", "time=on", "--time-format", "%G%V") if week == 1 else ()
+        onsep("observe", tmp_path / "u", wide, *options)
+    assert [info(tmp_path / "u")[name] for name in ("events", "last")] == [5, "2030-01-07"]
+
+
+def test_one_instant_in_two_zones_is_one_row_and_summer_time_is_no_other_zone(onsep, tmp_path, write):
+    assert len(observed(onsep, tmp_path, "zone1.csv", "zone2.csv")) == 3
+    for time in ("2030-03-30T00:00+01:00", "2030-04-01T00:00+02:00"):
+        Store(tmp_path / "t").observe(write("e.csv", f"item,date\nTea,{time}\n"))
+    assert info(tmp_path / "t")["last"] == "2030-04-01"
+
+
+def test_ids_that_start_again_replace_nothing(onsep, tmp_path):
+    assert len(observed(onsep, tmp_path, "rowid1.csv", "rowid2.csv", "--columns", "id=id", fails="start again")) == 2
+    onsep("observe", tmp_path / "s", CASES / "rowid2.csv", "--overlap", "add")
+    assert info(tmp_path / "s")["rows"] == 4
+
+
+def test_the_first_file_again_does_not_undo_a_correction(tmp_path):
+    store, roles = Store(tmp_path / "s"), [*ROLES, "id"]
+    for amount in (5, 7, 5):
+        store.observe(events_of([("A", "2030-01-01", amount, 9)], roles))
+    assert store.read().amount.tolist() == [7]
 
 
 def test_a_new_day_leaves_earlier_pages_unread(tmp_path, monkeypatch):
@@ -63,18 +148,12 @@ def test_a_new_day_leaves_earlier_pages_unread(tmp_path, monkeypatch):
 def test_with_ids_a_later_row_replaces_an_earlier_one(tmp_path, monkeypatch):
     monkeypatch.setattr(pages, "PAGE_ROWS", 1)
     store, roles = Store(tmp_path / "s"), [*ROLES, "id"]
-    first = [("A", "2030-01-01", 5, 9), ("A", "2030-01-02", 5, 10), ("A", "2030-01-03", 5, 11)]
+    first = [("A", "2030-01-01", 5, 9), ("B", "2030-01-02", 5, 10), ("A", "2030-01-03", 5, 11)]
     store.observe(events_of([row[:3] for row in first]))
     assert store.observe(events_of(first, roles)) == 0
-    added = store.observe(events_of([("B", "2030-01-04", 7, 9), ("A", "2030-01-03", 5, 12)], roles))
+    added = store.observe(events_of([("A", "2030-01-04", 5, 9), ("A", "2030-01-03", 5, 12)], roles))
     assert added == 1 and "same id" in added.notes[0]
-    assert store.read().to_frame()[["id", "amount"]].values.tolist() == [[10, 5], [11, 5], [12, 5], [9, 7]]
-
-
-def test_fewer_rows_on_a_bare_date_are_pointed_out(onsep, tmp_path, write):
-    onsep("observe", tmp_path / "s", write("a.csv", "item,date\n" + "Bun,2030-01-01\n" * 3))
-    assert "id=COLUMN" in onsep("observe", tmp_path / "s", write("b.csv", "item,date\nBun,2030-01-01\n")).stderr
-    assert info(tmp_path / "s")["events"] == 3
+    assert store.read().to_frame()[["id", "amount"]].values.tolist() == [[10, 5], [11, 5], [12, 5], [9, 5]]
 
 
 def test_a_store_reads_later_files_as_it_read_the_first(onsep, tmp_path, write):
@@ -131,6 +210,18 @@ def test_an_old_store_regains_its_repeats(tmp_path, write, version):
         read_events(old.path, snapshot="hour")
     old.observe(path := write("e.csv", as_csv(rows)))
     assert held(read_events(old.path, snapshot="hour")) == held(read_events(path, snapshot="hour"))
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_new_rows_in_an_old_store_are_no_surge(onsep, tmp_path, write, version):
+    path = shutil.copy(FIXTURES / f"version-{version}.onsep", tmp_path)
+    old = read_events(path)
+    later = [(*row[:3], old.clock.show(old.clock.parse(row[3]) + 7)) for row in old[old.row_of(old.time[-1] - 6) :]]
+    said = onsep("observe", path, write("e.csv", as_csv(later * 4))).stderr
+    assert "migrated from format" in said and "pass for a surge" in said
+    assert info(path)["rows"] == len(old) + 4 * len(later)
+    strange = json.loads(onsep("unusual", path, "--within", "7d", "--format", "json").stdout)
+    assert strange["total"]["happened"] == len(later)
 
 
 def test_a_store_of_format_3_opens_whole(onsep, tmp_path):

@@ -58,7 +58,7 @@ def brief(
         raise InputError(
             f"A briefing takes 1 to {MOST_SECTIONS} rows of a watchlist, not {len(watchlist):,}. Split it."
         )
-    events = events.read() if isinstance(events, Store) else to_events(events)
+    events = to_events(events.read() if isinstance(events, Store) else events)
     store = Store(events.store) if isinstance(events, StoredEvents) else None
     if record and not store:
         raise InputError("Only a store can keep a record. Make one with `onsep observe`.")

@@ -53,7 +53,7 @@ def record(
 def score(store: Store | str | Path, events: Any = None) -> Scorecard:
     """Every record of a store, settled against its events (or those given) where the window has been reported."""
     store = _store(store)
-    events = store.read(allow_empty=True) if events is None else to_events(events, store.precedent())
+    events = to_events(store.read(allow_empty=True) if events is None else events, store.precedent())
     try:
         records = [Record.from_json(number, fields) for number, fields in store.records()]
     except (TypeError, KeyError) as error:

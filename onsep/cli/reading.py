@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..base.words import counted
-from ..data.fields import ROLES
+from ..data.fields import OVERLAPS, ROLES
 from .options import FILE, Options, flag, group
 from .output import note, say
 from .output_files import PENDING, Output, new_file
@@ -24,6 +24,11 @@ _READING: dict[str, Options] = {
     "columns": {
         "metavar": "ROLE=COLUMN,...",
         "help": f"Columns by name or by number from 1, for {', '.join(ROLES)}. Also SUBJECT,RELATION,OBJECT,TIME.",
+    },
+    "wide": {"is_flag": True, "help": "The table has a column of figures for each series, or for each date."},
+    "overlap": {
+        "type": click.Choice(OVERLAPS),
+        "help": "Whether later rows add to earlier ones, or replace those of their times.  [default: a fuller export]",
     },
     "once": {"is_flag": True, "help": "Count an event once in a snapshot, however many rows report it."},
     "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark in counts and amounts."},
@@ -50,20 +55,23 @@ reading_options = group(
 
 def load_events(sources: Sequence[str], options: Options, like: "Precedent | None" = None) -> "Events":
     """Read the events, and say what became of their rows. `like` is from the store that they will join."""
-    from ..reading.choosing import ColumnChoice
+    from ..reading.layout import ColumnChoice
+    from ..store.old_rows import COUNTED_AS_OF_OLD
     from ..store.sources import read_events
     from .output import write_csv
 
     try:
         events = read_events(*sources, like=like, **{name: options[name] for name in _READING})
     except ColumnChoice as choice:
-        command = f"\nTo read it so, run:\n  {_with_columns(choice.suggestion)}" if choice.suggestion else ""
+        command = f"\nTo read it so, run:\n  {_with_options(choice.options)}" if choice.options else ""
         raise click.ClickException(choice.for_commands + command) from None
     for intake in events.intake:
         _note_intake(intake)
     if (twice := sum(intake.events for intake in events.intake) - len(events)) > 0:
         note(f"Rows that stand in more than one file count once, which leaves out {twice:,}.")
     note_span(events)
+    if getattr(events, "has_old_rows", False):
+        note(COUNTED_AS_OF_OLD)
     if events.intake and like is None:  # a batch's names are compared once they are in the store
         note_lookalikes(events, involving=events)
     if options["dropped"]:
@@ -73,12 +81,12 @@ def load_events(sources: Sequence[str], options: Options, like: "Precedent | Non
     return events
 
 
-def _with_columns(columns: str) -> str:
-    """This run's command, with other columns."""
+def _with_options(options: Sequence[str]) -> str:
+    """This run's command, with these options in place of its columns."""
     given = click.get_current_context().meta[ARGUMENTS]
     pairs = zip(["", *given], given, strict=False)
     others = [word for before, word in pairs if "--columns" not in (before, word.partition("=")[0])]
-    return shlex.join(["onsep", *others, "--columns", columns])
+    return shlex.join(["onsep", *others, *options])
 
 
 def load_example(own_command: str) -> "Events":

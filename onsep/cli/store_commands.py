@@ -30,7 +30,7 @@ def observe(path: Path, sources: tuple[str, ...], **options: Any) -> None:
         events = load_events(files, options, like=precedent)
         # The events have been cut at --until already, which may be written in the file's own order of day and month.
         until = events.clock.show(events.time[-1]) if options["until"] and len(events) else None
-        added = store.observe(events, until=until)
+        added = store.observe(events, until=until, overlap=options["overlap"])
         for text in added.notes:
             note(text)
         if precedent and added:

@@ -98,7 +98,7 @@ class Moment(NamedTuple):
 class DateStyle(NamedTuple):
     """What a column as a whole says about a date such as 01/02/24."""
 
-    order: str = "dmy"
+    order: str = ""
     century: int = _USUAL_CENTURY
 
     def full_year(self, year: str) -> int:
@@ -127,7 +127,9 @@ def read_date(text: str, style: DateStyle, zone: tzinfo | None) -> Moment | None
 
 
 def read_coded(text: str, code: str, zone: tzinfo | None) -> Moment | None:
-    """By strptime's codes."""
+    """By strptime's codes. A week is its Monday, unless the codes have a day."""
+    if re.search("%[VWU]", code) and not re.search("%[uwaAdj]", code):
+        text, code = f"{text} 1", f"{code.replace('%Y', '%G') if '%V' in code else code} %u"
     try:
         return _moment(datetime.strptime(text, code), _precision_of(code), zone)
     except (ValueError, OverflowError, re.error):
@@ -193,7 +195,7 @@ def _other_form(text: str, style: DateStyle, zone: tzinfo | None) -> Moment | No
 
 
 def _in_iso_order(found: re.Match[str], style: DateStyle) -> str:
-    part = dict(zip(style.order, found.groups(), strict=False))
+    part = dict(zip(style.order or DATE_ORDERS[0], found.groups(), strict=False))
     if len(part["y"]) == 1:
         return ""
     return f"{style.full_year(part['y']):04}-{part['m']:0>2}-{part['d']:0>2}{found[4]}"
@@ -223,13 +225,16 @@ def _in_words(text: str, zone: tzinfo | None) -> Moment | None:
     return None
 
 
-def find_style(texts: Iterable[str], order: str | None) -> DateStyle:
-    """The order of day and month, unless it is given, and the century that gives the dates the shortest span."""
+def find_style(texts: Iterable[str], order: str | None, usual: str | None = None) -> DateStyle:
+    """The order of day and month, unless it is given, and the century that gives the dates the shortest span.
+
+    The `usual` order holds where several fit. The order is empty if no date shows it.
+    """
     # A year-first date is its own evidence, and a column can have millions of them.
     unsure = [text for text in texts if text[4:5] != "-" or not text[:4].isdecimal()]
     numeric = {found.group(1, 2, 3) for text in unsure if (found := _NUMERIC_DATE.fullmatch(text))}
-    order = order or _only_order(sorted("/".join(parts) for parts in numeric))
-    years = {parts[order.index("y")] for parts in numeric}
+    order = order or _only_order(sorted("/".join(parts) for parts in numeric), usual)
+    years = {parts[(order or DATE_ORDERS[0]).index("y")] for parts in numeric}
     years |= {found[2] for text in unsure if (found := _SHORT_YEAR_AFTER_WORD.fullmatch(text))}
     years = {year for year in years if len(year) > 1}
     if not any(len(year) == 2 for year in years):
@@ -242,18 +247,20 @@ def find_style(texts: Iterable[str], order: str | None) -> DateStyle:
     return min((DateStyle(order, start) for start in range(_USUAL_CENTURY, _USUAL_CENTURY - 100, -1)), key=span)
 
 
-def _only_order(dates: list[str]) -> str:
+def _only_order(dates: list[str], usual: str | None) -> str:
     """The one order of day, month and year that reads every date that any order reads."""
     if not dates:
-        return DATE_ORDERS[0]
+        return ""
     matches = [found for text in dates if (found := _NUMERIC_DATE.fullmatch(text))]
     readings = {
         order: [_iso(_in_iso_order(found, DateStyle(order)), None) for found in matches] for order in DATE_ORDERS
     }
     readable = [any(days) for days in zip(*readings.values(), strict=True)]
     fitting = [order for order, days in readings.items() if [day is not None for day in days] == readable]
+    if usual in fitting:
+        return str(usual)
     if len({tuple(readings[order]) for order in fitting}) == 1:
-        return fitting[0]
+        return fitting[0] if len(fitting) == 1 or DATE_ORDERS[0] not in fitting else ""
     if not fitting:
         raise InputError(
             "Some dates put the day first and others the month. Write them one way, or name the right way "

@@ -24,8 +24,10 @@ Row = tuple[str | None, str | None, str | None, int | str]
 
 MAX_RELATIONS = 2000
 NAMELESS = ""  # in facts, the one relation of a log that has none
+OLD_NAMELESS = "links"  # what onsep 0.2 called it
+UNKNOWN = -(10**18)  # in place of a count that was left blank
 TEXT_TYPE = np.dtypes.StringDType()
-BY_ROW = (*COLUMNS, "exact", *MEASURES, "id", "rough")  # the attributes that have an entry for each row
+BY_ROW = (*COLUMNS, "exact", *MEASURES, "id")  # the attributes that have an entry for each row
 
 
 @frozen(eq=False, repr=False)
@@ -44,10 +46,9 @@ class EventTable:
     relations: Sequence[str]
     clock: Clock
     fields: tuple[str, ...] = FIELDS  # those that the log has
-    count: NDArray[np.int64] | None = None  # how many events a row stands for
+    count: NDArray[np.int64] | None = None  # how many events a row stands for. A negative one is a correction.
     amount: NDArray[np.float64] | None = None  # NaN where a row has none
     id: Array | None = None  # texts, empty where a row has none
-    rough: NDArray[np.bool_] | None = None  # rows from a store of format 1 or 2, which kept only an event's snapshot
     reading: Reading = field(factory=Reading)
     splits: tuple[int, int] | None = None  # a benchmark's first validation time and first test time
     intake: tuple[Intake, ...] = ()
@@ -81,7 +82,8 @@ class EventTable:
 
     @property
     def counts(self) -> NDArray[np.int64]:
-        return np.ones(len(self), np.int64) if self.count is None else self.count
+        """0 where it is unknown."""
+        return np.ones(len(self), np.int64) if self.count is None else np.where(self.count == UNKNOWN, 0, self.count)
 
     @property
     def precedent(self) -> Precedent:
@@ -149,22 +151,15 @@ class EventTable:
             return self
         if Unit.NUMBER in (unit, self.clock.unit):
             raise InputError(f"These events count time by {self.clock.unit}, not by {unit}. Leave out --snapshot.")
-        if self.rough is not None and self.rough.any():
-            start = self.exact[self.rough]
-            if (clock.from_seconds(start) != clock.from_seconds(self._ends_of(start) - 1)).any():
-                raise InputError(
-                    f"An earlier onsep stored some of these events by {self.clock.unit} alone, so they cannot be "
-                    f"grouped by {unit}. Observe their files again to give them their exact times."
-                )
         return evolve(self, time=clock.from_seconds(self.exact), clock=clock, splits=None, are_facts=False)
 
     def once(self) -> Self:
         """Each event once in a snapshot, at its start. Of its rows, the one with the largest amount stands for it."""
         amount = [] if self.amount is None else [-np.nan_to_num(self.amount, nan=-np.inf)]
-        none = [] if self.count is None else [self.count == 0]
+        none = [] if self.count is None else [self.count <= 0]
         order = sort_order(self.time, *self.arrays[:3], *none, *amount)
         first = self.take(order[starts_of_runs(*(column[order] for column in self.arrays))])
-        count = None if first.count is None else np.minimum(first.count, 1)
+        count = None if first.count is None else first.count.clip(0, 1)
         exact = self.clock.first_second(first.time)
         reading = evolve(self.reading, once=True)
         start = self.clock.first_second
@@ -178,7 +173,7 @@ class EventTable:
         if self.are_facts:
             return self
         whole = (self.subject != NONE) & (self.object != NONE) & (self.counts > 0)
-        facts = evolve(self, count=None, amount=None, id=None, rough=None, citations=())
+        facts = evolve(self, count=None, amount=None, id=None, citations=())
         if "relation" in self.fields:
             whole &= self.relation != NONE
         else:
@@ -197,7 +192,7 @@ class EventTable:
 
     def sorted(self) -> Self:
         """With the rows of each exact time in an order that depends on their cells alone."""
-        columns = [column for column in (self.count, self.rough, self.amount) if column is not None]
+        columns = [column for column in (self.count, self.amount) if column is not None]
         if self.id is not None:
             columns.append(np.argsort(np.argsort(self.id, kind="stable")))
         return self.take(sort_order(self.exact, *self.arrays[:3], *columns))
@@ -219,12 +214,11 @@ class EventTable:
             columns[name] = style.names(name, [_name(names, id_) for id_ in used.tolist()]).take(place)
         columns["time"] = self.exact if self.clock.unit is Unit.NUMBER else style.dates(self.exact)
         columns |= {name: column for name in MEASURES if (column := getattr(self, name)) is not None}
+        if self.count is not None and (self.count == UNKNOWN).any():
+            columns["count"] = pandas().arrays.IntegerArray(self.counts, self.count == UNKNOWN)
         if self.id is not None:
             columns["id"] = style.names("id", [text or None for text in self.id.tolist()])
         return pandas().DataFrame(columns)
-
-    def _ends_of(self, exact: Times) -> Times:
-        return self.clock.first_second(self.clock.from_seconds(exact) + 1)
 
     def names_in_use(self, role: str) -> list[str]:
         names = self.relations if role == "relation" else self.entities

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array
+from ..base.arrays import Array, distinct
 from .cadence import Cadence
 from .clock import SECONDS_IN, Clock, Unit
 from .dates import SECONDS_A_DAY
@@ -12,6 +12,8 @@ from .events import EventTable
 
 _RECENT_ROWS = 100_000  # that say how exact the times are
 _ON_THE_DOT = 0.9  # the share of them that must have no time of day, or no day, for the log to have none
+_FEWEST_TOTALS = 5  # fewer dates that move about in their months or weeks may do so by chance
+_PERIODS = {Unit.MONTH: (1, 3, 6, 12), Unit.WEEK: (1,)}
 _FEWEST_STEPS, _MOST_STEPS = 240, 200_000
 _MOST_NUMBERED_STEPS = 20_000
 _ROUND_SIZES = (10, 60, 600, 3600, *(SECONDS_A_DAY * 10**power for power in range(14)))  # as if numbers were seconds
@@ -23,6 +25,7 @@ class Grid(NamedTuple):
     size: int  # of a step, in the clock's snapshots
     first: int  # the snapshot at which step 0 starts
     points: bool  # whether events fall only at the starts of steps, as dates do
+    lag: int = 0  # unless they are totals that are dated later in their step, by up to so many seconds
 
     @classmethod
     def of(cls, events: EventTable) -> "Grid":
@@ -36,15 +39,13 @@ class Grid(NamedTuple):
                 own, next(size for size in _ROUND_SIZES if span <= size * _MOST_NUMBERED_STEPS // 4), exact
             )
         days, months = own.by(Unit.DAY), own.by(Unit.MONTH)
-        is_rough = events.rough is not None and events.rough[-_RECENT_ROWS:].mean() > 1 - _ON_THE_DOT
-        if is_rough and own.unit in (Unit.WEEK, Unit.MONTH):
-            return cls._even(own, 1, exact)._replace(points=True)
-        if (recent % SECONDS_A_DAY == 0).mean() >= _ON_THE_DOT or (is_rough and own.unit is Unit.DAY):
-            monthly = (
-                span > SECONDS_A_DAY
-                and (months.first_second(months.from_seconds(recent)) == recent).mean() >= _ON_THE_DOT
-            )
-            return cls._by_cadence(months if monthly or span > _MOST_STEPS * SECONDS_A_DAY else days, exact)
+        dates = distinct(days.from_seconds(recent))
+        times_of_day = recent % SECONDS_A_DAY
+        # Totals may all be stamped at 23:59.
+        if (times_of_day == 0).mean() >= _ON_THE_DOT or (len(dates) > 1 and not np.ptp(times_of_day)):
+            if totals := cls._of_totals(own, dates, exact):
+                return totals
+            return cls._by_cadence(months if span > _MOST_STEPS * SECONDS_A_DAY else days, exact)
         if span > _MOST_STEPS * SECONDS_IN[Unit.HOUR]:
             return cls._even(days if span <= _MOST_STEPS * SECONDS_A_DAY else months, 1, exact)
         unit, size = next(
@@ -55,6 +56,30 @@ class Grid(NamedTuple):
     @classmethod
     def of_snapshots(cls, events: EventTable) -> "Grid":
         return cls(events.clock, 1, int(events.time[0]), points=True)
+
+    @classmethod
+    def _of_totals(cls, clock: Clock, dates: Array, exact: Array) -> "Grid | None":
+        """If there is one date in each month, quarter, year or week, on whichever day of it."""
+        gaps, seconds = np.diff(dates), dates * SECONDS_A_DAY
+        for unit in (Unit.MONTH, Unit.WEEK):
+            periods = clock.by(unit).from_seconds(seconds)
+            days_in = (seconds - clock.by(unit).first_second(periods)) // SECONDS_A_DAY
+            at_starts = (days_in == 0).mean() >= _ON_THE_DOT
+            steps = np.diff(periods)
+            size = int(np.median(steps)) if len(steps) else 0
+            # Weeks that keep their weekday, and spans of four weeks, are regular as they are.
+            by_days = len(gaps) > 1 and (gaps % 7 == 0).mean() >= _ON_THE_DOT
+            same_day = len(gaps) and (at_starts or not np.ptp(days_in) or _are_last_days(dates))
+            regular = len(steps) >= _FEWEST_TOTALS and (steps == size).mean() >= _ON_THE_DOT and size in _PERIODS[unit]
+            if not by_days and (regular or (unit is Unit.MONTH and same_day)):
+                grid = cls._by_cadence(clock.by(unit), exact)
+                # A total that is dated later in its quarter or year belongs to that of the calendar.
+                first = (
+                    grid.first if at_starts or grid.size not in _PERIODS[unit] else grid.first // grid.size * grid.size
+                )
+                grid = grid._replace(first=first)
+                return grid._replace(lag=0 if at_starts else int((exact - grid.start_of(grid.step_of(exact))).max()))
+        return None
 
     @classmethod
     def _by_cadence(cls, clock: Clock, exact: Array) -> "Grid":
@@ -83,4 +108,10 @@ class Grid(NamedTuple):
         """How many steps lie before an exact time. It has a fraction only where events fall within steps."""
         step = self.step_of(np.asarray(exact))
         start, stop = self.start_of(step), self.start_of(step + 1)
-        return np.asarray(step + ((exact > start) if self.points else (exact - start) / (stop - start)), np.float64)
+        point = np.minimum(start + self.lag, np.maximum(start, stop - SECONDS_A_DAY))
+        return np.asarray(step + ((exact > point) if self.points else (exact - start) / (stop - start)), np.float64)
+
+
+def _are_last_days(dates: Array) -> bool:
+    days = dates.astype("datetime64[D]")
+    return bool(((days + 1).astype("datetime64[M]") > days.astype("datetime64[M]")).all())

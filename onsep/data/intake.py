@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from attrs import field, frozen
+from attrs import asdict, field, frozen
 
 from .clock import Clock
 
@@ -21,18 +21,22 @@ class Fault(IntEnum):
     INEXACT = 7
     EARLY = 8
     LATE = 9
+    TOTAL = 10
+    UNFINISHED = 11
 
 
 REASONS = {
     Fault.OVERLONG: "more cells than the header",
-    Fault.NO_COUNT: "no count",
-    Fault.BAD_COUNT: "a count that is not a whole number of 0 or more",
+    Fault.NO_COUNT: "no count, at a time after all counts",
+    Fault.BAD_COUNT: "a count that is not a whole number of up to 15 digits",
     Fault.BAD_AMOUNT: "an unreadable amount",
     Fault.NO_TIME: "no time",
     Fault.UNREADABLE: "unreadable time",
     Fault.INEXACT: "a less exact date than the others",
     Fault.EARLY: "a year far before all others",
     Fault.LATE: "a time after --until",
+    Fault.TOTAL: "a total of other rows",
+    Fault.UNFINISHED: "a lifecycle transition other than complete",
 }
 
 
@@ -68,10 +72,26 @@ class Reading:
     ids: str | None = None
     once: bool = False
     object_kind: str | None = None  # the word before objects' ids, where those are numbered apart from subjects'
+    wide: bool = False
+    values: str | None = None  # whether cells that may be either were a "count" or an "amount"
+    totals: list[str] = field(factory=list)  # names whose rows only add up the others
+    # How its files are spelled. These settle what a later file leaves in doubt.
+    decimal: str | None = None
+    date_order: str | None = None
+    time_format: str | None = None
+    offsets: dict[str, list[int]] = field(factory=dict)  # from UTC, each with its first and last time there
+    zone: str | None = None  # the offset to which times are converted, once a file has had another
 
     def then(self, later: "Reading") -> "Reading":
-        columns = later.columns if "time" in later.columns else self.columns | later.columns
-        return Reading(columns, later.ids or self.ids, self.once or later.once, self.object_kind or later.object_kind)
+        chosen = {name: value or getattr(self, name) for name, value in asdict(later, recurse=False).items()}
+        offsets = self.offsets | later.offsets
+        for offset in self.offsets.keys() & later.offsets.keys():
+            times = self.offsets[offset] + later.offsets[offset]
+            offsets[offset] = [min(times), max(times)]
+        chosen["columns"] = later.columns if "time" in later.columns else self.columns | later.columns
+        chosen["totals"] = sorted({*self.totals, *later.totals})
+        chosen["offsets"], chosen["object_kind"] = offsets, self.object_kind or later.object_kind
+        return Reading(**chosen)
 
 
 class Precedent(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from ..base.arrays import Array, sort_order, starts_of_runs
+from .corrections import settled
 from .events import EventTable
 from .grid import Grid
 
@@ -57,16 +58,17 @@ class Log:
         relation_names, relation_id = _by_arrival(events.relations, events.exact, events.relation)
         grid = grid or Grid.of(events)
         observed = len(events)
+        counts, amounts, _ = settled(events)
         events = events[rows]
         time = grid.step_of(events.exact)
         triples = Triples(entity_id[events.subject], relation_id[events.relation], entity_id[events.object])
         order = sort_order(time, triples.subject, triples.object, triples.relation)
         triples = triples.take(order)
         firsts = np.flatnonzero(starts_of_runs(time, *triples))
-        count, amount = np.add.reduceat(events.counts[order], firsts), None
-        if events.amount is not None:
+        count, amount = np.add.reduceat(counts[rows][order], firsts), None
+        if amounts is not None:
             # Fewer digits hide the order in which the rows were added up.
-            amount = np.add.reduceat(np.nan_to_num(events.amount[order]), firsts).round(9).astype(np.float32)
+            amount = np.add.reduceat(amounts[rows][order], firsts).round(9).astype(np.float32)
         kept = np.flatnonzero((count > 0) | (False if amount is None else amount != 0))
         return cls(
             triples.take(firsts[kept]),

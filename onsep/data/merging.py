@@ -1,30 +1,34 @@
-"""Several logs as one. Exports overlap, so a row that stands in two of them is one row."""
+"""Several logs as one. Exports overlap, so by default a row that stands in two of them is one row."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from attrs import evolve
 
-from ..base.arrays import NONE, Array, group_numbers, sort_order, starts_of_runs
-from ..base.words import counted
+from ..base.arrays import NONE, Array, group_numbers, starts_of_runs
+from ..base.words import counted, event_text
 from ..errors import InputError
 from .clock import Unit
 from .dates import SECONDS_A_DAY
-from .events import TEXT_TYPE, EventTable
-from .fields import FIELDS
+from .events import TEXT_TYPE, UNKNOWN, EventTable
+from .fields import FIELDS, OVERLAPS
 from .intake import Reading
-from .names import MergedVocabulary, id_stem
+from .names import MergedVocabulary
 
 Table = TypeVar("Table", bound=EventTable)
-OLD_NAMELESS = "links"  # what onsep 0.2 called the relation of a log that has none
+ADD, REPLACE = OVERLAPS
+BY_AMOUNT = "by amount"  # rows with other amounts are other rows, as in the batches that onsep 0.3 stored
 _FILLERS: dict[str, tuple[Any, Any]] = {  # for a log that lacks the column: its type, and each row's value
     "count": (np.int64, 1),
     "amount": (np.float64, np.nan),
     "id": (TEXT_TYPE, ""),
-    "rough": (np.bool_, False),
 }
+_REMEDY = (
+    "If the later rows are from another source, such as a second till, add --overlap add. If they are a corrected "
+    "export, add --overlap replace, and they hold for the times that they cover. Nothing was changed."
+)
 
 
 class Merged(NamedTuple, Generic[Table]):
@@ -32,38 +36,45 @@ class Merged(NamedTuple, Generic[Table]):
     notes: list[str]
 
 
-def merge(parts: Sequence[Table]) -> Merged[Table]:
-    """Rows with the same fields, exact time and amount are the same rows, and the larger number of them holds.
+def merge(parts: Sequence[Table], overlaps: Sequence[str | None], strict: bool = True) -> Merged[Table]:
+    """Each part joins those before it as its entry in `overlaps` says.
 
-    Where rows have ids, a later one replaces an earlier one. A rough row gives way to any exact row of its event.
+    With None, it is a fuller export: its rows replace those with their ids, or with their names and exact time. If
+    it has less of a row, that is an error, unless `strict` is off, and the earlier row then stays.
     """
-    filled = [part for part in parts if len(part)] or [parts[0]]
-    _require_alike(filled)
-    stacked, notes = _stacked(parts), []
-    part_of = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    kept = np.ones(len(stacked), np.bool_) if stacked.id is None else latest_of_each_id(stacked.id)
-    if replaced := len(kept) - int(kept.sum()):
-        notes.append(f"{counted(replaced, 'row')} took the place of an earlier one with the same id.")
-    if stacked.rough is not None and not stacked.rough.all():
-        stacked = _in_todays_names(stacked, stacked.rough)
-        kept &= ~_superseded(stacked)
-
-    shared = np.flatnonzero(kept & _in_overlap(filled, stacked.exact))
-    kept[shared], fewer = _larger_numbers(stacked.take(shared), part_of[shared])
-    if fewer:
-        notes.append(
-            f"For {counted(fewer, 'event')}, later rows gave a smaller count on some day, and the larger was kept. "
-            "Rows with only a date cannot be told apart. If those are further events, name a column of ids, as in "
-            "--columns id=COLUMN."
-        )
-    rows = np.flatnonzero(kept)
-    events = stacked.take(rows[np.argsort(stacked.exact[rows], kind="stable")])
-    return Merged(events if events.rough is None or events.rough.any() else evolve(events, rough=None), notes)
+    _require_alike([part for part in parts if len(part)] or parts[:1])
+    events = stacked(parts)
+    by_time = np.argsort(events.exact, kind="stable")
+    times, ids = events.exact[by_time], _Ids(events)
+    kept, fuller, corrected, replaced, start = np.ones(len(events), np.bool_), 0, 0, 0, 0
+    for part, overlap in zip(parts, overlaps, strict=True):
+        batch, start = np.arange(start, start + len(part)), start + len(part)
+        if not len(batch):
+            continue
+        holders = ids.take_over(batch, kept, renounce=overlap == ADD)
+        known = holders != NONE
+        changed = _changed_by_id(events, holders[known], batch[known], strict and not overlap)
+        kept[holders[known]], corrected = False, corrected + changed
+        earlier = by_time[times.searchsorted(part.exact[0]) : times.searchsorted(part.exact[-1], "right")]
+        earlier = earlier[(earlier < batch[0]) & kept[earlier]]
+        if overlap == REPLACE:
+            kept[earlier], replaced = False, replaced + len(earlier)
+        elif overlap != ADD:
+            if events.id is not None and part.id is not None:  # rows with two ids are two rows
+                earlier = earlier[events.id[earlier] == ""]
+            fuller += _keep_fuller(events, earlier, batch[~known], kept, strict, by_amount=overlap == BY_AMOUNT)
+    said = {
+        "took the place of an earlier one with the same id": corrected,
+        "gave way to a fuller export with the same names and time": fuller,
+        "of the times that a corrected export covers gave way to it": replaced,
+    }
+    notes = [f"{counted(count, 'row')} {what}." for what, count in said.items() if count]
+    return Merged(events.take(by_time[kept[by_time]]), notes)
 
 
 def joined(parts: Sequence[Table]) -> Table:
     """Logs that follow each other in time."""
-    return parts[0] if len(parts) == 1 else _stacked(parts)
+    return parts[0] if len(parts) == 1 else stacked(parts)
 
 
 def latest_of_each_id(ids: Array) -> Array:
@@ -72,6 +83,108 @@ def latest_of_each_id(ids: Array) -> Array:
     latest = np.empty(len(ids), np.bool_)
     latest[order] = starts_of_runs(ids[order])
     return np.asarray(latest | (ids == ""))
+
+
+class _Ids:
+    """Which row has each id so far."""
+
+    def __init__(self, events: EventTable) -> None:
+        self._ids, self._holders = events.id, np.full(len(events), NONE)
+        if events.id is not None:
+            order = np.argsort(events.id, kind="stable")
+            self._numbers = np.empty(len(order), np.int64)
+            self._numbers[order] = np.cumsum(starts_of_runs(events.id[order])) - 1
+
+    def take_over(self, rows: Array, kept: Array, renounce: bool) -> Array:
+        """The earlier row with each one's id, or NONE. Another source's rows `renounce` the ids that are taken."""
+        if self._ids is None:
+            return np.full(len(rows), NONE)
+        holders = self._holders[self._numbers[rows]]
+        taken = (holders != NONE) & kept[holders] & (self._ids[rows] != "")
+        self._ids[rows[taken & renounce]] = ""
+        own = rows[self._ids[rows] != ""]
+        self._holders[self._numbers[own]] = own
+        return np.where(taken & (not renounce), holders, NONE)
+
+
+def _cells(events: EventTable, rows: Array) -> list[Array]:
+    """All but the time and the id."""
+    amount = [] if events.amount is None else [np.nan_to_num(events.amount[rows], nan=np.inf)]
+    count = [] if events.count is None else [events.count[rows]]
+    return [*(column[rows] for column in events.arrays[:3]), *count, *amount]
+
+
+def _changed_by_id(events: EventTable, earlier: Array, later: Array, strict: bool) -> int:
+    """How many of the later rows differ. A correction keeps its time or all else, and a new numbering does not."""
+    same_time = events.exact[earlier] == events.exact[later]
+    same_cells = np.logical_and.reduce(
+        [a == b for a, b in zip(*map(partial(_cells, events), (earlier, later)), strict=True)]
+    )
+    if strict and not same_time.all():
+        telling = any((column != column[0]).any() for column in _cells(events, np.arange(len(events))))
+        if 2 * (strangers := ~same_time & ~(same_cells & telling)).sum() > len(later):
+            assert events.id is not None
+            first, second = earlier[strangers][0], later[strangers][0]
+            raise InputError(
+                f"The id {events.id[second]} stands for {_described(events, first)} in the earlier rows, and for "
+                f"{_described(events, second)} in the later ones. If the ids start again in each file, add --overlap "
+                "add. If these are corrections, add --overlap replace. Nothing was changed."
+            )
+    return int((~(same_time & same_cells)).sum())
+
+
+def _keep_fuller(events: EventTable, earlier: Array, later: Array, kept: Array, strict: bool, by_amount: bool) -> int:
+    """Of the two sides' rows with the same names and exact time, one side's go from `kept`. Returns how many grew."""
+    if not len(earlier) or not len(later):
+        return 0
+    begins, ends = events.exact[later[[0, -1]]]
+    rows = np.concatenate([earlier, later[events.exact[later] <= events.exact[earlier[-1]]]])
+    part, is_later = events.take(rows), np.arange(len(rows)) >= len(earlier)
+    amounts = np.zeros(len(rows)) if part.amount is None else np.nan_to_num(part.amount)
+    key = group_numbers(part.exact, *part.arrays[:3], *([amounts] if by_amount else []))
+
+    def sides(values: Array | bool) -> list[Array]:
+        """By row: the sum over the earlier rows of its key, and over the later ones."""
+        return [np.bincount(key, side * values)[key] for side in (~is_later, is_later)]
+
+    (count_before, count), (amount_before, amount) = sides(part.counts), sides(amounts)
+    in_earlier, in_later = (side > 0 for side in sides(True))
+    known_before, known = (side > 0 for side in sides(True if part.count is None else part.count != UNKNOWN))
+    growth = np.where(
+        count == count_before,
+        (amount - amount_before) * ~np.isclose(amount, amount_before, 1e-12),
+        count - count_before,
+    )
+    more = in_earlier & known & (~known_before | (growth > 0))
+    less = known_before & known & (growth < 0)
+    if strict:
+        # A day on which it repeats some rows and brings news, but lacks others, is no fuller day either.
+        day = group_numbers(part.exact if part.clock.unit is Unit.NUMBER else part.exact // SECONDS_A_DAY)
+        repeats, news = (np.bincount(day, each)[day] > 0 for each in (in_earlier & in_later, more | ~in_earlier))
+        lacking = ~in_later & (count_before > 0) & repeats & news
+        if (less & (part.exact == begins)).any() and ends > begins:  # it may begin among the rows of its first time
+            same_row = group_numbers(part.exact, *_cells(events, rows))
+            extra = np.bincount(same_row, np.where(is_later, 1, -1))[same_row] > 0
+            less_by_fault = less & ((part.exact != begins) | (extra & (part.exact == begins)).any())
+        else:
+            less_by_fault = less
+        if len(faulty := np.flatnonzero(less_by_fault | lacking)):
+            row = faulty[0]
+            now, before = (amount, amount_before) if count[row] == count_before[row] else (count, count_before)
+            raise InputError(
+                f"For {_described(part, row)}, the later rows have {now[row]:,.10g} where the earlier ones have "
+                f"{before[row]:,.10g}. {_REMEDY}"
+            )
+    brings_ids = False if part.id is None else sides(part.id != "")[1] > 0
+    later_holds = ~in_earlier | more | (known & ~less & brings_ids)
+    kept[rows] = later_holds == is_later
+    return int((more & ~is_later).sum())
+
+
+def _described(events: EventTable, row: int) -> str:
+    ((*names, _),) = events[row : row + 1]
+    clock = events.clock.exact if events.exact[row] % SECONDS_A_DAY else events.clock
+    return f"{event_text(*names)} {clock.phrase(clock.from_seconds(int(events.exact[row])))}"
 
 
 def _require_alike(parts: Sequence[EventTable]) -> None:
@@ -85,8 +198,7 @@ def _require_alike(parts: Sequence[EventTable]) -> None:
             f"These events are in different time zones ({' and '.join(sorted(map(str, zones)))}). "
             "Read them all with the same --timezone."
         )
-    exact = [part for part in parts if part.rough is None or not part.rough.all()]
-    shapes = list(dict.fromkeys(_columns_of(part) for part in exact))
+    shapes = list(dict.fromkeys(_columns_of(part) for part in parts))
     if len(shapes) > 1:
         raise InputError(
             f"The earlier events have {', '.join(shapes[0])}, and the later ones {', '.join(shapes[1])}, so a row in "
@@ -98,7 +210,7 @@ def _columns_of(events: EventTable) -> tuple[str, ...]:
     return (*events.fields, "time") if events.amount is None else (*events.fields, "time", "amount")
 
 
-def _stacked(parts: Sequence[Table]) -> Table:
+def stacked(parts: Sequence[Table]) -> Table:
     """One below another, with their names matched."""
     filled = [part for part in parts if len(part)] or [parts[0]]
     first, ids = filled[0], [part.arrays[:3] for part in parts]
@@ -131,60 +243,3 @@ def _stacked(parts: Sequence[Table]) -> Table:
         citations=tuple({id(page): page for part in parts for page in part.citations}.values()),
         are_facts=all(part.are_facts for part in parts) and entities is first.entities,
     )
-
-
-def _in_todays_names(events: Table, rough: Array) -> Table:
-    """An earlier onsep called an object `1` where the same file now gives `item 1`."""
-    if OLD_NAMELESS in events.relations:
-        relation = np.where(rough & (events.relation == NONE), events.relations.index(OLD_NAMELESS), events.relation)
-        events = evolve(events, relation=relation.astype(np.int32))
-    if not events.reading.object_kind:
-        return events
-    prefix, names = f"{events.reading.object_kind} ", MergedVocabulary()
-    names.add(events.entities)
-    stems = {id_stem(name.removeprefix(prefix)) for name in events.entities if name.startswith(prefix)}
-    old = np.unique(events.object[rough])
-    renamed = [prefix * (id_stem(name) in stems) + name for name in map(events.entities.__getitem__, old.tolist())]
-    object_ = events.object.copy()
-    object_[rough] = names.add(renamed)[old.searchsorted(object_[rough])]
-    return evolve(events, object=object_, entities=names.names)
-
-
-def _superseded(events: EventTable) -> Array:
-    assert events.rough is not None
-    event = group_numbers(*events.arrays)
-    return np.asarray(events.rough & (np.bincount(event, ~events.rough) > 0)[event])
-
-
-def _in_overlap(parts: Sequence[EventTable], exact: Array) -> Array:
-    """Whether each time lies in the span of more than one part."""
-    firsts, lasts = (np.sort([part.exact[end] for part in parts if len(part)]) for end in (0, -1))
-    return np.asarray(firsts.searchsorted(exact, "right") - lasts.searchsorted(exact) > 1)
-
-
-def _larger_numbers(events: EventTable, part_of: Array) -> tuple[Array, int]:
-    """Which rows stay. Then for how many events with only a date a later part has a smaller count than an earlier."""
-    if not len(events):
-        return np.zeros(0, np.bool_), 0
-    amount = [] if events.amount is None else [np.nan_to_num(events.amount, nan=np.inf)]
-    same = group_numbers(events.exact, *events.arrays[:3], *amount)
-    has_id = np.zeros(len(events), np.bool_) if events.id is None else events.id != ""
-    # A lot is one part's rows of one kind.
-    lot = group_numbers(same, part_of)
-    totals = np.bincount(lot, events.counts * ~has_id).astype(np.int64)
-    row_of_lot = np.empty(len(totals), np.int64)
-    row_of_lot[lot] = np.arange(len(lot))
-    order = sort_order(same[row_of_lot], -totals, np.arange(len(totals)))
-    winner = order[starts_of_runs(same[row_of_lot][order])][same]
-
-    # Rows with ids all stay, and each stands for one that was read without its id.
-    by_lot = np.argsort(lot, kind="stable")
-    so_far = np.empty(len(lot), np.int64)
-    so_far[by_lot] = np.cumsum((events.counts * ~has_id)[by_lot])
-    so_far -= (np.cumsum(totals) - totals)[lot]
-    with_ids = np.bincount(same, events.counts * has_id)[same]
-    kept = has_id | ((lot == winner) & ((so_far > with_ids) | (with_ids == 0)))
-
-    dated = (events.exact % SECONDS_A_DAY == 0) & (events.clock.unit is not Unit.NUMBER) & (events.count is None)
-    fewer = dated & ~has_id & (lot > winner) & (totals[lot] < totals[winner])
-    return kept, len(np.unique(same[fewer]))

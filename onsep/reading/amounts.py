@@ -28,7 +28,15 @@ _VALID = {
     mark: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}(?:[ {other}]\d{{2,3}})*[ {other}]\d{{3}})(?:[{mark}]\d*)?")
     for mark, other in (DECIMAL_MARKS, DECIMAL_MARKS[::-1])
 }
-_LARGEST_AMOUNT, _LARGEST_COUNT = 1e18, 10**11  # so that no sum overflows
+_LARGEST_AMOUNT, _LARGEST_COUNT = 1e18, 1e15  # a float holds every whole number below the second
+
+
+class Marks(NamedTuple):
+    """What is known of a source's decimal mark, the surest first."""
+
+    named: str | None = None  # by the user
+    earlier: str | None = None  # in the files that came before
+    usual: str | None = "."  # in that kind of source
 
 
 class Figures(NamedTuple):
@@ -36,18 +44,22 @@ class Figures(NamedTuple):
 
     numbers: NDArray[np.float64]  # NaN where there is none
     faults: NDArray[np.uint8]
+    mark: str | None  # the decimal one, if the values showed it
 
 
-def parse_amounts(values: Array, decimal: str | None, usual: str | None, header: str) -> Figures:
-    """`decimal` is the mark that the user named, and `usual` the one that the kind of source suggests."""
-    numbers, blank = _numbers(values, decimal, usual, header, whole=False)
-    return Figures(numbers, (~blank & ~(np.abs(numbers) < _LARGEST_AMOUNT)) * np.uint8(Fault.BAD_AMOUNT))
+def parse_amounts(values: Array, marks: Marks, header: str) -> Figures:
+    numbers, blank, mark = _numbers(values, marks, header, whole=False)
+    return Figures(numbers, (~blank & ~(np.abs(numbers) < _LARGEST_AMOUNT)) * np.uint8(Fault.BAD_AMOUNT), mark)
 
 
-def parse_counts(values: Array, decimal: str | None, usual: str | None, header: str) -> Figures:
-    numbers, blank = _numbers(values, decimal, usual, header, whole=True)
-    good = (numbers >= 0) & (numbers <= _LARGEST_COUNT) & (numbers == np.floor(numbers))
-    return Figures(numbers, np.select([good, blank], [Fault.NONE, Fault.NO_COUNT], Fault.BAD_COUNT).astype(np.uint8))
+def parse_counts(values: Array, marks: Marks, header: str) -> Figures:
+    numbers, blank, mark = _numbers(values, marks, header, whole=True)
+    good = blank | ((np.abs(numbers) < _LARGEST_COUNT) & (numbers == np.floor(numbers)))
+    return Figures(numbers, ~good * np.uint8(Fault.BAD_COUNT), mark)
+
+
+def have_fractions(numbers: Array) -> bool:
+    return bool((np.floor(numbers) < numbers).any())
 
 
 def is_figure(text: str) -> bool:
@@ -59,24 +71,24 @@ def has_currency(text: str) -> bool:
     return is_figure(text) and bool(re.search(_CURRENCY, text))
 
 
-def _numbers(values: Array, decimal: str | None, usual: str | None, header: str, whole: bool) -> tuple[Array, Array]:
-    """Each value's number, and whether it is blank."""
+def _numbers(values: Array, marks: Marks, header: str, whole: bool) -> tuple[Array, Array, str | None]:
+    """Each value's number, whether it is blank, and the decimal mark."""
     if values.dtype.kind == "f":
-        return values, np.isnan(values)
+        return values, np.isnan(values), None
     values = values.astype(np.dtypes.StringDType(), copy=False)
-    if (decimal or usual) == ".":
+    if (marks.named or marks.earlier or marks.usual) == ".":
         with suppress(ValueError):  # as a program writes them
             numbers = np.where(values == "", "nan", values).astype(np.float64)
-            if not whole or (numbers == np.floor(numbers)).all():
-                return numbers, np.isnan(numbers)
+            if not (fractional := have_fractions(numbers)) or not whole:
+                return numbers, np.isnan(numbers), "." if fractional else None
     values = np.array([unicodedata.normalize("NFKC", text) for text in values], values.dtype)  # such as wide digits
     digits = [found and _BETWEEN_THOUSANDS.sub(" ", found["digits"]) for found in map(_WRITTEN.fullmatch, values)]
-    mark = decimal or _decimal_mark(values, digits, usual, header, whole)
-    numbers = np.array([_number(text, own, mark) for text, own in zip(values, digits, strict=True)], np.float64)
-    return numbers, np.array([text.lower() in _NO_FIGURE for text in values], np.bool_)
+    mark = marks.named or _decimal_mark(values, digits, marks, header, whole)
+    numbers = np.array([_number(text, own, mark or ".") for text, own in zip(values, digits, strict=True)], np.float64)
+    return numbers, np.array([text.lower() in _NO_FIGURE for text in values], np.bool_), mark
 
 
-def _decimal_mark(values: Array, digits: list[str | None], usual: str | None, header: str, whole: bool) -> str:
+def _decimal_mark(values: Array, digits: list[str | None], marks: Marks, header: str, whole: bool) -> str | None:
     """The one that alone reads the most cells."""
     votes, doubtful = dict.fromkeys(DECIMAL_MARKS, 0), None
     for text, own in zip(values, digits, strict=True):
@@ -85,13 +97,15 @@ def _decimal_mark(values: Array, digits: list[str | None], usual: str | None, he
             votes[fitting[0]] += 1
         elif fitting and own and ("." in own or "," in own):
             doubtful = doubtful or (text, own)
-    if any(votes.values()) or not doubtful:
+    if any(votes.values()):
         return max(votes, key=votes.__getitem__)
+    if marks.earlier or not doubtful:
+        return marks.earlier
     text, own = doubtful
     written, other = DECIMAL_MARKS if "." in own else DECIMAL_MARKS[::-1]
     if whole or (written == "," and re.search("[$£¥₹]", text)):
         return other
-    if written == usual and "€" not in text:
+    if written == marks.usual and "€" not in text:
         return written
     raise InputError(
         f"Under {header}, {text!r} could have a decimal mark or a mark between thousands. Add --decimal '{written}' "

@@ -17,8 +17,9 @@ from ..data.fields import COLUMNS
 from ..data.intake import Fault
 from ..errors import InputError
 from .delimited import TextFile, open_delimited
-from .recognise import by_numbers
-from .rows import Dialect, Events, build_events
+from .formats import Dialect
+from .layout import find_layout
+from .rows import Events, Origin, build_events
 from .table import ReadOptions, select_cells
 from .text_table import Cells, Column, Values
 from .times import TimeColumn, TimeOptions, parse_times
@@ -53,7 +54,7 @@ def read_benchmark(folder: Path, name: str, options: ReadOptions) -> Events:
     splits, notes = _splits(cells, times, name)
     times = evolve(times, notes=(*notes, *times.notes))
     labels = {role: role for role in COLUMNS}
-    events = build_events(cells, times, options.times, Dialect(verbatim=of_ids), name, labels)
+    events = build_events(cells, times, options.times, Origin(name, labels, Dialect(verbatim=of_ids)))
     (intake,), tested = events.intake, events[events.row_of(splits[-1]) :]
     if len(tested.facts()) < len(tested):
         note = "A backtest scores a repeated test row once. Other programs score every copy, so figures can differ."
@@ -77,12 +78,12 @@ def _read_split(path: Path, encoding: str | None) -> Cells:
         lines = np.arange(1, len(ids) + 1, dtype=np.int32)
         return Cells(names, {"time": time}, lines, np.zeros(len(ids), dtype=np.bool_))
     sheet = open_delimited(file)
-    if not sheet.head or (layout := by_numbers(sheet.head, dict(zip(COLUMNS, "1234", strict=True)))) is None:
+    if not sheet.head or len(sheet.head[0]) < len(COLUMNS):
         raise InputError(
             f"Cannot read {path}. Each line needs a subject, a relation, an object and a time, as four integers or "
             "as names with tabs between them."
         )
-    return select_cells(sheet, layout)
+    return select_cells(sheet, find_layout(sheet.head, dict(zip(COLUMNS, "1234", strict=True)), str(path)))
 
 
 def _id_column(ids: NDArray[np.int64]) -> Column:

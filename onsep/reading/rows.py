@@ -5,27 +5,29 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from numpy.typing import NDArray
 
 from ..base.arrays import NONE, Array, ranges_of
 from ..base.words import FORMULA, counted
-from ..data.cameo import Codes, codes_in_words
+from ..data.cameo import codes_in_words
 from ..data.citations import Cited, Source, paginate
 from ..data.clock import Unit
-from ..data.events import TEXT_TYPE, EventTable, Ids
-from ..data.fields import COLUMNS, FIELDS
+from ..data.events import TEXT_TYPE, UNKNOWN, EventTable, Ids
+from ..data.fields import COLUMNS, FIELDS, MEASURES, OVERLAPS
 from ..data.intake import REASONS, Dropped, Fault, Intake, LateRow, Reading
 from ..data.merging import latest_of_each_id, merge
 from ..data.names import id_stem, text_of, tidy, whole_ids
 from ..errors import InputError
-from .amounts import parse_amounts, parse_counts
+from .amounts import Marks, have_fractions, parse_amounts, parse_counts
+from .formats import STAGE, VALUE, Dialect
 from .strays import FEW_STRAYS
 from .text_table import Cells, Column, Values
 from .times import TimeColumn, TimeOptions, parse_times, with_times_of_day
+from .totals import are_totals, totals_among
 
 MAX_NAME = 1000
 MAX_ROWS = 25_000_000
@@ -33,24 +35,9 @@ OF_DAY = "time of day"  # the role of a column that completes a date
 SOURCES = "sources"  # the column of an export that has each row's kept cells, as JSON
 _REMEDIES_BY_FAULT = {
     Fault.UNREADABLE: ("time", "Write dates such as 2024-01-31, or give their spelling with --time-format."),
-    Fault.BAD_COUNT: ("count", "A column with fractions or negative numbers can be the amount instead."),
+    Fault.BAD_COUNT: ("count", "A column with fractions can be the amount instead."),
     Fault.BAD_AMOUNT: ("amount", "Write numbers such as 1234.50, or name their decimal mark with --decimal."),
 }
-
-
-@frozen
-class Dialect:
-    """How a source writes its cells."""
-
-    missing: tuple[str, ...] = ()  # its spellings of an empty cell
-    lists: bool = False  # a cell may list several entities, with `;` between them
-    verbatim: bool = False  # names come from a published table, and stay exactly as it has them
-    guarded: bool = False  # onsep's own CSV, where an apostrophe keeps a name from being run as a formula
-    reports: bool = False  # its rows are news reports, of which several may tell of one event
-    codes: Codes = Codes.UNKNOWN
-    object_kind: str | None = None  # a word to put before objects' ids, which are numbered apart from subjects'
-    decimal: str | None = None  # the mark that the user named
-    usual_decimal: str | None = "."
 
 
 @frozen(eq=False, repr=False)
@@ -74,17 +61,23 @@ class Events(EventTable):
         return _read_tuples(rows, date_order, snapshot, timezone)
 
     @classmethod
-    def merge(cls, parts: Sequence["Events"]) -> "Events":
-        """Several logs as one, matched by name. A row that stands in more than one of them counts once."""
+    def merge(cls, parts: Sequence["Events"], overlap: str | None = None) -> "Events":
+        """Several logs as one, matched by name. They overlap as the files of `read_events` do."""
         if not isinstance(parts, Sequence) or not parts or not all(isinstance(part, Events) for part in parts):
             raise InputError(
                 "Events.merge takes a list of one or more Events. Read files or frames with `read_events`."
             )
-        return merge([part.plain() for part in parts]).events
+        return merge([part.plain() for part in parts], [checked_overlap(overlap)] * len(parts)).events
 
     def plain(self) -> "Events":
         """With no tie to a store."""
         return self
+
+
+def checked_overlap(overlap: str | None) -> str | None:
+    if overlap not in (None, *OVERLAPS):
+        raise InputError(f"overlap must be add or replace, not {overlap!r}.")
+    return overlap
 
 
 def refuse_many_rows(count: int, source: str) -> None:
@@ -92,12 +85,27 @@ def refuse_many_rows(count: int, source: str) -> None:
         raise InputError(f"{source} has over {MAX_ROWS:,} rows, which is the limit. Keep fewer years or fewer actors.")
 
 
-def build_events(
-    cells: Cells, times: TimeColumn, options: TimeOptions, dialect: Dialect, source: str, labels: Mapping[str, str]
-) -> Events:
-    """`times` is the meaning of the time column's values. `labels` are the columns as the user would call them."""
-    columns, faults = _read_values(cells, times, options, dialect, labels)
+class Unreadable(InputError):
+    """Most rows cannot be read, so the columns were the wrong ones."""
+
+
+class Origin(NamedTuple):
+    """Where some cells come from, and how they are to be read."""
+
+    name: str
+    labels: Mapping[str, str]  # the columns by role, as the user would call them
+    dialect: Dialect = Dialect()
+    marks: Marks = Marks()
+    reading: Reading = Reading()  # as far as it is settled
+
+
+def build_events(cells: Cells, times: TimeColumn, options: TimeOptions, origin: Origin) -> Events:
+    """`times` is the meaning of the time column's values."""
+    source, dialect, names = origin.name, origin.dialect, _names(cells, origin)
+    columns, faults, reading = _read_values(cells, times, options, origin)
+    labels = {reading.values or role if role == VALUE else role: label for role, label in origin.labels.items()}
     _refuse_if_unread(cells, faults, source, labels)
+    reading = evolve(reading, totals=_settle_totals(columns, names, faults, reading.totals))
     rows = np.flatnonzero(faults == Fault.NONE).astype(np.int32)
     usable, notes = len(rows), list(times.notes)
     if "id" in columns:
@@ -105,7 +113,12 @@ def build_events(
     if replaced := usable - len(rows):
         notes.append(f"{counted(replaced, 'row')} gave way to a later one with the same {labels['id']}.")
 
-    names = _names(cells, dialect)
+    if reading.totals and (faults == Fault.TOTAL).any():
+        notes.append(f"{' and '.join(reading.totals)} only adds up the others, so it is left out.")
+    if "count" in columns and (blank := int((columns["count"][rows] == UNKNOWN).sum())):
+        notes.append(f"{counted(blank, 'row')} with a blank figure will count as unknown, and not as 0.")
+    if "count" in columns and (negative := int((columns["count"][rows] < 0).sum()) - blank):
+        notes.append(f"{counted(negative, 'negative count')} will correct the latest counts of the same names.")
     for role, column in names.items():
         if not all(column.texts) and (empty := np.array([not name for name in column.texts])[column.codes[rows]].sum()):
             notes.append(f"{counted(empty, 'row')} with no {labels[role]} will count only where the {role} is pooled.")
@@ -120,8 +133,6 @@ def build_events(
         columns["id"] = np.where(
             (place > 0) & (columns["id"] != ""), columns["id"] + "/" + place.astype(TEXT_TYPE), columns["id"]
         )
-    if "count" in columns:
-        columns["count"] = columns["count"].astype(np.int64)
 
     absent = Column([""], np.zeros(len(rows), np.int32))
     entities, (subject, object_) = _numbered([names.get("subject", absent), names.get("object", absent)])
@@ -158,16 +169,17 @@ def build_events(
         times.clock,
         **columns,
         fields=tuple(names),
-        reading=Reading(object_kind=dialect.object_kind),
+        reading=reading,
         intake=(intake,),
         citations=paginate(cited),
     )
 
 
 def _read_values(
-    cells: Cells, times: TimeColumn, options: TimeOptions, dialect: Dialect, labels: Mapping[str, str]
-) -> tuple[dict[str, Array], NDArray[np.uint8]]:
+    cells: Cells, times: TimeColumn, options: TimeOptions, origin: Origin
+) -> tuple[dict[str, Array], NDArray[np.uint8], Reading]:
     """By row: the exact time, and any count, amount and id. Then its fault, or the first of several."""
+    dialect, reading = origin.dialect, origin.reading
     codes = cells.values["time"].codes
     columns: dict[str, Array] = {"time": times.exact[codes]}
     faults = np.where(cells.overlong, np.uint8(Fault.OVERLONG), times.faults[codes])
@@ -181,15 +193,49 @@ def _read_values(
     if options.until is not None and not faults.all():
         last = times.clock.parse_end(options.until, options.date_order)
         note((times.clock.from_seconds(columns["time"]) > last) * np.uint8(Fault.LATE))
-    for role, parse in (("count", parse_counts), ("amount", parse_amounts)):
+    for role in (*MEASURES, VALUE):
         if column := cells.values.get(role):
-            figures = parse(column.values, dialect.decimal, dialect.usual_decimal, labels[role])
-            columns[role] = figures.numbers[column.codes] + 0.0  # which makes -0 plain 0
+            measure = role if role != VALUE else reading.values or "count"
+            parse = parse_counts if measure == "count" else parse_amounts
+            figures = parse(column.values, origin.marks, origin.labels[role])
+            if role == VALUE:
+                measure = "amount" if have_fractions(figures.numbers) else measure
+                figures = (
+                    parse_amounts(column.values, origin.marks, origin.labels[role]) if measure == "amount" else figures
+                )
+                reading = evolve(reading, values=measure)
+            reading = evolve(reading, decimal=figures.mark or reading.decimal)
+            columns[measure] = figures.numbers[column.codes] + 0.0  # which makes -0 plain 0
             note(figures.faults[column.codes])
+    if column := cells.values.get(STAGE):
+        stages = np.strings.lower(column.values.astype(TEXT_TYPE))
+        unfinished = (stages != "complete") & (stages != "") & (stages == "complete").any()
+        note(unfinished[column.codes] * np.uint8(Fault.UNFINISHED))
     if column := cells.values.get("id"):
         texts = ["" if text == "nan" else text for text in column.values.astype(TEXT_TYPE, copy=False).tolist()]
         columns["id"] = np.array(_tidied(texts, dialect), TEXT_TYPE)[column.codes]
-    return columns, faults
+    return columns, faults, reading
+
+
+def _settle_totals(
+    columns: dict[str, Array], names: Mapping[str, Column], faults: Array, known: list[str]
+) -> list[str]:
+    """Marks blank figures as unknown, and the rows that add up others as faulty. Returns those rows' names."""
+    if (values := columns.get("count", columns.get("amount"))) is None:
+        return known
+    time, blank = columns["time"], np.isnan(values)
+    # In a log of events, a row without an amount is still an event.
+    if "count" in columns or (blank.any() and are_totals(time, [column.codes for column in names.values()])):
+        given = time[~blank & (faults == Fault.NONE)]
+        faults[blank & (faults == Fault.NONE) & (time > given.max(initial=time.min(initial=0)))] = Fault.NO_COUNT
+        counts = np.where(faults == Fault.NONE, columns.get("count", 1), 0)
+        columns["count"] = np.where(blank, UNKNOWN, counts).astype(np.int64)
+    found = set(known)
+    for column in names.values() if len(time) else ():
+        if totals := totals_among(column, time, np.where(blank | (faults != Fault.NONE), 0, values), known):
+            faults[np.isin(column.texts, totals)[column.codes] & (faults == Fault.NONE)] = Fault.TOTAL
+            found.update(totals)
+    return sorted(found)
 
 
 def _sources(cells: Cells, rows: Array) -> Iterator[list[Source]]:
@@ -216,16 +262,17 @@ def _tidied(texts: list[str], dialect: Dialect) -> list[str]:
     return whole_ids(["" if name in dialect.missing else name for name in map(tidy, texts)])
 
 
-def _names(cells: Cells, dialect: Dialect) -> dict[str, Column]:
+def _names(cells: Cells, origin: Origin) -> dict[str, Column]:
     """The fields' columns with names in place of their texts. A missing one is empty."""
+    dialect, kind = origin.dialect, origin.reading.object_kind
     subjects, relations, objects = (cells.names[role].texts if role in cells.names else [] for role in FIELDS)
     entities = _tidied([*subjects, *objects], dialect)
     if dialect.lists:
         entities = [";".join(filter(None, _tidied(name.split(";"), dialect))) for name in entities]
     subjects, objects = entities[: len(subjects)], entities[len(subjects) :]
-    if dialect.object_kind:
+    if kind:
         stems = {id_stem(name) for name in subjects if name}
-        objects = [f"{dialect.object_kind} {name}" if name and id_stem(name) in stems else name for name in objects]
+        objects = [f"{kind} {name}" if name and id_stem(name) in stems else name for name in objects]
     texts = dict(
         zip(FIELDS, (subjects, codes_in_words(_tidied(relations, dialect), dialect.codes), objects), strict=True)
     )
@@ -271,8 +318,8 @@ def _refuse_if_unread(cells: Cells, faults: NDArray[np.uint8], source: str, labe
     fault = Fault(int(counts.argmax()))
     row = int((faults == fault).argmax())
     role, remedy = _REMEDIES_BY_FAULT.get(fault, (None, ""))
-    value = f" ({cells.values[role].at(row)[:40]!r})" if role else ""
-    raise InputError(
+    value = f" ({(cells.values.get(role) or cells.values[VALUE]).at(row)[:40]!r})" if role else ""
+    raise Unreadable(
         f"{counts[fault]:,} of the {len(faults):,} rows of {source} have {REASONS[fault]}, from {cells.place(row)} "
         f"on{value}. The columns read were {', '.join(labels.values())}; choose others with --columns. {remedy}".strip()
     )
@@ -312,7 +359,7 @@ def _read_tuples(
             f"Cannot read the time {table[row][-1]!r} of row {row + 1}. Write all times as whole numbers, or all as "
             "dates such as 2024-01-31."
         )
-    return build_events(cells, times, options, Dialect(), "the tuples", {role: role for role in (*names, "time")})
+    return build_events(cells, times, options, Origin("the tuples", {role: role for role in (*names, "time")}))
 
 
 def _four_values(row: object, number: int) -> tuple[object, ...]:

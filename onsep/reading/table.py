@@ -8,23 +8,25 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+import numpy as np
 from attrs import evolve, field, frozen
 
 from ..data.clock import Unit
-from ..data.dates import NUMBER
+from ..data.dates import NUMBER, find_zone
 from ..data.fields import FIELDS
 from ..data.intake import Fault, Reading
 from ..data.names import id_stem, whole_ids
 from ..errors import InputError
 from . import headers
-from .choosing import ColumnChoice, unused_measures
+from .amounts import Marks
 from .delimited import TextFile, open_delimited, refuse_large
-from .layout import Layout
-from .recognise import Named, find_column, find_layout
-from .rows import OF_DAY, SOURCES, Events, build_events
+from .doubts import check_reading
+from .formats import VALUE
+from .layout import Layout, Named, find_column, find_layout
+from .rows import OF_DAY, SOURCES, Events, Origin, Unreadable, build_events, refuse_many_rows
 from .strays import first_plausible
-from .text_table import Cells, Column, Sheet
-from .times import TimeColumn, TimeOptions, parse_times
+from .text_table import Cells, Column, Sheet, Values
+from .times import TimeColumn, TimeOptions, offsets_of, parse_times
 
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -42,7 +44,9 @@ class ReadOptions:
     times: TimeOptions
     keep: Sequence[str] = ()  # columns to cite the rows by
     decimal: str | None = None
-    earlier_columns: Named = field(factory=dict)  # of the log that the events will join, which are tried first
+    wide: bool = False
+    earlier: Reading = field(factory=Reading)  # of the log that the events will join
+    another_source: bool = False  # than that log's, so its zone may be another too
 
 
 class _Table(NamedTuple):
@@ -53,36 +57,116 @@ class _Table(NamedTuple):
     sheet: Sheet
     zone: tzinfo | None
 
+    @classmethod
+    def of(cls, sheet: Sheet, layout: Layout, keep: Sequence[str], name: str) -> "_Table":
+        exported = [SOURCES] if layout.dialect.guarded and layout.columns[-1].name == SOURCES else []
+        kept = [find_column(layout.columns, column, name) for column in keep or exported]
+        return cls(layout, select_cells(sheet, layout, kept), sheet, sheet.zone(layout.roles["time"]))
+
 
 def read_table(source: Any, name: str, options: ReadOptions) -> Events:
     """`source` is a path, or a pandas or polars frame."""
-    with _open(source, name, options.encoding) as sheets:
+    with _open(source, name, options.encoding) as (sheets, hidden):
         if not any(sheet.head for sheet in sheets):
             raise InputError(f"{name} is empty. It needs a row for each event, with its time.")
-        tables = _alike(_tables(sheets, name, options))
-        skipped = [sheet.name for sheet in sheets if sheet.name not in tables]
+        tables, events = _read_sheets(sheets, name, options)
+        layout, _, sheet, _ = next(iter(tables.values()))
+
+        def read_as(roles: dict[str, int]) -> Events:
+            return _events({"": _Table.of(sheet, evolve(layout, roles=roles), (), name)}, name, options)
+
+        asked = options.earlier.columns | dict(options.columns)
+        are_events = options.earlier.once or "count" in asked or layout.dialect.reports
+        notes = check_reading(events, layout, name, read_as, are_events)
+    notes += [f"Read {', '.join(tables)}."] if len(tables) > 1 else []
+    if skipped := [sheet.name for sheet in sheets if sheet.name not in tables]:
+        notes.append(f"Skipped {', '.join(skipped)}, whose columns differ.")
+    notes += [f"Skipped the hidden sheet {sheet}." for sheet in hidden]
+    return evolve(events, intake=tuple(evolve(intake, notes=(*intake.notes, *notes)) for intake in events.intake))
+
+
+def _read_sheets(sheets: Sequence[Sheet], name: str, options: ReadOptions) -> tuple[dict[str, _Table], Events]:
+    """The longest table that can be read, with all that have its header. If none can, the error is the longest's."""
+    tables, errors = {}, []
+    for sheet in sorted(sheets, key=lambda sheet: -len(sheet.head) * len(sheet.head[0])):
+        within = name if len(sheets) == 1 else f"{sheet.name} of {name}"
+        try:
+            tables[sheet.name] = _Table.of(sheet, _layout(sheet, within, options), options.keep, within)
+        except InputError as error:
+            errors.append(error)
+    kinds: dict[object, dict[str, _Table]] = {}
+    for sheet in sheets:
+        if table := tables.get(sheet.name):
+            header = frozenset(column.key for column in table.layout.columns) - {""}
+            kinds.setdefault((table.layout.width, header), {})[sheet.name] = table
+    sizes = {
+        kind: max((not t.layout.guessed, len(t.cells.lines)) for t in alike.values()) for kind, alike in kinds.items()
+    }
+    for kind in sorted(kinds, key=sizes.__getitem__, reverse=True):
+        try:
+            return kinds[kind], _events(kinds[kind], name, options)
+        except Unreadable as error:  # then it was no table of events
+            errors.append(error)
+    raise errors[-1] if kinds else errors[0]
+
+
+def _layout(sheet: Sheet, name: str, options: ReadOptions) -> Layout:
+    """The choices of the log that the events will join are tried first."""
+    earlier = options.earlier
+    if (earlier.columns or earlier.wide) and "time" not in options.columns:
+        with suppress(InputError):
+            columns = {**earlier.columns, **options.columns}
+            return find_layout(sheet.head, columns, name, options.keep, earlier.wide or options.wide)
+    return find_layout(sheet.head, options.columns, name, options.keep, options.wide)
+
+
+def _events(tables: Mapping[str, _Table], name: str, options: ReadOptions) -> Events:
     layout, _, sheet, zone = next(iter(tables.values()))
     cells = Cells.stack({sheet: table.cells for sheet, table in tables.items()})
-    body = sheet.head[layout.first_row :]
     if not len(cells.lines) and options.times.like is None:
         raise InputError(f"{name} has no rows under its header. Add events to it.")
     if layout.guessed and len(cells.names) == len(FIELDS):
         refuse_other_order(cells, name)
     kind = object_kind(cells, layout, options.ids, name)
-    dialect = evolve(layout.dialect, object_kind=kind, decimal=options.decimal, usual_decimal=sheet.decimal)
-    exported = dict(zip(layout.header or (), body[0], strict=False)) if dialect.guarded and body else {}
-
+    exported = {column.name: column.cells[0] for column in layout.columns if layout.dialect.guarded and column.cells}
+    asked = _as_exported(options.times, exported)
     try:
-        asked = _as_exported(options.times, exported)
-        times = _without_stray_start(
-            parse_times(cells.values["time"], asked, layout.label(layout.roles.time), zone), cells
-        )
+        times, spelling = _times(cells.values["time"], asked, layout.labels["time"], zone, options)
     except InputError as error:
         raise InputError(f"{name}: {error.for_commands}") from None
-    notes = [*_notes(layout, kind, list(tables), skipped), *times.notes]
-    notes += unused_measures(layout.header, body, layout.roles.by_role) if layout.header else []
-    events = build_events(cells, evolve(times, notes=tuple(notes)), asked, dialect, name, layout.labels)
-    return evolve(events, reading=Reading(object_kind=kind or exported.get("object_kind") or None))
+    times = evolve(_without_stray_start(times, cells), notes=(*_notes(layout, kind), *times.notes))
+    reading = evolve(spelling, object_kind=kind, values=options.earlier.values, totals=options.earlier.totals)
+    marks = Marks(options.decimal, options.earlier.decimal, sheet.decimal)
+    events = build_events(cells, times, asked, Origin(name, layout.labels, layout.dialect, marks, reading))
+    return evolve(events, reading=evolve(events.reading, object_kind=kind or exported.get("object_kind") or None))
+
+
+def _times(
+    column: Values, asked: TimeOptions, header: str, home: tzinfo | None, options: ReadOptions
+) -> tuple[TimeColumn, Reading]:
+    """They are read as the earlier files' were, if they can be. With them comes how they are spelled."""
+    earlier = options.earlier
+    asked, times = evolve(asked, usual_order=earlier.date_order), None
+    if earlier.time_format and not asked.time_format:
+        times = parse_times(column, evolve(asked, time_format=earlier.time_format), header, home)
+    if times is None or times.faults.all():
+        times = parse_times(column, asked, header, home)
+    offsets, zone = {} if options.another_source else offsets_of(column, times, home), earlier.zone
+    # Summer time begins where winter time ends. So a new offset at the same times is another zone.
+    new = [span for offset, span in offsets.items() if offset not in earlier.offsets]
+    if not zone and any(a <= d and c <= b for a, b in new for c, d in earlier.offsets.values()):
+        if len(earlier.offsets) == 1:
+            (zone,) = earlier.offsets
+        elif len(earlier.offsets) == 2 and len(offsets) == 1:
+            raise InputError(
+                f"Its times are in {min(offsets)}, and earlier ones in {' and '.join(earlier.offsets)}, so a row in "
+                "both would count twice. Read all the files with one --timezone, or if this is another source, add "
+                "--overlap add."
+            )
+    if zone and set(offsets) - {zone}:
+        note = f"Its times are converted to {zone}, in which the earlier ones were written."
+        times, offsets = evolve(parse_times(column, asked, header, find_zone(zone)), notes=(note,)), {}
+    return times, Reading(date_order=times.date_order, time_format=asked.time_format, offsets=offsets, zone=zone)
 
 
 def _as_exported(asked: TimeOptions, first_row: Mapping[str, str]) -> TimeOptions:
@@ -97,9 +181,9 @@ def _as_exported(asked: TimeOptions, first_row: Mapping[str, str]) -> TimeOption
     )
 
 
-def _notes(layout: Layout, kind: str | None, sheets: list[str], skipped: list[str]) -> list[str]:
+def _notes(layout: Layout, kind: str | None) -> list[str]:
     notes = [layout.time.note] if layout.time.note else []
-    if (titles := layout.first_row - bool(layout.header)) > 0:
+    if (titles := layout.first_row - layout.headed) > 0:
         notes.append(f"Skipped a title of {titles:,} {'row' if titles == 1 else 'rows'} above the table.")
     if kind:
         notes.append(
@@ -108,28 +192,30 @@ def _notes(layout: Layout, kind: str | None, sheets: list[str], skipped: list[st
         )
     if layout.dialect.reports:
         notes.append("Several rows may report one event. An outlook counts each, unless you add --once.")
-    if len(sheets) > 1:
-        notes.append(f"Read {', '.join(sheets)}.")
-    if skipped:
-        notes.append(f"Skipped {', '.join(skipped)}, whose columns differ.")
     return notes
 
 
 def select_cells(sheet: Sheet, layout: Layout, kept: Sequence[int] = ()) -> Cells:
-    time, roles = layout.time, layout.roles.by_role
+    """A wide table gives a row for each of its figures."""
+    time, roles, wide = layout.time, dict(layout.roles), layout.wide
     names = {role: roles.pop(role) for role in FIELDS if role in roles}
     parts = time.columns if len(time.columns) > 1 else ()
-    values = {role: column for role, column in roles.items() if role != "time" or not parts}
-    values |= {} if time.of_day is None else {OF_DAY: time.of_day}
-    found = sheet.select({*names.values(), *parts, *kept}, set(values.values()), layout.first_row, layout.width)
-    return Cells(
-        {role: found.columns[column] for role, column in names.items()},
-        {role: found.values[column] for role, column in values.items()}
-        | ({"time": time.read(found.columns)} if parts else {}),
-        found.lines,
-        found.overlong,
-        kept={layout.label(column): found.columns[column] for column in kept},
-    )
+    places = {role: column for role, column in roles.items() if role != "time" or not parts}
+    places |= {} if time.of_day is None else {OF_DAY: time.of_day}
+    found = sheet.select({*names.values(), *parts, *kept, *wide}, set(places.values()), layout.first_row, layout.width)
+    columns = {role: found.columns[column] for role, column in names.items()}
+    values = {role: found.values[column] for role, column in places.items()}
+    values |= {"time": time.read(found.columns)} if parts else {}
+    cells = Cells(columns, values, found.lines, found.overlong, kept={layout.label(i): found.columns[i] for i in kept})
+    if not wide:
+        return cells
+    refuse_many_rows(len(wide) * len(found.lines), f"{sheet.name}, with a row for each of its figures,")
+    cells = cells.repeated(len(wide))
+    heads = Column([*map(layout.label, wide)], np.arange(len(wide), dtype=np.int32).repeat(len(found.lines)))
+    values = {**cells.values, VALUE: Values.of(Column.stack([found.columns[column] for column in wide]))}
+    if layout.wide_role == "time":
+        return evolve(cells, values=values | {"time": Values.of(heads)})
+    return evolve(cells, names={**cells.names, layout.wide_role: heads}, values=values)
 
 
 @contextmanager
@@ -149,7 +235,8 @@ def explaining_errors(name: str, encoding: str | None) -> Iterator[None]:
 
 
 @contextmanager
-def _open(source: Any, name: str, encoding: str | None) -> Iterator[Sequence[Sheet]]:
+def _open(source: Any, name: str, encoding: str | None) -> Iterator[tuple[Sequence[Sheet], list[str]]]:
+    """Its sheets, and the names of those that are hidden."""
     suffix = None
     if isinstance(source, Path):
         refuse_large(source.stat().st_size, name)
@@ -161,53 +248,19 @@ def _open(source: Any, name: str, encoding: str | None) -> Iterator[Sequence[She
     elif suffix == ".xes":
         from .xes import open_xes
 
-        yield [open_xes(TextFile(source, name, encoding))]
+        yield [open_xes(TextFile(source, name, encoding))], []
     elif suffix in (None, *_PARQUET, *_JSON):
         from . import typed  # DuckDB takes a tenth of a second to import
 
         with TemporaryDirectory() as scratch, typed.connect(name, Path(scratch)) as db:
             if suffix in _PARQUET:
-                yield [typed.open_parquet(db, source, name, Path(scratch))]
+                yield [typed.open_parquet(db, source, name, Path(scratch))], []
             elif suffix in _JSON:
-                yield [typed.open_json(db, TextFile(source, name, encoding), Path(scratch))]
+                yield [typed.open_json(db, TextFile(source, name, encoding), Path(scratch))], []
             else:
-                yield [typed.open_frame(db, source, name)]
+                yield [typed.open_frame(db, source, name)], []
     else:
-        yield [open_delimited(TextFile(source, name, encoding))]
-
-
-def _tables(sheets: Sequence[Sheet], name: str, options: ReadOptions) -> dict[str, _Table]:
-    """The sheets that have the wanted columns. If none has, the error is about the fullest."""
-
-    def table(sheet: Sheet) -> _Table:
-        layout = _layout(sheet, name, options)
-        exported = [SOURCES] if layout.dialect.guarded and SOURCES in (layout.header or ()) else []
-        kept = [find_column(layout, column, name) for column in options.keep or exported]
-        return _Table(layout, select_cells(sheet, layout, kept), sheet, sheet.zone(layout.roles.time))
-
-    tables = {}
-    for sheet in sheets if len(sheets) > 1 else ():
-        with suppress(InputError):
-            tables[sheet.name] = table(sheet)
-    fullest = max(sheets, key=lambda sheet: len(sheet.head) * len(sheet.head[0]))
-    return tables or {fullest.name: table(fullest)}
-
-
-def _layout(sheet: Sheet, name: str, options: ReadOptions) -> Layout:
-    if options.earlier_columns and "time" not in options.columns:
-        with suppress(ColumnChoice):
-            return find_layout(sheet.head, {**options.earlier_columns, **options.columns}, name, options.keep)
-    return find_layout(sheet.head, options.columns, name, options.keep)
-
-
-def _alike(tables: dict[str, _Table]) -> dict[str, _Table]:
-    """The longest table, and all that have its header."""
-
-    def header(table: _Table) -> tuple[int, frozenset[str]]:
-        return table.layout.width, frozenset(map(headers.key, table.layout.header or ())) - {""}
-
-    longest = max(tables.values(), key=lambda table: (not table.layout.guessed, len(table.cells.lines)))
-    return {name: table for name, table in tables.items() if header(table) == header(longest)}
+        yield [open_delimited(TextFile(source, name, encoding))], []
 
 
 def _without_stray_start(times: TimeColumn, cells: Cells) -> TimeColumn:
@@ -234,7 +287,7 @@ def refuse_other_order(cells: Cells, source: str) -> None:
 
 def object_kind(cells: Cells, layout: Layout, ids: str | None, source: str) -> str | None:
     """The word for the objects, if their ids are numbered apart from the subjects', as users and items are."""
-    if ids == "shared" or not (ids or layout.header) or not {"subject", "object"} <= set(cells.names):
+    if ids == "shared" or not (ids or layout.headed) or not {"subject", "object"} <= set(cells.names):
         return None
     subject, object_ = layout.labels["subject"], layout.labels["object"]
     if one_kind := False if ids else headers.one_kind(subject, object_):
@@ -249,9 +302,7 @@ def object_kind(cells: Cells, layout: Layout, ids: str | None, source: str) -> s
             f"In {source}, the id {min(common)} stands under both {subject} and {object_}. Add --ids shared if it "
             "means the same in both, or --ids separate if the two columns number different things."
         )
-    return (
-        headers.stem(object_) if layout.header and layout.header[layout.roles.by_role["object"]] else ""
-    ) or "object"
+    return headers.stem(layout.columns[layout.roles["object"]].name if "object" in layout.roles else "") or "object"
 
 
 def _names(column: Column) -> set[str]:

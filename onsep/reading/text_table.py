@@ -149,6 +149,13 @@ class Cells:
             {name: Column.stack([table.kept[name] for table in tables]) for name in tables[0].kept},
         )
 
+    def repeated(self, times: int) -> "Cells":
+        names, kept = (
+            {k: Column(c.texts, np.tile(c.codes, times)) for k, c in own.items()} for own in (self.names, self.kept)
+        )
+        values = {role: Values(column.values, np.tile(column.codes, times)) for role, column in self.values.items()}
+        return Cells(names, values, np.tile(self.lines, times), np.tile(self.overlong, times), kept=kept)
+
     def within(self, row: int) -> str:
         """The words that say which part a row's line belongs to, if there are several."""
         return next((f" in {part.name}" for part in reversed(self.parts) if part.first_row <= row), "")
@@ -210,6 +217,10 @@ class RowSheet:
                 break
         width = max(map(len, head[:HEAD]), default=0)
         return cls(name, [_padded(row, width) for row in head[:HEAD]], batches, decimal)
+
+    @classmethod
+    def of_rows(cls, name: str, rows: list[Row], first_line: int = 1) -> "RowSheet":
+        return cls.of(name, lambda: iter([Batch(range(first_line, first_line + len(rows)), rows)]))
 
     def select(self, columns: Collection[int], values: Collection[int], first_row: int, width: int) -> Selection:
         names = {column: ColumnBuilder() for column in columns}

@@ -45,6 +45,7 @@ _SPREADSHEET_1970 = 25_569
 _DATED_SHARE = 0.9  # of numbers that must be valid dates for the column to be dates
 _WIDE_SPAN = 1000  # numbers that span more than this lose little with their fractions
 _SECONDS_HEADER = re.compile(r"^ts$|stamp|sec", re.IGNORECASE)
+_WEEK_HEADER = re.compile(r"week|woche|^wk$|^kw$", re.IGNORECASE)
 _DIGIT = re.compile(r"\d")
 _DATE_HEADER = re.compile(r"date|datum|fecha|^day$|^dt$|yy", re.IGNORECASE)
 # What else the digits of a date may spell, by their number.
@@ -56,6 +57,7 @@ _DIGIT_CODES = {
     12: ("%y%m%d%H%M%S", "%d%m%Y%H%M"),
 }
 _DIGITS_TRIED, _TELLING_DIGITS = 200, 3  # distinct values; fewer could be dates by chance
+_OFFSETS_TRIED = 24  # times
 _TEXTS_AT_ONCE = 2**14
 _LONGEST_ISO = len("2024-01-31T23:59:59.999999")
 _SOME_DAY = "2000-01-01"
@@ -71,6 +73,7 @@ class TimeOptions:
     until: Time | None = None
     like: Clock | None = None
     time_format: str | None = None
+    usual_order: str | None = None  # of the files that came before
 
     def __attrs_post_init__(self) -> None:
         if self.date_order not in (None, *DATE_ORDERS):
@@ -130,6 +133,7 @@ class TimeColumn:
     exact: NDArray[np.int64]
     faults: NDArray[np.uint8]
     notes: tuple[str, ...] = ()
+    date_order: str | None = None  # if its dates have one
 
     @property
     def times(self) -> NDArray[np.int64]:
@@ -200,7 +204,8 @@ def parse_times(column: Values, options: TimeOptions, header: str = "", home: tz
     elif numbers := _if_mostly_numbers(texts):
         parsed = _from_numbers(texts, numbers, options, header, zone)
     else:
-        parsed = _from_moments(_read_dates(texts, options, zone), column.counts(), options)
+        moments, order = _read_dates(texts, options, zone)
+        parsed = evolve(_from_moments(moments, column.counts(), options), date_order=order or None)
     parsed.faults[[i for i in np.flatnonzero(parsed.faults).tolist() if texts[i].lower() in NO_TIME]] = Fault.NO_TIME
     return parsed
 
@@ -211,14 +216,39 @@ def with_times_of_day(days: NDArray[np.int64], column: Values, zone: tzinfo | No
         f"{text.removesuffix('.0'):0>2}:00" if NUMBER.fullmatch(text) else text for text in map(str, column.values)
     ]
     texts = [f"{_SOME_DAY} {'00:00' if text.lower() in NO_TIME else text}" for text in texts]
-    written = _read_dates(np.array(texts, TEXT_TYPE), TimeOptions(), None)
+    written, _ = _read_dates(np.array(texts, TEXT_TYPE), TimeOptions(), None)
     exact = np.where(days % SECONDS_A_DAY, days, days + (written.seconds % SECONDS_A_DAY)[column.codes])
     if zone:
-        # Only a time that names its zone reads differently in two zones.
-        utc, other = (_read_dates(np.array(texts, TEXT_TYPE), TimeOptions(), find_zone(z)) for z in ("UTC", "+01:00"))
-        converted = on_the_wall(exact + (utc.seconds - written.seconds)[column.codes], zone)
-        exact = np.where((utc.seconds != other.seconds)[column.codes], converted, exact)
+        utc, is_zoned = _in_utc(np.array(texts, TEXT_TYPE), TimeOptions())
+        converted = on_the_wall(exact + (utc - written.seconds)[column.codes], zone)
+        exact = np.where(is_zoned[column.codes], converted, exact)
     return exact, (written.precisions < 0)[column.codes]
+
+
+def _in_utc(texts: Array, options: TimeOptions) -> tuple[Array, Array]:
+    """Each time's seconds there, and whether it names its zone. Only then does it read differently in two zones."""
+    utc, other = (_read_dates(texts, options, find_zone(zone))[0].seconds for zone in ("UTC", "+01:00"))
+    return utc, utc != other
+
+
+def offsets_of(column: Values, times: TimeColumn, home: tzinfo | None) -> dict[str, list[int]]:
+    """The offsets from UTC that a sample of its times were written in, each with its first and last time in UTC."""
+    read = np.flatnonzero(times.faults == Fault.NONE)
+    if times.clock.zone or times.clock.unit is Unit.NUMBER or not len(read):
+        return {}
+    ends = [times.exact[read].argmin(), times.exact[read].argmax()]
+    sample = np.append(read[:: len(read) // _OFFSETS_TRIED + 1], read[ends])
+    if (values := column.values[sample]).dtype.kind == "M":
+        utc, is_zoned = values.astype("datetime64[s]").astype(np.int64), np.full(len(sample), home is not None)
+    else:
+        utc, is_zoned = _in_utc(values.astype(TEXT_TYPE), TimeOptions(times.date_order or "dmy"))
+    utc, minutes = utc[is_zoned], (times.exact[sample] - utc)[is_zoned] // 60
+    return {
+        f"{'-' if own < 0 else '+'}{abs(own) // 60:02}:{abs(own) % 60:02}": [
+            int(end(utc[minutes == own])) for end in (min, max)
+        ]
+        for own in set(minutes.tolist())
+    }
 
 
 def is_time(text: str) -> bool:
@@ -245,16 +275,17 @@ def _if_mostly_numbers(texts: Array) -> _Numbers | None:
     return numbers if count and count > sum(1 for text in texts[~numbers.valid] if _DIGIT.search(text)) else None
 
 
-def _read_dates(texts: Array, options: TimeOptions, zone: tzinfo | None) -> _Moments:
+def _read_dates(texts: Array, options: TimeOptions, zone: tzinfo | None) -> tuple[_Moments, str]:
+    """With the order of their days and months, if they have one."""
     moments = _Moments(np.zeros(len(texts), np.int64), np.full(len(texts), -1, np.int8))
     for start in range(0, len(texts), _TEXTS_AT_ONCE):
         rows, found = _in_iso_form(texts[start : start + _TEXTS_AT_ONCE], zone)
         moments.seconds[start + rows], moments.precisions[start + rows] = found
     rest = np.flatnonzero(moments.precisions < 0)
     others = texts[rest]
-    style = find_style(others, options.date_order)
+    style = find_style(others, options.date_order, options.usual_order)
     moments.seconds[rest], moments.precisions[rest] = _Moments.of(read_date(text, style, zone) for text in others)
-    return moments
+    return moments, style.order
 
 
 def _in_iso_form(texts: Array, zone: tzinfo | None) -> tuple[Array, _Moments]:
@@ -310,7 +341,7 @@ def _from_numbers(
                 "so that they are whole numbers, or add --snapshot second if they are seconds."
             )
     if numbers.are_years():  # a few of them may be given to the day
-        dates = _read_dates(texts, evolve(options, date_order=options.date_order or "dmy"), zone)
+        dates, _ = _read_dates(texts, evolve(options, date_order=options.date_order or "dmy"), zone)
         times, valid = np.where(valid, times, dates.years()), valid | (dates.precisions >= 0)
     return TimeColumn(options.clock(Unit.NUMBER), times, _faults(valid))
 
@@ -325,8 +356,10 @@ def _dates_in_numbers(texts: Array, numbers: _Numbers, header: str, zone: tzinfo
         time_of_day = (numbers.fractions * SECONDS_A_DAY).round().clip(max=SECONDS_A_DAY - 1).astype(np.int64)
         return _Moments.exact(days * SECONDS_A_DAY + time_of_day, valid)
     digits = len(str(typical))
-    # Six digits could as well be a count of seconds, or a year and its week.
-    months = digits == 6 and "week" not in header.lower() and not _SECONDS_HEADER.search(header)
+    if digits == 6 and starts_with_year(typical) and _WEEK_HEADER.search(header):
+        return _Moments.of(read_coded(str(value), "%G%V", None) for value in values.tolist())
+    # Six digits could as well be a count of seconds.
+    months = digits == 6 and not _SECONDS_HEADER.search(header)
     dated, ticks = bool(_DATE_HEADER.search(header)), ticks_a_second(typical)
     tried = [text for text in texts[valid][:: len(sizes) // _DIGITS_TRIED + 1] if text != "0"] or ["0"]
     tried = [text.partition(".")[0] for text in tried]

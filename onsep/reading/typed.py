@@ -33,6 +33,8 @@ class _Leaf(NamedTuple):
         cell = self.expression
         if self.kind in ("float", "double"):  # nullif is a macro, in which DuckDB 1.4 cannot bind a column's number
             cell = f"(CASE WHEN NOT isnan({cell}) THEN {cell} END)"
+        elif self.kind == "blob":  # some writers do not mark their text as text
+            cell = f"coalesce(TRY(decode({cell})), {cell}::VARCHAR)"
         return f"coalesce({cell}::VARCHAR, '')"
 
 
@@ -116,8 +118,16 @@ def open_frame(db: duckdb.DuckDBPyConnection, frame: Any, name: str) -> TypedShe
         types = {str(column): getattr(dtype, "pyarrow_dtype", dtype) for column, dtype in frame.dtypes.items()}
     else:  # polars, or an Arrow table
         types = dict(frame.schema) if hasattr(frame, "dtypes") else {field.name: field.type for field in frame.schema}
-    db.register("frame", frame)
+    db.register("frame", _with_narrow_decimals(frame) if hasattr(frame, "column_names") else frame)
     return _load(db, name, "frame", [], {column: _zone_of(dtype) for column, dtype in types.items()})
+
+
+def _with_narrow_decimals(table: Any) -> Any:
+    """DuckDB refuses an Arrow table that has a decimal of 256 bits."""
+    for position, column in enumerate(table.schema):
+        if str(column.type).startswith("decimal256"):
+            table = table.set_column(position, column.name, table[position].cast("string"))
+    return table
 
 
 def _zone_of(dtype: object) -> tzinfo | None:

@@ -1,45 +1,36 @@
 """XES, the XML form of process logs. Its attributes become columns, named as process miners' CSV files name them."""
 
+import sys
 from collections.abc import Iterator
-from functools import partial
-from itertools import islice
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
 from ..errors import InputError
 from .delimited import TextFile
-from .text_table import HEAD, Batch, RowSheet
-
-_EVENTS_AT_ONCE = 4096
+from .text_table import RowSheet
 
 
 def open_xes(file: TextFile) -> RowSheet:
-    """The columns are the attributes of its first events. An event's line is its number."""
-    header = list(dict.fromkeys(key for event in islice(_events(file), HEAD) for key in event))
-    return RowSheet.of(file.name, partial(_batches, file, header))
-
-
-def _batches(file: TextFile, header: list[str]) -> Iterator[Batch]:
-    yield Batch([0], [header])
-    events, number = _events(file), 1
-    while rows := [[event.get(key, "") for key in header] for event in islice(events, _EVENTS_AT_ONCE)]:
-        yield Batch(range(number, number + len(rows)), rows)
-        number += len(rows)
+    """An event's line is its number."""
+    header: dict[str, None] = {}
+    rows = []
+    for event in _events(file):
+        header |= dict.fromkeys(event)
+        rows.append([sys.intern(event.get(key, "")) for key in header])
+    return RowSheet.of_rows(file.name, [list(header), *rows], first_line=0)
 
 
 def _events(file: TextFile) -> Iterator[dict[str, str]]:
     try:
-        with file.open_bytes() as xml:
+        with file.open() if file.encoding else file.open_bytes() as xml:
             for _, element in iterparse(xml):
-                if _is_a(element, "trace"):
-                    case = {f"case:{key}": value for key, value in _attributes(element).items()}
-                    yield from (case | _attributes(child) for child in element if _is_a(child, "event"))
+                if (tag := element.tag.rpartition("}")[2]) in ("trace", "log"):  # an event may stand outside any trace
+                    case = {f"case:{key}": value for key, value in _attributes(element).items() if tag == "trace"}
+                    yield from (case | _attributes(child) for child in element.iterfind("{*}event"))
                     element.clear()
     except ParseError as error:
         raise InputError(f"Cannot read {file.name} as XES: {error}. Export it again, or save it as CSV.") from None
-
-
-def _is_a(element: Element, tag: str) -> bool:
-    return element.tag.rpartition("}")[2] == tag
+    except (ValueError, LookupError) as error:  # the parser knows few encodings
+        raise UnicodeError from error
 
 
 def _attributes(element: Element) -> dict[str, str]:

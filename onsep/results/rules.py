@@ -10,11 +10,10 @@ from attrs import evolve, field, frozen, validators
 
 from ..base.probability import sure_share
 from ..base.words import counted, in_how_many
-from ..data.events import NAMELESS
+from ..data.events import NAMELESS, OLD_NAMELESS
 from ..data.frames import FrameStyle
 from ..data.history import LINK, Chain, History, Key, mirrored
 from ..data.links import DIRECTIONS, Direction, inverse_of
-from ..data.merging import OLD_NAMELESS
 from ..errors import InputError
 from .plain import as_json
 

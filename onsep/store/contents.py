@@ -13,14 +13,17 @@ from attrs import asdict, evolve, field, frozen
 from ..data.citations import Cited, paginate
 from ..data.history import History
 from ..data.log import Log
+from ..data.merging import merge, stacked
 from ..errors import InputError
 from ..learning.fits import Timeline
 from ..reading.rows import Events
 from . import tables
-from .migrations import take_old_store
-from .pages import PagedLog
+from .migrations import OldStore, catalogue_of_format_3, take_old_store
+from .old_rows import outlasting
+from .pages import PagedLog, RowPage
 from .tables import APPLICATION, FORMAT, Damaged, Document, Pieces
 
+_PAGED_FORMAT = 3  # the first with pages of rows
 _WAIT = 60  # seconds, for another writer
 _RESTORE = "Restore it from a backup, or observe its files into a new store."
 _REMEDIES = {
@@ -47,10 +50,11 @@ class StoredEvents(Events):
     store: Path = field(kw_only=True)
     # How many rows the store held, of which these may be a slice. None if it is to keep no fit of theirs.
     stored: int | None = field(kw_only=True)
+    has_old_rows: bool = field(kw_only=True)  # those of `old_rows.py`
 
     def plain(self) -> Events:
         own = asdict(self, recurse=False)
-        return Events(**{name: value for name, value in own.items() if name not in ("store", "stored")})
+        return Events(**{name: value for name, value in own.items() if name not in ("store", "stored", "has_old_rows")})
 
 
 @frozen
@@ -65,11 +69,14 @@ class Batch:
     last: int | str
     rows: PagedLog = field(repr=False)
     citations: list[list[Any]] = field(repr=False)  # for each page of kept columns: its first time, last, and piece
+    overlap: str | None = None  # how it joined the batches before it
+    is_old: bool = False  # it is from a store of format 1 or 2
 
 
 @frozen
 class Catalogue:
-    log: PagedLog | None = None  # all the batches, merged
+    log: PagedLog | None = None  # the batches, merged, except the old ones
+    old: PagedLog | None = None  # the rows of those that no other batch has given again
     batches: list[Batch] = field(factory=list)
     next_number: int = 1  # a forgotten batch's number is never given again
     records: int = 0
@@ -77,31 +84,38 @@ class Catalogue:
     @classmethod
     def from_json(cls, fields: Document) -> "Catalogue":
         batches = [Batch(**batch | {"rows": PagedLog.from_json(batch["rows"])}) for batch in fields["batches"]]
-        return cls(
-            fields["log"] and PagedLog.from_json(fields["log"]), batches, fields["next_number"], fields["records"]
-        )
+        log, old = (fields[name] and PagedLog.from_json(fields[name]) for name in ("log", "old"))
+        return cls(log, old, batches, fields["next_number"], fields["records"])
+
+    @property
+    def logs(self) -> list[PagedLog]:
+        return [log for log in (self.old, self.log) if log]
 
 
 class Contents:
     """A store of today's format. One of an earlier `version` is migrated first, and a new file gets its tables."""
 
     def __init__(self, db: sqlite3.Connection, version: int | None) -> None:
-        self.db = db
+        self.db, self.version = db, version
         self.pieces = Pieces(db)
         self.catalogue = Catalogue()
         self.is_copy = False  # of a store that has an earlier format
-        if version == FORMAT:
-            self.catalogue = Catalogue.from_json(tables.read_catalogue(db))
+        if version and version >= _PAGED_FORMAT:
+            self.catalogue = _read_catalogue(db, version)
+            if not _reads_in_place(db, version):
+                self.rebuild(self.catalogue)
             return
-        old = take_old_store(db, version) if version else None
+        old = take_old_store(db, version) if version else OldStore([], 1, [])
         tables.create_tables(db)
-        for number, said in old.records if old else ():
+        for number, said in old.records:
             tables.write_record(db, number, said)
-        batches = [self.batch(*batch[:3], batch.events.compact()) for batch in old.batches] if old else []
-        self.rebuild(Catalogue(None, batches, old.next_number, len(old.records)) if old else Catalogue())
+        batches = [evolve(self.batch(*batch[:3], batch.events.compact()), is_old=True) for batch in old.batches]
+        self.rebuild(Catalogue(None, None, batches, old.next_number, len(old.records)))
 
-    def log(self) -> Events:
-        return self.catalogue.log.read(self.pieces) if self.catalogue.log else Events.from_rows([])
+    def log(self, pages: Sequence[RowPage] | None = None) -> Events:
+        """With no `pages`, its names alone."""
+        parts = [log.read(self.pieces, pages) for log in self.catalogue.logs] or [Events.from_rows([])]
+        return parts[0] if len(parts) == 1 else stacked(parts).sorted()
 
     def batch(self, number: int, observed: str | None, sources: list[str], events: Events) -> Batch:
         first, last = (events.clock.show(time) for time in events.time[[0, -1]])
@@ -117,15 +131,32 @@ class Contents:
         events = batch.rows.read(self.pieces).earlier_than(stop)
         cited = paginate(row for _, _, digest in batch.citations for row in _cited(self.pieces, digest))
         events = evolve(events.compact(), citations=cited)
-        return self.batch(batch.number, batch.observed, batch.sources, events) if len(events) else None
+        if not len(events):
+            return None
+        return evolve(
+            self.batch(batch.number, batch.observed, batch.sources, events), overlap=batch.overlap, is_old=batch.is_old
+        )
 
     def rebuild(self, catalogue: Catalogue) -> None:
         """Write it, with a log that is merged anew from its batches."""
-        parts = [batch.rows.read(self.pieces) for batch in catalogue.batches]
-        self.write(evolve(catalogue, log=PagedLog.of(Events.merge(parts).sorted(), self.pieces) if parts else None))
+        read = [(batch, batch.rows.read(self.pieces)) for batch in catalogue.batches]
+        log, old = (self._merged([pair for pair in read if pair[0].is_old == is_old]) for is_old in (False, True))
+        for batch, events in read:
+            old = outlasting(old, events, batch.overlap) if old and not batch.is_old else old
+        self.write(evolve(catalogue, log=self.paged(log), old=self.paged(old)))
+
+    def paged(self, events: Events | None) -> PagedLog | None:
+        return PagedLog.of(events.sorted(), self.pieces) if events else None
+
+    @staticmethod
+    def _merged(read: Sequence[tuple[Batch, Events]]) -> Events | None:
+        """Each batch was accepted when it went in."""
+        if not read:
+            return None
+        return merge([events for _, events in read], [batch.overlap for batch, _ in read], strict=False).events
 
     def write(self, catalogue: Catalogue) -> None:
-        logs = [log for log in (catalogue.log, *(batch.rows for batch in catalogue.batches)) if log]
+        logs = [*catalogue.logs, *(batch.rows for batch in catalogue.batches)]
         cited = (digest for batch in catalogue.batches for _, _, digest in batch.citations)
         self.pieces.keep_only({*cited, *(digest for log in logs for digest in log.digests)})
         tables.write_catalogue(self.db, asdict(catalogue))
@@ -165,7 +196,7 @@ def opened(path: Path, write: bool = False, create: bool = False, wait: float | 
         with closing(sqlite3.connect(path, timeout=wait or _WAIT, isolation_level=None)) as db, db:
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             version = _format(db, path)
-            if write or version == FORMAT:
+            if write or _reads_in_place(db, version):
                 yield Contents(db, version)
                 return
             with closing(sqlite3.connect(":memory:")) as copy:
@@ -180,6 +211,18 @@ def opened(path: Path, write: bool = False, create: bool = False, wait: float | 
             getattr(error, "sqlite_errorname", ""), "Check its folder, its permissions and the free disk space."
         )
         raise InputError(f"Cannot use the store {path}: {error}. Nothing was changed. {remedy}") from None
+
+
+def _read_catalogue(db: sqlite3.Connection, version: int) -> Catalogue:
+    document = tables.read_catalogue(db)
+    return Catalogue.from_json(document if version == FORMAT else catalogue_of_format_3(document))
+
+
+def _reads_in_place(db: sqlite3.Connection, version: int | None) -> bool:
+    """Format 3 does, unless its log holds old rows among the others."""
+    if version == _PAGED_FORMAT:
+        return not any(batch.is_old for batch in _read_catalogue(db, version).batches)
+    return version == FORMAT
 
 
 @lru_cache(1)  # one command opens its store several times
@@ -209,12 +252,13 @@ def _format(db: sqlite3.Connection, path: Path) -> int | None:
 def read_store(path: Path, allow_empty: bool = False) -> StoredEvents:
     with opened(path) as contents:
         log, batches = contents.log(), contents.catalogue.batches
-        stored = None if contents.is_copy else len(log)
+        stored, has_old_rows = None if contents.is_copy else len(log), bool(contents.catalogue.old)
     if not len(log) and not allow_empty:
         raise InputError(f"The store {path} is empty. Add events with `onsep observe`.")
     path = path.resolve()
     pages = tuple(_StoredPage(path, *page) for batch in batches for page in batch.citations)
-    return StoredEvents(**asdict(evolve(log, citations=pages), recurse=False), store=path, stored=stored)
+    own = asdict(evolve(log, citations=pages), recurse=False)
+    return StoredEvents(**own, store=path, stored=stored, has_old_rows=has_old_rows)
 
 
 @frozen(eq=False)

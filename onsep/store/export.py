@@ -11,6 +11,7 @@ from ..base.arrays import Array
 from ..data.citations import sources_of
 from ..data.clock import Unit
 from ..data.dates import SECONDS_A_DAY
+from ..data.events import UNKNOWN
 from ..data.fields import FIELDS, MEASURES
 from ..errors import InputError
 from ..reading.rows import SOURCES, Events
@@ -43,7 +44,10 @@ def table_of(events: Events) -> tuple[list[str], Iterator[Sequence[object]]]:
             part = events[start : start + _EXPORTED_AT_ONCE]
             columns = [names[name][getattr(part, name)].tolist() for name in events.fields]
             columns.append(_shown(part.exact, precision))
-            columns += [[cell if cell == cell else "" for cell in getattr(part, name).tolist()] for name in values]
+            columns += [
+                [cell if cell == cell and cell != UNKNOWN else "" for cell in getattr(part, name).tolist()]
+                for name in values
+            ]
             columns += [[value] * len(part) for value in about.values()]
             if events.citations:
                 columns.append(list(_sources(part)))

@@ -1,4 +1,4 @@
-"""Reading the stores of earlier releases. They kept each event once in a snapshot, so their rows are rough."""
+"""Reading the stores of earlier releases. Format 3 differs from today's only in its catalogue."""
 
 import json
 import sqlite3
@@ -11,8 +11,9 @@ from attrs import evolve
 from ..base.arrays import NONE, Array
 from ..data.citations import Cited, paginate
 from ..data.clock import Clock, Unit
+from ..data.events import OLD_NAMELESS
 from ..data.fields import COLUMNS, FIELDS
-from ..data.merging import OLD_NAMELESS
+from ..data.merging import BY_AMOUNT
 from ..reading.rows import Events
 from . import tables
 from .tables import Damaged, Document, Pieces
@@ -39,6 +40,16 @@ def take_old_store(db: sqlite3.Connection, version: int) -> OldStore:
     return _take_format_1(db) if version == 1 else _take_format_2(db)
 
 
+def catalogue_of_format_3(catalogue: Document) -> Document:
+    """It marked the rows of earlier formats in a last column of their pages, which is no longer read."""
+
+    def is_old(batch: Document) -> bool:
+        return any("rough" in page["columns"] for page in batch["rows"]["pages"])
+
+    batches = [batch | {"overlap": BY_AMOUNT, "is_old": is_old(batch)} for batch in catalogue["batches"]]
+    return catalogue | {"batches": batches, "old": None}
+
+
 def _take_format_1(db: sqlite3.Connection) -> OldStore:
     """It has a row for each name and each snapshot. Its dates are days in UTC."""
     entities, relations = (
@@ -57,7 +68,7 @@ def _take_format_1(db: sqlite3.Connection) -> OldStore:
         raise Damaged
     for table in _FORMAT_1_TABLES:
         db.execute(f"DROP TABLE {table}")
-    events = _rough([*ids.T, time], entities, relations, Clock(unit, None if unit is Unit.NUMBER else "UTC"))
+    events = _at_starts([*ids.T, time], entities, relations, Clock(unit, None if unit is Unit.NUMBER else "UTC"))
     return OldStore([OldBatch(1, None, [], events)], 2, []) if len(events) else OldStore([], 1, [])
 
 
@@ -71,7 +82,7 @@ def _take_format_2(db: sqlite3.Connection) -> OldStore:
         about = json.loads(head)
         rows = np.frombuffer(b"".join(parts), _FORMAT_2_EVENT)
         clock = Clock(about["unit"], about["zone"])
-        events = _rough([rows[name] for name in COLUMNS], about["entities"], about["relations"], clock)
+        events = _at_starts([rows[name] for name in COLUMNS], about["entities"], about["relations"], clock)
         cited = (Cited(*row) for _, _, digest in batch["citations"] for row in json.loads(pieces[digest]))
         cited = (
             row._replace(time=clock.first_second(row.time), relation=row.relation * (not nameless)) for row in cited
@@ -85,11 +96,9 @@ def _take_format_2(db: sqlite3.Connection) -> OldStore:
     return OldStore(batches, catalogue["next_number"], records)
 
 
-def _rough(columns: Sequence[Array], entities: list[str], relations: list[str], clock: Clock) -> Events:
+def _at_starts(columns: Sequence[Array], entities: list[str], relations: list[str], clock: Clock) -> Events:
     *ids, time = columns
-    return Events.from_arrays(
-        [*ids, clock.first_second(time)], entities, relations, clock, rough=np.ones(len(time), bool)
-    )
+    return Events.from_arrays([*ids, clock.first_second(time)], entities, relations, clock)
 
 
 def _without_relation(record: dict[str, Any]) -> Document:

@@ -16,8 +16,8 @@ from ..reading.rows import Events
 from .tables import Pieces
 
 PAGE_ROWS = 2**16
-_COLUMN_TYPES = dict.fromkeys(FIELDS, "<i4") | {"exact": "<i8", "count": "<i8", "amount": "<f8", "rough": "?"}
-_LACKING = {"count": 1, "amount": np.nan, "rough": False}  # in a page without that column
+_COLUMN_TYPES = dict.fromkeys(FIELDS, "<i4") | {"exact": "<i8", "count": "<i8", "amount": "<f8"}
+_LACKING = {"count": 1, "amount": np.nan}  # in a page without that column
 
 
 @frozen
@@ -76,7 +76,7 @@ class PagedLog:
             columns["id"] = np.zeros(size, TEXT_TYPE)
         for page in pages:
             content, rows, offset = pieces[page.piece], slice(start, start + page.rows), 0
-            for name in page.columns:
+            for name in filter(_COLUMN_TYPES.__contains__, page.columns):
                 columns[name][rows] = cells = np.frombuffer(content, _COLUMN_TYPES[name], page.rows, offset)
                 offset += cells.nbytes
             if page.ids:
@@ -87,10 +87,8 @@ class PagedLog:
         more = {"fields": tuple(self.fields), "reading": self.reading, **columns}
         return Events.from_arrays(arrays, entities, relations, clock, **more)
 
-    def bearing_on(self, events: Events) -> list[RowPage]:
-        """The pages that share a snapshot with these events, or may share an id. The last is always among them."""
-        if events.reading.object_kind and not self.reading.object_kind:  # rough rows then get other names
-            return self.pages
+    def bearing_on(self, events: Events, whole_span: bool) -> list[RowPage]:
+        """The pages that share a snapshot with these events, or their `whole_span`, or maybe an id. And the last."""
         times, ids = distinct(events.time), _id_range(events.id)
 
         def bears(page: RowPage) -> bool:
@@ -100,6 +98,8 @@ class PagedLog:
                 own_low, own_high = map(_id_order, page.id_range)
                 if low <= own_high and own_low <= high:
                     return True
+            if whole_span:
+                return bool(first <= times[-1] and times[0] <= last)
             return bool(times.searchsorted(first) < times.searchsorted(last, "right"))
 
         return [*filter(bears, self.pages[:-1]), *self.pages[-1:]]

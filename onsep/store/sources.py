@@ -10,15 +10,16 @@ from attrs import evolve
 from ..data.clock import Clock, Time, Unit
 from ..data.fields import COLUMNS, ROLES
 from ..data.intake import Precedent, Reading
-from ..data.merging import merge
+from ..data.merging import ADD, merge
 from ..errors import InputError
 from ..reading.amounts import DECIMAL_MARKS
 from ..reading.files import EXAMPLE, locate, read_source
-from ..reading.rows import Events
+from ..reading.rows import Events, checked_overlap
 from ..reading.strays import refuse_stray_end
 from ..reading.table import IDS, ReadOptions
 from ..reading.times import TimeOptions
 from .contents import StoredEvents, is_store, read_store
+from .old_rows import counted_as_of_old, require_coarser
 
 ColumnName = str | int | None
 
@@ -26,7 +27,9 @@ ColumnName = str | int | None
 def read_events(
     *sources: Any,
     columns: Mapping[str, ColumnName] | Sequence[ColumnName] | str | None = None,
+    wide: bool = False,
     once: bool = False,
+    overlap: str | None = None,
     time_format: str | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
@@ -41,8 +44,9 @@ def read_events(
     """Read and merge files, stores, benchmarks (a folder or a name) and pandas or polars frames.
 
     `columns` maps the roles subject, relation, object, time, count, amount and id to columns, by name or by number
-    from 1. Unless it has the time, the other roles are sought as usual. A list gives the first four by position. With
-    `once`, an event counts once in a snapshot.
+    from 1. Unless it has the time, the other roles are sought as usual. A list gives the first four by position. A
+    `wide` table has a column for each series, or for each date. With `once`, an event counts once in a snapshot. Each
+    source is a fuller export of those before it, unless `overlap` is "add", for another source, or "replace".
 
     `time_format` has strptime's codes. `date_order` ("dmy", "mdy" or "ymd") settles dates such as 01/02/2024, and
     `decimal` ("." or ",") amounts such as 1,234. `snapshot` groups times by "second", "minute", "hour", "day", "week"
@@ -62,17 +66,21 @@ def read_events(
     stores = {i: _regrouped(stored, None if like else snapshot) for i, stored in stores.items()}
     joining = like is not None  # a batch for a store may be empty
     earlier = Precedent(like) if isinstance(like, Clock) else like or next((s.precedent for s in stores.values()), None)
-    asked = Reading(_columns(columns), ids, bool(once))
+    asked = Reading(_columns(columns), ids, bool(once), wide=bool(wide), decimal=decimal)
     reading = earlier.reading.then(asked) if earlier else asked
     times = TimeOptions(date_order, snapshot, timezone, until, earlier.clock if earlier else None, time_format)
     kept = [str(name).strip() for name in (keep.split(",") if isinstance(keep, str) else keep or ())]
-    options = ReadOptions(asked.columns, _encoding(encoding), reading.ids, times, kept, decimal, reading.columns)
+    options = ReadOptions(asked.columns, _encoding(encoding), reading.ids, times, kept, decimal, asked.wide)
+    options = evolve(options, another_source=checked_overlap(overlap) == ADD)
 
-    parts = []
+    parts: list[Events] = []
     for i, source in enumerate(located):
-        part = _cut(stores[i], times) if i in stores else read_source(source, options)
-        parts.append(part if i in stores else evolve(part, reading=part.reading.then(evolve(reading, once=False))))
-    events = _merged([_once(part) if reading.once and not part.reading.once else part for part in parts])
+        part = _cut(stores[i], times) if i in stores else read_source(source, evolve(options, earlier=reading))
+        reading = reading.then(evolve(part.reading, once=False))
+        parts.append(part if i in stores else evolve(part, reading=evolve(reading, once=False)))
+    if len(parts) > 1 and any(stored.has_old_rows for stored in stores.values()):
+        parts = list(map(counted_as_of_old, parts))
+    events = _merged([_once(part) if reading.once and not part.reading.once else part for part in parts], overlap)
     if until is not None and not len(events) and not joining:
         raise InputError(f"There are no events until {until}. Give a later --until.")
     if until is None and (latest := [row for intake in events.intake for row in intake.latest]):
@@ -112,6 +120,8 @@ def _columns(columns: Any) -> dict[str, str]:
 def _regrouped(stored: StoredEvents, snapshot: str | None) -> StoredEvents:
     if snapshot not in tuple(Unit) or snapshot == stored.clock.unit:
         return stored
+    if stored.has_old_rows:
+        require_coarser(stored, Unit(str(snapshot)))
     return evolve(stored.grouped_by(Unit(str(snapshot))), stored=None)
 
 
@@ -125,10 +135,10 @@ def _once(events: Events) -> Events:
     return evolve(once, intake=(intake,))
 
 
-def _merged(parts: Sequence[Events]) -> Events:
+def _merged(parts: Sequence[Events], overlap: str | None) -> Events:
     if len(parts) == 1:
         return parts[0]
-    events, notes = merge([part.plain() for part in parts])
+    events, notes = merge([part.plain() for part in parts], [overlap] * len(parts), not parts[0].reading.once)
     return evolve(
         events, intake=(*events.intake[:-1], *(evolve(i, notes=(*i.notes, *notes)) for i in events.intake[-1:]))
     )
@@ -164,7 +174,9 @@ def example_events() -> Events:
 
 
 def to_events(given: Any, like: Precedent | None = None) -> Events:
-    """`Events` as they are, and anything else through `read_events`, to join the log that `like` is from."""
-    if isinstance(given, Events):
-        return given
-    return read_events(given, like=like)
+    """To forecast from: `Events` as they are, and anything else through `read_events`, to join the log of `like`."""
+    events = given if isinstance(given, Events) else read_events(given, like=like)
+    if isinstance(events, StoredEvents) and events.has_old_rows:
+        once = counted_as_of_old(events)
+        return evolve(once, has_old_rows=False, stored=len(once) if events.stored == len(events) else None)
+    return events

@@ -12,15 +12,16 @@ from attrs import asdict, evolve, filters
 from ..base.arrays import starts_of_runs
 from ..data.clock import Clock, Time, Unit
 from ..data.intake import Precedent
-from ..data.merging import merge
+from ..data.merging import ADD, REPLACE, merge, stacked
 from ..errors import InputError
-from ..reading.rows import Events
+from ..reading.rows import Events, checked_overlap
 from ..reading.strays import refuse_stray_end
-from .contents import Batch, StoredEvents, opened, read_store
+from .contents import Batch, Contents, StoredEvents, opened, read_store
 from .export import checked_records, records_document
+from .old_rows import COUNTED_AS_OF_OLD, outlasting
 from .pages import PagedLog
-from .sources import to_events
-from .tables import Document
+from .sources import read_events
+from .tables import FORMAT, Document
 
 
 class Added(int):
@@ -43,7 +44,7 @@ class Store:
         if not self.path.exists():
             return None
         with opened(self.path) as contents:
-            return contents.catalogue.log.precedent if contents.catalogue.log else None
+            return next((log.precedent for log in reversed(contents.catalogue.logs)), None)
 
     def clock(self) -> Clock | None:
         """Its unit and zone."""
@@ -52,56 +53,53 @@ class Store:
     def names(self) -> Events:
         """Its name tables, with no rows."""
         with opened(self.path) as contents:
-            return contents.catalogue.log.read(contents.pieces, []) if contents.catalogue.log else contents.log()
+            return contents.log(pages=[])
 
     def last_time(self) -> int:
         """The exact time of its latest row."""
         with opened(self.path) as contents:
-            if not contents.catalogue.log:
+            if not contents.catalogue.logs:
                 raise InputError(f"The store {self.path} is empty. Add events with `onsep observe`.")
-            return contents.catalogue.log.pages[-1].last
+            return max(log.pages[-1].last for log in contents.catalogue.logs)
 
     def batches(self) -> list[Batch]:
         with opened(self.path) as contents:
             return contents.catalogue.batches
 
-    def observe(self, events: Any, *, until: Time | None = None) -> Added:
-        """Add a batch of events of any time, and return how many rows were new.
+    def observe(self, events: Any, *, until: Time | None = None, overlap: str | None = None) -> Added:
+        """Add a batch of events of any time, and return by how many rows the store grew.
 
-        `events` is `Events`, or anything that `read_events` takes. A few events far after all others are
-        refused, unless `until` is given: those up to it are then accepted, and later ones left out.
+        `events` is `Events`, or anything that `read_events` takes. It must have as much of each stored row that it
+        repeats, unless `overlap` is "add", for another source, or "replace", for a corrected export of its times. A few
+        events far after all others are refused, unless `until` is given: those up to it are then accepted, and later
+        ones left out.
         """
-        events = to_events(events, like=self.precedent()).plain()
-        events = events.until(until) if until is not None and len(events) else events
+        if not isinstance(events, Events):
+            events = read_events(events, like=self.precedent(), overlap=overlap)
+        events = (events.until(until) if until is not None and len(events) else events).plain()
         with opened(self.path, write=True, create=True) as contents:
             if not len(events):
                 return Added(0)
-            catalogue, pieces = contents.catalogue, contents.pieces
-            events = (self._as_stored(events, catalogue.log.precedent) if catalogue.log else events).compact()
-            if held := catalogue.log:
-                pages = held.bearing_on(events)
-                old = held.read(pieces, pages)
-                new, notes = merge([old, events])
-                if until is None:
-                    _refuse_strays(held, new)
-                log = held.replacing(pages, old, new.sorted(), pieces)
-                added = len(new) - len(old)
-            else:
-                log = PagedLog.of(events, pieces)
-                added = len(events)
-                notes = []
-                if until is None:
-                    _refuse_strays(None, events)
-            now = datetime.now(UTC).isoformat(timespec="seconds")
-            sources = [i.source for i in events.intake]
-            batch = contents.batch(catalogue.next_number, now, sources, events)
-            known = [(earlier.rows, earlier.citations) for earlier in catalogue.batches]
-            if log != catalogue.log or (batch.rows, batch.citations) not in known:
-                contents.write(
-                    evolve(catalogue, log=log, batches=[*catalogue.batches, batch], next_number=batch.number + 1)
+            catalogue, now = contents.catalogue, datetime.now(UTC).isoformat(timespec="seconds")
+            events = (self._as_stored(events, catalogue.logs[-1].precedent) if catalogue.logs else events).compact()
+            batch = contents.batch(catalogue.next_number, now, [intake.source for intake in events.intake], events)
+            batch = evolve(batch, overlap=checked_overlap(overlap))
+            if any(_repeats(batch, earlier) for earlier in catalogue.batches):
+                return Added(0)
+            log, added, notes = _with_batch(contents, events, overlap, check_strays=until is None)
+            old = catalogue.old
+            if old and (events.time[0] <= events.clock.from_seconds(old.pages[-1].last) or events.reading.object_kind):
+                rows = old.read(contents.pieces)
+                left = outlasting(rows, events, overlap)
+                old, added = contents.paged(left), added + len(left) - len(rows)
+            batches = [*catalogue.batches, batch]
+            contents.write(evolve(catalogue, log=log, old=old, batches=batches, next_number=batch.number + 1))
+            if contents.version and contents.version < FORMAT:
+                notes.append(
+                    f"The store was migrated from format {contents.version} to {FORMAT}, which no earlier onsep opens."
                 )
-        result = Added(added)
-        result.notes = notes
+        result = Added(max(added, 0))
+        result.notes = [*notes, *([COUNTED_AS_OF_OLD] if old else [])]
         return result
 
     def forget(self, *, batch: int | None = None, since: Time | None = None) -> int:
@@ -116,8 +114,8 @@ class Store:
             batches = [held for held in catalogue.batches if held.number != batch]
             if batch is not None and len(batches) == len(catalogue.batches):
                 raise InputError(f"{self.path} has no batch {batch}. `onsep info` lists those that it has.")
-            if since is not None and catalogue.log:
-                stop = catalogue.log.precedent.clock.exact.parse(since)
+            if since is not None and catalogue.logs:
+                stop = catalogue.logs[-1].precedent.clock.exact.parse(since)
                 batches = [cut for held in batches if (cut := contents.cut(held, stop))]
             contents.rebuild(evolve(catalogue, batches=batches))
             log = contents.log()
@@ -161,6 +159,30 @@ class Store:
         return events.once() if precedent.reading.once else events
 
 
+def _repeats(batch: Batch, earlier: Batch) -> bool:
+    """Whether it is the same file again. Another source may have the same rows, and a replacement may undo others."""
+    same = [(each.rows.names, each.rows.pages, each.citations, each.is_old) for each in (batch, earlier)]
+    return same[0] == same[1] and (
+        not batch.overlap or (batch.overlap == ADD and batch.sources == earlier.sources != [])
+    )
+
+
+def _with_batch(
+    contents: Contents, events: Events, overlap: str | None, check_strays: bool
+) -> tuple[PagedLog, int, list[str]]:
+    """The log with these events, by how many rows it grew, and notes. Only the pages that they bear on are read."""
+    held, pieces = contents.catalogue.log, contents.pieces
+    pages = held.bearing_on(events, whole_span=overlap == REPLACE) if held else []
+    old = held.read(pieces, pages) if held else None
+    new, notes = merge([old, events], [None, overlap], not events.reading.once) if old else (events, [])
+    if check_strays:
+        rough = contents.catalogue.old
+        known = new if held or not rough else stacked([rough.read(pieces, rough.pages[-1:]), new]).sorted()
+        _refuse_strays(held or rough, known)
+    log = held.replacing(pages, old, new.sorted(), pieces) if held else PagedLog.of(events, pieces)
+    return log, len(new) - len(old or ()), notes
+
+
 def _refuse_strays(held: PagedLog | None, events: Events) -> None:
     """`events` hold at least the store's last page. What a store holds was accepted when it went in."""
     clock = events.clock
@@ -174,7 +196,8 @@ def _refuse_strays(held: PagedLog | None, events: Events) -> None:
 
 def info(events: Any) -> dict[str, Any]:
     """The counts and span of `Events`, or of anything that `read_events` takes. A store also lists its batches."""
-    events = events.read(allow_empty=True) if isinstance(events, Store) else to_events(events, like=None)
+    events = events.read(allow_empty=True) if isinstance(events, Store) else events
+    events = events if isinstance(events, Events) else read_events(events)
     clock, held = events.clock, len(events) > 0
     summary = {
         "events": int(events.counts.sum()),
@@ -191,5 +214,5 @@ def info(events: Any) -> dict[str, Any]:
     }
     if isinstance(events, StoredEvents):
         batches = Store(events.store).batches()
-        summary["batches"] = [asdict(batch, filter=filters.exclude("rows", "citations")) for batch in batches]
+        summary["batches"] = [asdict(batch, filter=filters.exclude("rows", "citations", "is_old")) for batch in batches]
     return summary

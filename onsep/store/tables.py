@@ -9,7 +9,7 @@ from typing import Any
 
 from ..learning.fits import FitName, seal, unseal
 
-FORMAT = 3
+FORMAT = 4
 APPLICATION = int.from_bytes(b"OSEP")
 _TABLES = (
     "CREATE TABLE IF NOT EXISTS catalogue (content BLOB NOT NULL)",
@@ -52,7 +52,7 @@ class Pieces:
 
 
 def create_tables(db: sqlite3.Connection) -> None:
-    for statement in (f"PRAGMA application_id = {APPLICATION}", f"PRAGMA user_version = {FORMAT}", *_TABLES):
+    for statement in (f"PRAGMA application_id = {APPLICATION}", *_TABLES):
         db.execute(statement)
 
 
@@ -61,6 +61,7 @@ def read_catalogue(db: sqlite3.Connection) -> Document:
 
 
 def write_catalogue(db: sqlite3.Connection, catalogue: Document) -> None:
+    db.execute(f"PRAGMA user_version = {FORMAT}")
     db.execute("DELETE FROM catalogue")
     db.execute("INSERT INTO catalogue VALUES (?)", [seal(json.dumps(catalogue).encode())])
 
