@@ -15,7 +15,7 @@ from onsep import Forecaster, Query, Settings, example_events
 
 gguf_file, base_url = sys.argv[1:]
 for scorer in (HFScorer(dtype="float32"), LlamaCppScorer(gguf_file), OpenAIScorer(base_url=base_url)):
-    forecaster = Forecaster(scorer, Settings(method="onsep", history_length=20, mining_budget=3))
+    forecaster = Forecaster(scorer, Settings(history_length=20, mining_budget=3))
     forecaster.observe(example_events())
     (forecast,) = forecaster.predict([Query("Avaria", "Consult")])
     best = forecast.ranking[0]

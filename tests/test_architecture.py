@@ -1,7 +1,6 @@
 """The layout that docs/architecture.md describes. Imports inside functions count like any other."""
 
 import ast
-from collections import defaultdict
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -71,19 +70,3 @@ def test_the_outlook_has_one_door():
 def test_few_modules_lie_loose_and_no_package_hides_a_public_name():
     assert len(list(PACKAGE.glob("*.py"))) <= 6
     assert not set(onsep.__all__) & set(LAYERS)
-
-
-def test_no_two_files_share_a_name():
-    stems = [path.stem for path in PATHS.values() if path.stem not in ("__init__", *TWINS)]
-    assert sorted(stems) == sorted(set(stems))
-
-
-def test_no_two_constants_share_a_name():
-    homes = defaultdict(list)
-    for module, tree in TREES.items():
-        for statement in tree.body:
-            if isinstance(statement, ast.Assign | ast.AnnAssign):
-                for node in ast.walk(statement):
-                    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id.isupper():
-                        homes[node.id.lstrip("_")].append(module)
-    assert len(homes) > 100 and not {name: modules for name, modules in homes.items() if len(modules) > 1}

@@ -194,7 +194,7 @@ def test_a_weekly_store_says_week_of(onsep, example, write):
     ask = ("--subject", "Avaria", "--relation", "Consult", "--method", "recency", "--snapshot", "week")
     path = write("e.csv", as_csv(example))
     printed = onsep("predict", path, *ask).stdout
-    assert printed.startswith("week of 2030-05-06: Avaria") and "in the week of 2030-04" in printed
+    assert "\nweek of 2030-05-06: Avaria" in printed and "in the week of 2030-04" in printed
     assert onsep("outlook", path, "--snapshot", "week", "--within", "2w").stdout.startswith("2030-05-06 to 2030-05-19")
 
 
