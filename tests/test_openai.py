@@ -87,7 +87,7 @@ def test_temporary_faults_change_nothing(onsep, job, waits, tmp_path):
     for rate in (0, 0.3):
         with Scripted(lambda path, body, rate=rate: rng.random() < rate and rng.choice(TEMPORARY)) as server:
             onsep(*job(server.url), "--no-cache", "--timeout", 0.3, "--predictions", tmp_path / "out")
-            outputs.append((tmp_path / "out").read_text())
+            outputs.append((tmp_path / "out").read_text().replace(server.url, ""))
     assert outputs[0] == outputs[1] and len(waits) > 5
 
 

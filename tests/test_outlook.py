@@ -282,7 +282,7 @@ def test_rules_give_their_record(onsep, example, write):
     rule = json.loads(exported)["rules"][0]
     assert [rule[key] for key in ("cause", "pattern", "cases", "followed")] == ["Appeal for aid", "inverse", 113, 98]
     assert onsep(*job, "--rules", write("r.json", exported)).stdout.startswith(
-        "1. After Appeal for aid, Provide aid the other way followed within 7 days in 98 of 113 such cases"
+        "plus with no model\n1. After Appeal for aid, Provide aid the other way followed within 7 days in 98 of 113 such cases"
     )
 
 

@@ -130,7 +130,7 @@ def test_k_zero_keeps_every_cause_and_alpha_zero_then_needs_no_model(example):
     assert mined(k=0) == mined(k=1000) != mined(k=1)
     rules, prompts = mined(k=0, alpha=0)
     assert rules and not prompts and all(rule.from_coverage == pytest.approx(rule.confidence) for rule in rules)
-    assert 0 < mined(k=2, alpha=0)[1] < mined(k=2)[1]
+    assert 0 == mined(k=2, alpha=0)[1] < mined(k=2)[1] and mined(k=1, alpha=0)[1]
 
 
 def test_a_rule_that_the_model_was_never_asked_about_is_not_credited_to_it():

@@ -81,4 +81,5 @@ class ScorerContract:
         forecaster = Forecaster(scorer, Settings(method="onsep", history_length=10, mining_budget=2))
         forecaster.observe(example_events())
         (forecast,) = forecaster.predict([Query("Avaria", "Consult")])
+        forecaster.rules()  # which mines those of every effect
         assert forecaster.usage.prompts > 2 and math.isclose(sum(forecast.probabilities), 1)
