@@ -17,7 +17,7 @@ from scipy.signal import lfilter
 from statsforecast.models import TSB
 
 from onsep import Forecaster, OutlookEvaluation, evaluate_outlook, read_events
-from onsep.outlook import EventsByCell
+from onsep.evaluation.baselines import EventsByCell
 
 # Each log's file and window. ICEWS14 and ICEWS18 count a day as 24.
 EVENTS = {

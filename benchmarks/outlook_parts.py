@@ -14,7 +14,8 @@ import numpy as np
 from accuracy import read
 
 from onsep import Events, Forecaster, OutlookConfig, evaluate_outlook
-from onsep.outlook.signals import CELL_SIGNALS
+from onsep.outlook.estimates import ESTIMATES
+from onsep.outlook.signals import SIGNALS
 
 SPANS = {
     "ICEWS14": 168,
@@ -30,7 +31,7 @@ SPANS = {
     "flights": "7d",
     "retail": "7d",
 }
-GROUPS = tuple(dict.fromkeys(signal.group for signal in CELL_SIGNALS))
+GROUPS = (*ESTIMATES.groups, *SIGNALS.groups)
 WINDOWS = 3
 
 

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from onsep import Forecaster
-from onsep.outlook import FALSE_ALARMS
+from onsep.unusual import FALSE_ALARMS
 
 PLANTS = 4  # in a window, half of them stops
 SURGE, LEAST_SURGE = 4, 10  # added events: so many times the usual, and at least so many

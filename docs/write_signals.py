@@ -5,7 +5,9 @@ from pathlib import Path
 from attrs import fields
 
 from onsep import OutlookConfig
-from onsep.outlook.signals import CELL_SIGNALS
+from onsep.outlook.estimates import ESTIMATES
+from onsep.outlook.features import FEATURES
+from onsep.outlook.signals import SIGNALS as CONTEXT
 from onsep.ranker.signals import CHOSEN, GATHERED, PAIR, SIGNALS
 
 INTRODUCTION = """# Signals
@@ -19,10 +21,10 @@ The [ranker](ranker.md) reads these {len(SIGNALS)} signals, {SIGNALS.width} numb
 "The entity" is the one that the query names, and "the link" is the query's relation with its direction. Ages are
 counted in the log's usual gap between snapshots. A turn is a snapshot in which the entity had an event.
 """
-OUTLOOK = f"""## The outlook's
+OUTLOOK = """## The outlook's
 
-The [outlook's](outlook.md#method) networks read these {len(CELL_SIGNALS)} signals, beside the count that the mix
-expects. "It" is the cell, which is the set of events in one row. A signal is left out where the log lacks its input.
+The [outlook's](outlook.md#method) network weighs the estimates by the features and the signals. "It" is the cell, which
+is the set of events in one row. Where a log's step is longer than a day, a step stands for a day and for a week.
 """
 CONFIGURATION = """## The outlook's configuration
 
@@ -56,7 +58,11 @@ def page() -> str:
         "The network reads log(1 + gain * signal).\n",
         *table(["Unit", "Gain", "Meaning"], units),
         OUTLOOK,
-        *table(["Signal", "Group", "Meaning"], ([f"`{s.name}`", s.group, s.meaning] for s in CELL_SIGNALS)),
+        *(
+            line
+            for kind, rows in (("Estimate", ESTIMATES), ("Feature", FEATURES), ("Signal", CONTEXT))
+            for line in table([kind, "Group", "Meaning"], ([f"`{s.name}`", s.group, s.meaning] for s in rows))
+        ),
         CONFIGURATION,
         *table(["Field", "Default", "Meaning"], settings),
     ]

@@ -10,20 +10,8 @@ _KEYWORDS = {
     for name in (
         *("columns", "ids", "date-order", "time-format", "decimal", "snapshot", "timezone", "until", "keep"),
         *("encoding", "once", "within", "at", "by", "groups", "involving", "subject", "relation", "object", "top"),
-        *(
-            "at-least",
-            "sort",
-            "each",
-            "holidays",
-            "batch",
-            "wide",
-            "overlap",
-            "since",
-            "method",
-            "prompt",
-            "history-length",
-            "closeness",
-        ),
+        *("at-least", "sort", "each", "level", "holidays", "calendar", "batch", "wide", "overlap", "since"),
+        *("method", "prompt", "history-length", "closeness"),
         *("model", "device", "dtype", "load-in-4bit", "trust-remote-code", "compile", "gpu-layers", "base-url"),
         *("route", "concurrency", "timeout", "max-requests", "max-tokens", "send-key-over-http"),
     )

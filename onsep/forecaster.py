@@ -9,6 +9,7 @@ from attrs import evolve
 from .base.cores import one_blas_thread
 from .base.probability import Parts, added
 from .data.clock import Time
+from .data.fields import FIELDS
 from .data.history import LINK, Among, History, Key
 from .data.observed import Observed
 from .data.spans import Span, SpanLike
@@ -17,12 +18,12 @@ from .learning.fits import Progress
 from .methods.makers import Maker, find_maker, make_method
 from .methods.protocol import Extras, Method, Setup
 from .outlook import (
-    FALSE_ALARMS,
+    LEVEL,
+    CalendarLike,
     Listing,
     OutlookConfig,
     Projector,
     Threshold,
-    find_unusual,
     focus_of,
     make_outlook,
     with_records,
@@ -49,6 +50,9 @@ from .scoring.usage import CountingScorer, OnPrompt, Usage
 from .settings import Settings
 from .store.fit_cache import FitCache
 from .store.sources import to_events
+from .unusual import FALSE_ALARMS, find_unusual
+
+Names = str | int | Iterable[str | int] | None  # each is a name, a group or a pattern
 
 
 class Forecaster:
@@ -247,23 +251,39 @@ class Forecaster:
         at_least: int | str | Iterable[int | str] | None = None,
         sort: str = "chance",
         each: SpanLike | None = None,
+        level: float = LEVEL,
         holidays: str | None = None,
-        **pattern: Any,
+        calendar: CalendarLike | None = None,
+        subject: Names = (),
+        relation: Names = (),
+        object: Names = (),
+        involving: Names = (),
+        by: str | Iterable[str] = FIELDS,
+        groups: Any = (),
     ) -> Outlook:
         """The first `top` rows for the window that starts `at`, with the reasons for the first `explain`.
 
         `within` is a span such as "7d". `subject`, `relation`, `object` and `involving` each take one or more
-        names, groups or patterns such as "*Nigeria*". Fields left out of `by` are pooled. `groups` takes "country",
+        names, groups or patterns such as "*Nigeria*". Fields left out of `by` are pooled, and "none" gives the total
+        alone. `groups` takes "country",
         "root", "quad", a CSV file or a mapping from names to groups, or a list of those. The method plays no part.
 
         `at_least` is a count, a multiple of the usual such as "2x", or a list of both, and makes the probability that
         of reaching it. `sort` is "chance", "expected", "rise" or "fall". `each` is a span by which to give the path
-        within the window. `holidays` is a country's code.
+        within the window. `level` is the percentage that ranges should hold. `holidays` is a country's code, and
+        `calendar` a CSV file headed from,to,name, or such rows.
         """
-        focus, part = focus_of(**pattern), None if each is None else Span.parse(each)
-        listing = Listing(top=top, explain=explain, at_least=Threshold.parse(at_least), sort=sort, each=part)
+        focus, part = (
+            focus_of(subject, relation, object, involving, by, groups),
+            None if each is None else Span.parse(each),
+        )
+        listing = Listing(
+            top=top, explain=explain, at_least=Threshold.parse(at_least), sort=sort, each=part, level=level
+        )
         with one_blas_thread():
-            projection = self.projector.with_holidays(holidays).project(self.observed.events, Span.parse(within), at)
+            projection = self.projector.with_calendar(holidays, calendar).project(
+                self.observed.events, Span.parse(within), at
+            )
             return make_outlook(projection, focus, listing)
 
     def unusual(
@@ -274,7 +294,13 @@ class Forecaster:
         top: int = 20,
         false_alarms: float = FALSE_ALARMS,
         holidays: str | None = None,
-        **pattern: Any,
+        calendar: CalendarLike | None = None,
+        subject: Names = (),
+        relation: Names = (),
+        object: Names = (),
+        involving: Names = (),
+        by: str | Iterable[str] = FIELDS,
+        groups: Any = (),
     ) -> Unusual:
         """What was strange in the window that starts `at`, or in the last whole one, by the forecast from before it.
 
@@ -283,7 +309,10 @@ class Forecaster:
         """
         if top < 1 or not false_alarms > 0:
             raise InputError("top must be 1 or more, and false_alarms above 0.")
-        projector, focus = self.projector.with_holidays(holidays), focus_of(**pattern)
+        projector, focus = (
+            self.projector.with_calendar(holidays, calendar),
+            focus_of(subject, relation, object, involving, by, groups),
+        )
         with one_blas_thread():
             return find_unusual(projector, self.observed.events, Span.parse(within), at, focus, top, false_alarms)
 

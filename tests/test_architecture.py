@@ -11,11 +11,9 @@ PACKAGE = Path(onsep.__file__).parent
 # Each may import only from those before it.
 LAYERS = [
     *("errors", "settings", "base", "data", "pages", "reading", "results", "scoring", "paper", "learning", "ranker"),
-    *("methods", "outlook", "store", "forecaster", "evaluation", "briefing", "testing", "cli", "__main__"),
+    *("methods", "outlook", "unusual", "store", "forecaster", "evaluation", "briefing", "testing", "cli", "__main__"),
 ]
 MODELS = {"scoring", "paper", "ranker", "methods", "outlook"}
-# The ranker and the outlook each have one of these, with the same job.
-TWINS = {"candidates", "config", "network", "signals"}
 
 
 def name_of(path):

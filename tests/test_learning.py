@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from onsep import OutlookConfig
 from onsep.learning.fits import code_digest
 from onsep.learning.layers import backward, forward, smooth_relu
 
@@ -23,7 +22,7 @@ def fit(state):
 @pytest.mark.parametrize(
     ("old", "new", "matters"),
     [
-        ("nothing to learn", "no log to learn", False),
+        ("nothing to learn", "no log to learn", True),
         ("# a guess", "# chosen on validation splits", False),
         ('"""Learn."""', '"""Learn.\n\n    Slowly.\n    """', False),
         ("def fit", "#A comment\ndef fit", False),
@@ -32,14 +31,9 @@ def fit(state):
         ("    return RATE", "        return RATE", True),
     ],
 )
-def test_a_fits_key_follows_the_code_and_not_its_words(write, old, new, matters):
+def test_a_fits_key_follows_the_code_and_not_its_comments(write, old, new, matters):
     assert old in CODE
     assert (code_digest(write("a.py", CODE)) != code_digest(write("b.py", CODE.replace(old, new)))) == matters
-
-
-def test_the_outlooks_key_follows_only_the_settings_that_shape_its_fit():
-    usual = OutlookConfig().shaping_the_fit()
-    assert OutlookConfig(scatter_fading=0.5).shaping_the_fit() == usual != OutlookConfig(seed=1).shaping_the_fit()
 
 
 def test_gradients_match_finite_differences():

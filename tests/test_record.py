@@ -184,7 +184,7 @@ def test_a_hit_survives_a_change_in_how_the_store_spells_a_name(onsep, tmp_path)
 
 def test_a_threshold_is_what_its_record_is_scored_on(store):
     forecaster = watching(store)
-    record(store, forecaster, forecaster.outlook(2, at_least=3, top=1))
+    record(store, forecaster, forecaster.outlook(2, at_least=3, subject="A", object="B", top=1))
     store.observe(Events.from_rows([("A", "calls", "B", 8), ("A", "calls", "B", 9)]))
     (row,) = score(store).records[0].rows
     assert (row.threshold, row.count, row.happened) == (3, 2, False)

@@ -53,7 +53,7 @@ def places(sorted_keys: Array, wanted: Array) -> Array:
 def sums_by(rows: Array, values: Array, size: int) -> Array:
     """(columns, size): `values`, which is (columns, len(rows)), added up by row. NONE is left out."""
     shifted = rows + 1
-    return np.array([np.bincount(shifted, column, size + 1)[1:] for column in values], np.float32)
+    return np.array([np.bincount(shifted, column, size + 1)[1:] for column in values], values.dtype)
 
 
 def largest(scores: Array, count: int) -> Array:

@@ -16,12 +16,13 @@ from ..data.log import MISSING, Log
 from ..data.spans import Span, SpanLike
 from ..errors import InputError
 from ..forecaster import Forecaster
-from ..outlook import Partition, Projection, focus_of, last_whole_window, levels_within, rows_of
+from ..outlook import CalendarLike, Partition, Projection, focus_of, levels_within, rows_of
 from ..reading.rows import Events
 from ..results.outlooks import Outlook, Prospect, Unusual
 from ..store.contents import StoredEvents
 from ..store.sources import to_events
 from ..store.store import Store
+from ..unusual import last_whole_window
 from . import track_record
 from .records import Record, each_window_once
 from .sections import Briefing, Change, FirstMeeting, Lead, PastWindow, Section, Skipped
@@ -47,12 +48,14 @@ def brief(
     record: bool = False,
     forecaster: Forecaster | None = None,
     holidays: str | None = None,
+    calendar: CalendarLike | None = None,
     **pattern: Any,
 ) -> Briefing:
     """A briefing on a store, or on anything that `read_events` takes, though only a store has a track record.
 
-    `holidays` and `pattern` are as for `Forecaster.outlook`. Each entry of `watchlist` adds to the pattern, and gets
-    its own section. With `record`, the outlooks are kept in the store. `forecaster` is a new one, to give it a cache.
+    `holidays`, `calendar` and `pattern` are as for `Forecaster.outlook`. Each entry of `watchlist` adds to the pattern,
+    and gets its own section. With `record`, the outlooks are kept in the store. `forecaster` is a new one, to give it
+    a cache.
     """
     if not 0 < len(watchlist) <= MOST_SECTIONS:
         raise InputError(
@@ -64,7 +67,7 @@ def brief(
         raise InputError("Only a store can keep a record. Make one with `onsep observe`.")
     forecaster = forecaster or Forecaster()
     forecaster.observe(events, defer=True)
-    writer = _Writer(forecaster, Span.parse(within), at, holidays, top)
+    writer = _Writer(forecaster, Span.parse(within), at, holidays, calendar, top)
     projection = writer.projection
     records = track_record.score(store, projection.events).records if store else []
 
@@ -96,10 +99,19 @@ def _name_of(events: Events) -> str:
 
 
 class _Writer:
-    def __init__(self, forecaster: Forecaster, span: Span, at: Time | None, holidays: str | None, top: int) -> None:
+    def __init__(
+        self,
+        forecaster: Forecaster,
+        span: Span,
+        at: Time | None,
+        holidays: str | None,
+        calendar: CalendarLike | None,
+        top: int,
+    ) -> None:
         self._forecaster, self._top = forecaster, top
-        self._window: dict[str, Any] = {"within": span, "at": at, "holidays": holidays}
-        self._projector = forecaster.projector.with_holidays(holidays)
+        self._projector = forecaster.projector.with_calendar(holidays, calendar)
+        self._days: dict[str, Any] = {"holidays": holidays, "calendar": calendar and self._projector.config.calendar}
+        self._window: dict[str, Any] = {"within": span, "at": at, **self._days}
         self.projection = self._projector.project(forecaster.observed.events, span, at)
 
     def section(self, pattern: dict[str, Any], records: Sequence[Record]) -> Section:
@@ -136,7 +148,7 @@ class _Writer:
 
         if outlook.focus.by != FIELDS or is_predictable(outlook.events):
             return ()
-        for level in levels_within(self.projection.predictor.finest)[1:-1]:
+        for level in levels_within(self.projection.finest)[1:-1]:
             rows = self._outlook(pattern | {"by": level}, top=_PREDICTABLE_ROWS, explain=0).events
             if len(rows) > 1 and is_predictable(rows):
                 return level
@@ -145,7 +157,7 @@ class _Writer:
     def _changes(self, pattern: dict[str, Any], sort: str) -> list[Change]:
         """A subject is told as one where several of its rows move together, or where it moves though no row does."""
         rows, outlook = self._moving(pattern, sort, explain=6 * _SHOWN)
-        fields = set(outlook.focus.by) & set(self.projection.predictor.finest)
+        fields = set(outlook.focus.by) & set(self.projection.finest)
         if fields > {"subject"}:
             sharing = Counter(row.subject for row in rows)
             by_subject, _ = self._moving(pattern | {"by": "subject"}, sort, explain=3 * _SHOWN)
@@ -162,7 +174,7 @@ class _Writer:
 
     def _escalations(self, pattern: dict[str, Any], outlook: Outlook) -> Outlook:
         """By the first field that varies, since single events seldom reach any level."""
-        varying = [name for name in self.projection.predictor.finest if name in outlook.focus.by]
+        varying = [name for name in self.projection.finest if name in outlook.focus.by]
         by = {"by": varying[:1]} if varying and outlook.focus.by == FIELDS else {}
         found = self._outlook(pattern | by, top=_SHOWN, explain=0, at_least=_ESCALATION)
         return evolve(found, events=[row for row in found.events if row.probability >= _WORTH_A_WARNING])
@@ -172,7 +184,7 @@ class _Writer:
         events, span = self.projection.events, self.projection.span
         try:
             at = None if self._window["at"] is None else last_whole_window(self._projector, events, span)
-            return self._forecaster.unusual(span, at=at, holidays=self._window["holidays"], **pattern)
+            return self._forecaster.unusual(span, at=at, **self._days, **pattern)
         except InputError:
             return None
 

@@ -16,8 +16,9 @@ from ..data.fields import FIELDS
 from ..data.log import Log
 from ..data.names import spaced
 from ..errors import InputError
+from ..evaluation.baselines import COUNTERS, INVERSE_AGE, EventsByCell, calibrated, steps_of
 from ..forecaster import Forecaster
-from ..outlook import COUNTERS, INVERSE_AGE, EventsByCell, calibrated, rows_of, steps_of
+from ..outlook import rows_of
 from ..reading.rows import Events
 from ..results.forecasts import Forecast, RelationForecast
 from ..results.outlooks import Focus, Outlook

@@ -54,6 +54,7 @@ def brief(
         choices: Options = {
             "at": at,
             "holidays": options["holidays"],
+            "calendar": options["calendar"],
             "top": top,
             "watchlist": watchlist or [{}],
             "record": record and real,

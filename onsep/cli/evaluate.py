@@ -18,7 +18,7 @@ from .forecasting import (
     question_option,
 )
 from .options import COUNT, FILE, Options, figures_format_option
-from .outlook import PATTERN, at_least_option, holidays_option, load_pattern, pattern_options
+from .outlook import PATTERN, at_least_option, calendar_options, load_pattern, pattern_options
 from .output import note, say, say_heading, say_json, say_rows
 from .output_files import Output, new_file
 from .reading import load_events, reading_options
@@ -57,7 +57,7 @@ windows_option = click.option("--windows", type=COUNT, default=12, help="With --
 @click.option("--within", metavar="SPAN", help="Backtest the outlook, on windows of this length.")
 @windows_option
 @at_least_option
-@holidays_option
+@calendar_options
 @pattern_options
 @backtest_options
 @click.option("--multi-step", is_flag=True, help="Forecast the whole period without observing any of it.")
@@ -134,7 +134,9 @@ def refuse_misplaced(within: str | None) -> None:
     context = click.get_current_context()
     for option in context.command.params:
         given = context.get_parameter_source(option.name or "") is click.core.ParameterSource.COMMANDLINE
-        if given and option.name in (_FOR_RANKINGS if within else (*PATTERN, "windows", "at_least", "holidays")):
+        if given and option.name in (
+            _FOR_RANKINGS if within else (*PATTERN, "windows", "at_least", "holidays", "calendar")
+        ):
             raise click.UsageError(f"{option.opts[0]} {'does not go with' if within else 'needs'} --within.")
 
 
@@ -166,7 +168,9 @@ def evaluate_windows(events: "Events", title: str, report: Path | None, form: st
 
     pattern, forecaster = load_pattern(options), load_outlook_forecaster(options)
     with new_file(report, Output.REPORT) if report and not options["dry_run"] else nullcontext() as page:
-        protocol = {name: options[name] for name in ("split", "start", "end", "windows", "at_least", "holidays")}
+        protocol = {
+            name: options[name] for name in ("split", "start", "end", "windows", "at_least", "holidays", "calendar")
+        }
         run = evaluate_outlook(forecaster, events, options["within"], progress=True, **protocol, **pattern)
         result = run.to_dict()
         if page:

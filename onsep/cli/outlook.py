@@ -18,9 +18,15 @@ if TYPE_CHECKING:
     from ..results.outlooks import Outlook, Prospect, Surprise
 
 _PATHS_SHOWN = 5  # of a table's rows
+_OTHERS_SHOWN = 0.001  # of the total; less is only rounding
 _LATER_COLUMNS = ("usual_count", "amount", "amount_low", "amount_high", "threshold")  # of a CSV file, where they apply
-holidays_option = click.option(
-    "--holidays", metavar="COUNTRY", help="Learn what this country's holidays do, as in US or DE-BY."
+calendar_options = group(
+    click.option("--holidays", metavar="COUNTRY", help="Learn what this country's holidays do, as in US or DE-BY."),
+    click.option(
+        "--calendar",
+        metavar="FILE",
+        help="A CSV file headed from,to,name. Each name's effect is learned, and `ignore` leaves the time out.",
+    ),
 )
 at_least_option = click.option(
     "--at-least",
@@ -36,7 +42,7 @@ window_options = group(
         help="The window's length: 12h, 7d, 4w, 3mo, or a bare number for a log timed by numbers.",
     ),
     click.option("--at", help="The window's start. Only earlier events are read.  [default: the next snapshot]"),
-    holidays_option,
+    calendar_options,
 )
 PATTERN = (*FIELDS, "involving", "by", "groups")
 pattern_options = group(
@@ -48,7 +54,11 @@ pattern_options = group(
     ),
     click.option("--object", metavar="P", multiple=True, help="The same for the object."),
     click.option("--involving", metavar="P", multiple=True, help="The same for either the subject or the object."),
-    click.option("--by", default="subject,relation,object", help="The fields that tell rows apart. Others are pooled."),
+    click.option(
+        "--by",
+        default="subject,relation,object",
+        help="The fields that tell rows apart. Others are pooled, and none gives the total.",
+    ),
     click.option(
         "--groups",
         metavar="FILE",
@@ -70,6 +80,7 @@ pattern_options = group(
     help="Rise and fall are from the usual count.",
 )
 @click.option("--each", metavar="SPAN", help="Give the path within the window, in parts of this length.")
+@click.option("--level", type=float, default=80, help="The percentage of outcomes that a range should hold.")
 @click.option("--top", type=click.IntRange(min=1), default=20, help="How many rows to show.")
 @click.option(
     "--explain",
@@ -88,7 +99,9 @@ def outlook(sources: tuple[str, ...], top: int, explain: int | None, record: boo
     forecaster = load_outlook_forecaster(options)
     forecaster.observe(events, defer=True)
     explain = explain if explain is not None else 3 if form == "table" else 20
-    asked = {name: options[name] for name in ("within", "at", "holidays", "at_least", "sort", "each")}
+    asked = {
+        name: options[name] for name in ("within", "at", "holidays", "calendar", "at_least", "sort", "each", "level")
+    }
     result = forecaster.outlook(top=top, explain=explain, **asked, **pattern)
     report_usage(forecaster, form)
     keep(store, forecaster, result, top)
@@ -113,7 +126,7 @@ def load_pattern(options: Options) -> Options:
 def _show_csv(result: "Outlook") -> None:
     """With a path, each part of each row has its own line. A log of bare times has only its total."""
     total = result.total
-    listed = result.events if total.fields else [total]
+    listed = result.events if set(total.fields) & set(result.focus.by) else [total]
     if total.path:
         parts = [
             (part.start, part.end, *_values(row, total.fields), part.expected, part.low, part.high)
@@ -149,6 +162,10 @@ def _show_table(result: "Outlook", explain: int) -> None:
     named = [name for name in FIELDS if any(getattr(row, name) for row in result.events)]
     total = result.total
     rows = [(n, *_values(row, named), *_figures(row).values()) for n, row in enumerate(result.events, start=1)]
+    if rows and result.others.expected >= _OTHERS_SHOWN * total.expected > 0:
+        others = {"expected": result.others.expected, "amount": result.others.amount}
+        figures = ["" if (figure := others.get(name)) is None else about(figure) for name in _figures(total)]
+        rows.append(("", "others", *[""] * (len(named) - 1), *figures))
     rows.append(("", "all matching", *[""] * (len(named) - 1), *_figures(total).values()))
     say(f"{result.start} to {result.end}")
     say_rows("table", ("#", *(named or [""]), *_figures(total)), rows)
@@ -174,7 +191,7 @@ def _show_table(result: "Outlook", explain: int) -> None:
 @click.argument("sources", metavar="[EVENTS]...", nargs=-1)
 @click.option("--within", metavar="SPAN", required=True, help="The window's length, such as 1d or 7d.")
 @click.option("--at", help="The window's start.  [default: that of the last whole window]")
-@holidays_option
+@calendar_options
 @pattern_options
 @click.option("--top", type=COUNT, default=20, help="The most rows to show.")
 @click.option(
@@ -192,7 +209,9 @@ def unusual(sources: tuple[str, ...], form: str, **options: Any) -> None:
     forecaster = load_outlook_forecaster(options)
     forecaster.observe(events, defer=True)
     asked = {
-        name: options[name] for name in ("within", "at", "holidays", "top", "false_alarms") if options[name] is not None
+        name: options[name]
+        for name in ("within", "at", "holidays", "calendar", "top", "false_alarms")
+        if options[name] is not None
     }
     result = forecaster.unusual(**asked, **pattern)
     for text in result.notes:

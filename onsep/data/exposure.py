@@ -7,8 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import Array, faded
+from ..errors import InputError
 from .cycles import Cycle, cycles_of
 from .log import Log
+from .special_days import IGNORE, SpecialDays
+from .spikes import tamed_totals
 
 _LEAST_DISPERSION = 0.05  # as a share of a Poisson distribution's
 _LEAST_OCCURRENCES = 1.7  # two, of which one has faded
@@ -20,6 +23,8 @@ _GAP_SURPRISE, _END_SURPRISE = 7, 3
 _SILENCES = (30, 200)  # the fewest and the most that show what is common
 _SHORTEST_GAP = 0.5  # of a usual day's events
 _PARTIAL_SHARE, _PARTIAL_SPREADS = 0.35, 3.5  # a last date is partial if it lies that far below its level by both
+_STAMPS_READ = 10_000
+_NONE_SPECIAL = SpecialDays()
 _REPORTED_ENOUGH = 0.8  # of a window's exposure
 
 
@@ -29,6 +34,13 @@ class Gap(NamedTuple):
     expected: float  # events that are missing
 
 
+class Factors(NamedTuple):
+    """By step: what it is worth beside a usual one."""
+
+    without_season: Array  # by the cycles that are shorter than a year, and by holidays
+    whole: Array
+
+
 class Calendar:
     """A step's `factor` is what it is worth beside a usual one. Its exposure is that, times the share reported.
 
@@ -36,16 +48,23 @@ class Calendar:
     future, which counts as reported.
     """
 
-    def __init__(self, log: Log, now: int, until: int, holidays: str | None = None) -> None:
+    def __init__(self, log: Log, now: int, until: int, special: SpecialDays = _NONE_SPECIAL) -> None:
         self.now, self._grid, self._steps = now, log.grid, log.steps
-        self.cycles = cycles_of(log.grid, log.steps, until, holidays)
-        self.totals = np.bincount(log.time, log.count, until)
-        self.reported = np.ones(until)
+        self.cycles = cycles_of(log.grid, log.steps, until, special)
+        self._is_kept = (special.period_names(log.grid, until) != IGNORE) | (np.arange(until) >= now)
+        self.totals = tamed_totals(np.bincount(log.time, log.count, until) * self._is_kept)
+        if len(log.time) and not self._is_kept[log.time].any():
+            raise InputError("The calendar ignores all the events. Shorten its periods that are named ignore.")
+        self.reported = self._is_kept.astype(np.float64)
         self.reported[log.steps : now] = 0
-        self.factor = self._fit()
+        self.factors = self.factors_of(self.totals)
         self.gaps = self._find_gaps(log)
         if any(gap.stop < log.steps for gap in self.gaps):
-            self.factor = self._fit()
+            self.factors = self.factors_of(self.totals)
+
+    @property
+    def factor(self) -> Array:
+        return self.factors.whole
 
     @cached_property
     def exposure(self) -> Array:
@@ -66,13 +85,15 @@ class Calendar:
         whole = self.exposure_between(start, stop, reported=False)
         return np.asarray((self.exposure_between(start, stop) >= _REPORTED_ENOUGH * whole) & (np.asarray(start) >= 0))
 
-    def _fit(self) -> Array:
-        factor, past = np.ones(len(self.totals)), slice(self._steps)
+    def factors_of(self, totals: Array) -> Factors:
+        """Of counts, or of anything else by step that is about as large as a count."""
+        factor, season, past = np.ones(len(totals)), np.ones(len(totals)), slice(self._steps)
         for cycle in self.cycles:
             exposure = (factor * self.reported)[past]
-            expected = exposure * _trend(self.totals[past], exposure, cycle.length)
-            factor *= _effects(cycle, self.totals[past], expected)
-        return np.asarray(factor / factor[past].mean())
+            effects = _effects(cycle, totals[past], exposure * _trend(totals[past], exposure, cycle.length))
+            factor *= effects
+            season *= effects if cycle.is_season else 1
+        return Factors._make(part / part[past].mean() for part in (factor / season, factor))
 
     def _find_gaps(self, log: Log) -> list[Gap]:
         """It also marks them in `reported`."""
@@ -80,7 +101,7 @@ class Calendar:
         factor = self.factor
         a_day = max(1, self._grid.steps_a_day or 1)
         half_life = max(_LEVEL_STEPS, min(_LEVEL_DAYS * a_day, self._steps / 4))
-        past = factor[: self._steps]
+        past = (factor * self._is_kept)[: self._steps] + 1e-12
         before = faded(totals, half_life) / faded(past, half_life)  # the level up to each step
         after = (faded(totals[::-1], half_life) / faded(past[::-1], half_life))[::-1]  # and from it on
         means = past * _centred_level(totals, past, 2 * half_life)
@@ -105,19 +126,21 @@ class Calendar:
         inside = (surprise > _GAP_SURPRISE + math.log(self._steps)) & (worth >= _SHORTEST_GAP * a_day)
         found = np.flatnonzero(np.where(is_end, surprise > _END_SURPRISE, inside))
         gaps = [Gap(int(starts[i]), int(stops[i]), float(levels[i] * worth[i])) for i in found]
-        self.reported[:] = 1
+        self.reported[:] = self._is_kept
         for gap in gaps:
             self.reported[gap.start : gap.stop] = 0
 
         level = before[-2] if self._steps > _LEVEL_STEPS else 0
-        return sorted(gaps + self._cut_short(log, level, extra))
+        return sorted(gaps + (self._cut_short(log, level, extra) if self._is_kept[self._steps - 1] else []))
 
     def _cut_short(self, log: Log, level: float, extra: float) -> list[Gap]:
         """The last step, if it seems to be partial. Its times show that, or else its count. It is marked too."""
         last = self._steps - 1
         usual, seen = self.factor[last] * level, self.totals[last]
         if not self._grid.points and len(log.time) and log.time[-1] == last:
-            share = max(0.1, float(self._grid.position(int(log.exact.max()) + 1)) - last)
+            # Totals that are stamped on the hour cover the time up to the next stamp.
+            tick = max(1, int(np.gcd.reduce(log.exact[-_STAMPS_READ:] - log.exact[-1])))
+            share = np.clip(self._grid.position(int(log.exact.max()) + tick) - last, 0.1, 1)
             surprise = math.log1p(extra * usual * (1 - share)) / extra
             self.reported[last] = share if surprise > _END_SURPRISE else 1
         elif 0 < seen < min(_PARTIAL_SHARE * usual, usual - _PARTIAL_SPREADS * math.sqrt(usual + extra * usual**2)):

@@ -12,7 +12,8 @@ from ..base.arrays import Array, largest
 from ..base.words import counted
 from ..data.frames import FrameStyle
 from ..errors import InputError
-from ..outlook import COPIES, COUNTERS, HIGH, LOW
+from ..outlook import LEVEL
+from .baselines import COPIES, COUNTERS
 from .ranks import calibration_bins
 
 OUTLOOK = "outlook"
@@ -65,7 +66,7 @@ def score_window(truth: Truth, rows: Array, known: Array, said: Said) -> WindowS
             (hits.cumsum()[hits] / (np.flatnonzero(hits) + 1)).sum() / truth.happened,
             hits[:LEADERS].sum() / LEADERS,
         ]
-    outside = np.maximum(said.low - counts, 0) / LOW + np.maximum(counts - said.high, 0) / (1 - HIGH)
+    outside = (np.maximum(said.low - counts, 0) + np.maximum(counts - said.high, 0)) * 2 / (1 - LEVEL / 100)
     scores = [
         (said.chance - reached) ** 2,
         -np.log(np.maximum(np.where(reached, said.chance, 1 - said.chance), _LEAST_CHANCE)),

@@ -16,25 +16,21 @@ from ..data.spans import Span, SpanLike, Window
 from ..errors import InputError
 from ..forecaster import Forecaster
 from ..outlook import (
-    COPIES,
-    COUNTERS,
-    EventsByCell,
+    CalendarLike,
     Partition,
     Projection,
-    Rate,
+    Projector,
     Threshold,
-    calibrated,
     cells_to_list,
     chances,
     focus_of,
-    negative_binomial_tail,
     rows_of,
-    steps_of,
 )
 from ..reading.rows import Events
 from ..results.outlooks import Focus
 from ..store.sources import to_events
 from .backtest import Learning, Period, Split, backtest
+from .baselines import COPIES, COUNTERS, EventsByCell, Rate, calibrated, negative_binomial_tail, steps_of
 from .questions import Round
 from .window_scores import OUTLOOK, OutlookEvaluation, Said, Truth, WindowScores, score_window
 
@@ -52,13 +48,15 @@ def evaluate_outlook(
     windows: int = 12,
     at_least: Any = None,
     holidays: str | None = None,
+    calendar: CalendarLike | None = None,
     rivals: Mapping[str, Rate] | None = None,
     progress: bool = False,
     **pattern: Any,
 ) -> OutlookEvaluation:
     """Backtest a new forecaster's outlook on the first `windows` whole windows of a split, or of `start` to `end`.
 
-    `at_least`, `holidays` and the `pattern` are as for `Forecaster.outlook`. `rivals` are further baselines, by name.
+    `at_least`, `holidays`, `calendar` and the `pattern` are as for `Forecaster.outlook`.
+    `rivals` are further baselines, by name.
     """
     if windows < 1:
         raise InputError("windows must be 1 or more.")
@@ -66,7 +64,8 @@ def evaluate_outlook(
     if len(events):
         events = events.grouped_by(span.place(events, None)[0].unit)
     rates = {**COPIES, **COUNTERS, **(rivals or {})}
-    kind = Whether(events, span, focus_of(**pattern), Threshold.parse(at_least), windows, rates, holidays)
+    projector = forecaster.projector.with_calendar(holidays, calendar)
+    kind = Whether(events, span, focus_of(**pattern), Threshold.parse(at_least), windows, rates, projector)
     with one_blas_thread():
         return backtest(kind, forecaster, events, Period(split, start, end), Learning(), progress)
 
@@ -82,12 +81,11 @@ class Whether:
         threshold: Threshold | None,
         most: int,
         rates: Mapping[str, Rate],
-        holidays: str | None,
+        projector: Projector,
     ) -> None:
         self._events, self._span, self._focus, self._threshold = events, span, focus, threshold
-        self._most, self._rates, self._holidays = most, rates, holidays
+        self._most, self._rates, self._projector = most, rates, projector
         self._scores: dict[str, list[WindowScores]] = {}
-        self._settings: dict[str, Any] = {}  # the outlook's, in place of a method's
         self._windows: list[tuple[int | str, int | str]] = []
         self._unreported = 0  # windows
 
@@ -96,7 +94,7 @@ class Whether:
         known, clock = self._events[: len(past) + len(period)], period.clock
         log, end = Log.of(known), self._span.place(known, None)[1].start
         now = max(log.steps, int(log.grid.position(clock.first_second(end))))
-        calendar = Calendar(log, now, now + 1, self._holidays)
+        calendar = Calendar(log, now, now + 1, self._projector.config.special_days)
         rounds = list[Round]()
         window = self._span.window(clock, int(period.time[0]))
         asked = 0
@@ -121,9 +119,7 @@ class Whether:
             return
         window = Window._make(*round_.answers)
         clock = round_.events.clock
-        projector = forecaster.projector.with_holidays(self._holidays)
-        self._settings = asdict(projector.config)
-        projection = projector.project(forecaster.observed.events, self._span, clock.show(window.start))
+        projection = self._projector.project(forecaster.observed.events, self._span, clock.show(window.start))
         partition = rows_of(self._focus, projection.log).partition
         cells = EventsByCell.of(projection, partition)
         keys = distinct(np.concatenate([cells.keys, cells_to_list(projection, partition, 1)]))
@@ -153,7 +149,7 @@ class Whether:
             details["caveats"].append(
                 f"{counted(self._unreported, 'window')} seemed not to be reported, and had no score."
             )
-        details |= {"settings": self._settings, "protocol": protocol}
+        details |= {"settings": asdict(self._projector.config), "protocol": protocol}
         return OutlookEvaluation(self._windows, self._scores, details, self._events.frame_style)
 
     def _baselines(

@@ -62,7 +62,7 @@ def fit_kind(family: str, sources: Sequence[Path], settings: object) -> str:
 
 @cache
 def code_digest(*sources: Path) -> str:
-    """It changes with what the code computes, and not with its comments, docstrings or messages."""
+    """It changes with what the code computes, and not with its comments or docstrings."""
     digest = hashlib.sha256()
     for source in (*sources, *_UNDER_EVERY_MODEL):
         # Parsing would be exact, but would slow every warm start by a tenth.
@@ -72,8 +72,8 @@ def code_digest(*sources: Path) -> str:
 
 
 def _unless_prose(found: re.Match[str]) -> str:
-    """A string without a space may be a key or a type, and stays."""
-    return "" if " " in found[0] or found[0].startswith(("#", '"""')) else found[0]
+    """Any other string may be a key, and stays."""
+    return "" if found[0].startswith(("#", '"""')) else found[0]
 
 
 def under(name: str, state: State) -> State:

@@ -1,47 +1,41 @@
 """Whether, how often and how much in a window. Other packages import from this file alone.
 
-`Projector.project` turns events and a window into a `Projection`, and `make_outlook` lists its rows. The rest is for
-setting a projection beside what happened.
+`Projector.project` turns events and a window into a `Projection`, and `make_outlook` lists its rows. To follow the
+model, start at `LevelForecast.unreconciled` and `Levels.of` in levels.py.
 """
 
-from .baselines import COPIES, COUNTERS, INVERSE_AGE, EventsByCell, Rate, calibrated, negative_binomial_tail, steps_of
 from .causes import with_records
-from .config import OutlookConfig
+from .config import CalendarLike, OutlookConfig
 from .listing import Listing, Threshold, cells_to_list, chances, make_outlook
-from .partition import Partition, levels_within
-from .patterns import Rows, focus_of, read_groups, rows_of
+from .partition import Level, Partition, levels_within
+from .patterns import Rows, focus_of, notes_on, read_groups, rows_of
 from .projection import Projection, Projector
-from .ranges import HIGH, LOW, Estimates
-from .surprises import FALSE_ALARMS, find_unusual, last_whole_window
+from .ranges import LEVEL, SUREST, Distribution, log_loss
+from .usual import COMPARED_WINDOWS, earlier_starts
 
 __all__ = [
-    "COPIES",
-    "COUNTERS",
-    "FALSE_ALARMS",
-    "HIGH",
-    "INVERSE_AGE",
-    "LOW",
-    "Estimates",
-    "EventsByCell",
+    "COMPARED_WINDOWS",
+    "LEVEL",
+    "SUREST",
+    "CalendarLike",
+    "Distribution",
+    "Level",
     "Listing",
     "OutlookConfig",
     "Partition",
     "Projection",
     "Projector",
-    "Rate",
     "Rows",
     "Threshold",
-    "calibrated",
     "cells_to_list",
     "chances",
-    "find_unusual",
+    "earlier_starts",
     "focus_of",
-    "last_whole_window",
     "levels_within",
+    "log_loss",
     "make_outlook",
-    "negative_binomial_tail",
+    "notes_on",
     "read_groups",
     "rows_of",
-    "steps_of",
     "with_records",
 ]

@@ -7,12 +7,15 @@ import numpy as np
 from ..base.arrays import NONE, Array, distinct, largest, places, sums_by
 from ..data.links import SIDES, link_of
 from ..data.log import Triples
-from .partition import Level
-from .past import Past
-from .scales import Scale
+from .config import OutlookConfig
+from .signals import Context
 from .transitions import LATER, Transitions
 
-_ROUGH_SCALES = [Scale.FAST, Scale.SLOW, Scale.SLOWER]
+_FAST, _MIDDLE, _SLOW, _SLOWER = 3, 10, 30, 100  # half-lives, in days
+_RULE_WEIGHT, _HABIT_WEIGHT = 0.3, 0.1  # in the choice, against an event's own past
+_MAX_SEARCHED = 2**20  # pairs times relations
+_PAIRS_PER_NEW_PAIR = 4
+_HUBS = 512  # the busiest entities, among which paths are followed
 
 
 class Candidates(NamedTuple):
@@ -29,42 +32,35 @@ class _Known(NamedTuple):
     slower: Array
 
 
-def rough_rates(past: Past, level: Level) -> tuple[Array, Array]:
-    """The known cells of a level, and a rough rate for each."""
-    tallies, half_lives = past.tallies(level), past.scales.half_lives
-    known = tallies.known()
-    weights = (half_lives[Scale.SLOW] / half_lives[_ROUGH_SCALES] / len(_ROUGH_SCALES)).astype(np.float32)
-    return known, weights @ tallies.counts(known, _ROUGH_SCALES)
+def find_candidates(context: Context, config: OutlookConfig) -> Candidates:
+    """Without rules, there are only past cells: all of one field, or the most active of more."""
+    panel = context.panels.of(context.level)
+    cells = np.flatnonzero(panel.born[:-1] < context.origin)
+    keys = panel.keys[cells]
+    fast, slow, slower = (context.faded(half_life)[cells] for half_life in (_FAST, _SLOW, _SLOWER))
+    rate = (fast / _FAST + slow / _SLOW + slower / _SLOWER) * _SLOW / 3 + 1e-30
+    active = largest(rate, config.past_events if len(context.level) > 1 else len(rate))
+    if context.transitions is None or not len(cells):
+        return Candidates(keys[active], rate[active])
+    known = _Known(panel.partition.groups_of(keys), context.faded(_MIDDLE)[cells], slow, slower)
+    other_keys, other_guess = _other_events(context, known, context.transitions, config)
+    keys, row = np.unique(np.concatenate([keys[active], other_keys]), return_inverse=True)
+    return Candidates(keys, np.bincount(row, np.concatenate([rate[active], other_guess])))
 
 
-def find_candidates(past: Past, transitions: Transitions | None) -> Candidates:
-    """Without rules, there are only the most active past events."""
-    tallies = past.tallies(past.ledger.finest)
-    cells, rate = rough_rates(past, past.ledger.finest)
-    own = largest(rate + np.float32(1e-30), past.config.past_events)
-    keys = tallies.series.keys[cells]
-    if transitions is None or not len(cells):
-        return Candidates(keys[own], rate[own])
-    counts = tallies.counts(cells, [Scale.MIDDLE, Scale.SLOW, Scale.SLOWER])
-    known = _Known(tallies.series.partition.groups_of(keys), *counts)
-    other_keys, other_guess = _other_events(past, known, transitions)
-    keys, row = np.unique(np.concatenate([keys[own], other_keys]), return_inverse=True)
-    return Candidates(keys, np.bincount(row, np.concatenate([rate[own], other_guess])))
-
-
-def _other_events(past: Past, known: _Known, transitions: Transitions) -> tuple[Array, Array]:
+def _other_events(
+    context: Context, known: _Known, transitions: Transitions, config: OutlookConfig
+) -> tuple[Array, Array]:
     """The likeliest relations of the likeliest pairs."""
-    config = past.config
-    log = past.log
-    finest = past.tallies(past.ledger.finest).series.partition
+    log, finest = context.panels.log, context.panels.of(context.level).partition
     slots = transitions.slots(log.relations)
     weight = known.middle + known.slower / 4
     slot = slots.group_of[known.triples.relation]
     # Where subjects and objects are different kinds of thing, no event goes the other way.
-    views = [known.triples, known.triples.reversed()][: 1 + past.ledger.is_two_way]
+    views = [known.triples, known.triples.reversed()][: 1 + context.panels.is_two_way]
     pair_keys = [finest.pair_keys(triples) for triples in views]
-    count = min(config.most_pairs, config.searched_cells // slots.groups)
-    pairs, pair_rate = _likely_pairs(past, known, pair_keys, weight, count)
+    count = min(config.max_pairs, _MAX_SEARCHED // slots.groups)
+    pairs, pair_rate = _likely_pairs(log.entities, known, pair_keys, weight, count)
 
     links = np.zeros((len(pairs), transitions.tables.shape[1]), np.float32)
     for side, keys in zip(SIDES, pair_keys, strict=False):
@@ -80,28 +76,29 @@ def _other_events(past: Past, known: _Known, transitions: Transitions) -> tuple[
     habits *= common.sum() / common
     habits *= (pair_rate / np.maximum(habits.sum(axis=1), 1)).astype(np.float32)[:, None]
 
-    scores = (config.rule_weight * by_rule + config.habit_weight * habits).ravel()
+    scores = (_RULE_WEIGHT * by_rule + _HABIT_WEIGHT * habits).ravel()
     best = largest(scores, config.other_events)
     row, column = np.divmod(best, slots.groups)
     keys = finest.keys(Triples(subjects[row], transitions.relations[column], objects[row]))
     return keys[keys != NONE], scores[best][keys != NONE]
 
 
-def _likely_pairs(past: Past, known: _Known, pair_keys: list[Array], weight: Array, count: int) -> tuple[Array, Array]:
+def _likely_pairs(
+    entities: int, known: _Known, pair_keys: list[Array], weight: Array, count: int
+) -> tuple[Array, Array]:
     """Sorted pair keys, with a rough rate for each."""
     met, row = np.unique(np.concatenate(pair_keys), return_inverse=True)
     rate = np.bincount(row, np.tile(weight, len(pair_keys)))
-    entities = past.log.entities
 
     as_subject, as_object = (np.bincount(end, known.slow, entities) for end in known.triples[::2])
-    hubs = largest(as_subject + as_object, past.config.hubs)
+    hubs = largest(as_subject + as_object, _HUBS)
     by_chance = np.outer(as_subject[hubs], as_object[hubs]) / (known.slow.sum() + 1)
     strength = (_path_strengths(known, hubs, entities) + by_chance) * (by_chance > 0)
     np.fill_diagonal(strength, 0)
-    strong = largest(strength.ravel(), 2 * count // past.config.pairs_per_new_pair)
+    strong = largest(strength.ravel(), 2 * count // _PAIRS_PER_NEW_PAIR)
     hub_pairs = hubs[strong // len(hubs)] * entities + hubs[strong % len(hubs)]
     new_rate = strength.ravel()[strong] * (places(met, hub_pairs) == NONE)
-    new_count = count // past.config.pairs_per_new_pair
+    new_count = count // _PAIRS_PER_NEW_PAIR
     new, old = largest(new_rate, new_count), largest(rate, count - new_count)
 
     pairs = np.concatenate([met[old], hub_pairs[new]])

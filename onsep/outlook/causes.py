@@ -19,7 +19,6 @@ from ..results.forecasts import Mention
 from ..results.naming import Namer
 from ..results.outlooks import Cause
 from ..results.rules import Rule
-from .fitting import has_rules
 from .partition import Grouping, Partition
 from .projection import Projection
 from .transitions import first_effects
@@ -73,10 +72,10 @@ def find_causes(
     projection: Projection, partition: Partition, keys: Array, effects: Sequence[str | None]
 ) -> list[list[Cause]]:
     """Other events of each cell's pairs, that its like has tended to follow. `effects` names each cell's relations."""
-    ledger, (start, stop), span = projection.predictor.past.ledger, projection.positions, projection.span
-    if not has_rules(ledger, ledger.finest):
+    panels, (start, stop), span = projection.predictor.panels, projection.positions, projection.span
+    if not panels.has_rules(panels.finest):
         return [[] for _ in keys]
-    log, length = ledger.log, math.ceil(stop - start)
+    log, length = panels.log, math.ceil(stop - start)
     log = log.take(
         np.flatnonzero((log.triples.subject != MISSING) & (log.triples.object != MISSING))[-_COUNTED_EVENTS:]
     )

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve, frozen
@@ -13,21 +13,30 @@ from ..data.clock import Unit
 from ..data.log import Triples
 from ..data.spans import Span, Window
 from ..errors import InputError
-from ..results.outlooks import Focus, Makeup, Outlook, Prospect, Stretch
+from ..results.outlooks import Focus, Makeup, Others, Outlook, Prospect, Stretch
 from .causes import find_causes
-from .cell_forecasts import CellForecasts
 from .partition import Partition
 from .patterns import Rows, notes_on, rows_of
+from .predictor import CellForecasts
 from .projection import Projection
-from .ranges import SUREST, Estimates
+from .ranges import LEVEL, SUREST
 
 SORTS = ("chance", "expected", "rise", "fall")
 # With so many likely rows, in all and for each one shown, the faint rest cannot lead.
 _PLENTY, _LIKELY_PER_ROW = 2000, 20
 _MOST_STRETCHES = 200
 _LEAST_RAISED = 0.05  # of a row's count; events that add less are no reason for it
+_RECENT_WINDOWS = (1, 2)
 _DIGITS = 6
 _LEVEL = re.compile(r"(?P<count>\d{1,12})|(?P<times>\d{1,6}(\.\d+)?) ?x")
+
+
+class _Part(NamedTuple):
+    """Of a window."""
+
+    start: int | str
+    end: int | str
+    positions: list[float]  # its start and its end, on the log's grid
 
 
 @frozen
@@ -70,10 +79,13 @@ class Listing:
     at_least: Threshold | None = None
     sort: str = "chance"
     each: Span | None = None
+    level: float = LEVEL
 
     def __attrs_post_init__(self) -> None:
         if self.top < 1 or self.explain < 0:
             raise InputError("top must be 1 or more, and explain 0 or more.")
+        if not 0 < self.level < 100:
+            raise InputError(f"--level takes a percentage above 0 and below 100, such as 95, not {self.level!r}.")
         if self.sort not in SORTS:
             raise InputError(f"--sort takes one of {', '.join(SORTS)}, not {self.sort!r}.")
 
@@ -81,9 +93,9 @@ class Listing:
 def cells_to_list(projection: Projection, partition: Partition, count: int) -> Array:
     """The sorted keys among which the first `count` cells are sought."""
     predictor = projection.predictor
-    keys = _inside(partition.keys(predictor.likely_events))
+    keys = _inside(partition.keys(predictor.likely_members(partition)))
     if len(keys) < max(_PLENTY, _LIKELY_PER_ROW * count):
-        keys = _inside(np.concatenate([keys, partition.keys(predictor.known_cells(predictor.level_of(partition)))]))
+        keys = _inside(np.concatenate([keys, partition.keys(predictor.known_members(partition))]))
     chosen = [_inside(own.group_of) for own in partition.groupings]
     if partition.involved is None and math.prod(map(len, chosen)) <= _PLENTY:
         keys = distinct(partition.key_of(Triples._make(axis.ravel() for axis in np.meshgrid(*chosen))))
@@ -121,6 +133,8 @@ def make_outlook(projection: Projection, focus: Focus, listing: Listing) -> Outl
         end=clock.show_end(window.stop - 1),
         events=listed,
         total=total,
+        others=_others(total, listed),
+        level=listing.level,
         windows=len(projection.earlier.starts),
         learned=projection.learned,
         notes=[*projection.notes, *notes_on(focus, log)],
@@ -132,20 +146,29 @@ def make_outlook(projection: Projection, focus: Focus, listing: Listing) -> Outl
     )
 
 
+def _others(total: Prospect, listed: list[Prospect]) -> Others:
+    def left(whole: float, parts: Iterable[float]) -> float:
+        """To a digit less than the rows have, which hides their rounding."""
+        return round(whole - math.fsum(parts), _DIGITS - 2 - math.floor(math.log10(abs(whole) or 1))) + 0.0
+
+    amount = None if total.amount is None else left(total.amount, (row.amount or 0 for row in listed))
+    return Others(max(0.0, left(total.expected, (row.expected for row in listed))), amount)
+
+
 def _prospects(
     projection: Projection,
     rows: Rows,
     keys: Array,
     forecasts: CellForecasts,
     listing: Listing,
-    parts: list[Projection],
+    parts: list[_Part],
     focus: Focus | None,
 ) -> list[Prospect]:
     """With no `focus`, they get no evidence."""
     counts = forecasts.counts
     threshold = listing.at_least.of(forecasts.usual_counts) if listing.at_least else None
     reached = forecasts.earlier > (0 if threshold is None else threshold[:, None] - 1)
-    low, high = counts.ranges()
+    low, high = counts.ranges(listing.level)
     columns: dict[str, Any] = {
         "probability": _rounded(chances(forecasts, listing.at_least)),
         "expected": _rounded(counts.expected),
@@ -156,16 +179,18 @@ def _prospects(
         "usual_count": _rounded(forecasts.usual_counts),
     }
     if forecasts.amounts:
-        amounts = (forecasts.amounts.expected * forecasts.signs, *forecasts.amount_ranges())
+        amounts = (forecasts.amounts.expected * forecasts.signs, *forecasts.amount_ranges(listing.level))
         columns |= dict(zip(("amount", "amount_low", "amount_high"), map(_rounded, amounts), strict=True))
     columns |= {} if threshold is None else {"threshold": threshold.tolist()}
-    columns |= {"path": _paths(projection, parts, rows.partition, keys)} if parts else {}
+    columns |= {"path": _paths(projection, parts, rows.partition, keys, listing.level)} if parts else {}
     prospects = [
         Prospect(*label, fields=projection.log.fields, **dict(zip(columns, values, strict=True)))
         for label, *values in zip(rows.labels_of(keys), *columns.values(), strict=True)
     ]
     first = slice(listing.explain)
-    prospects[first] = _explained(projection, rows.partition, keys[first], prospects[first], focus)
+    prospects[first] = _explained(
+        projection, rows.partition, keys[first], prospects[first], forecasts.earlier[first], focus
+    )
     return prospects
 
 
@@ -180,7 +205,12 @@ def _latest_times(projection: Projection, partition: Partition, keys: Array) -> 
 
 
 def _explained(
-    projection: Projection, partition: Partition, keys: Array, rows: list[Prospect], focus: Focus | None
+    projection: Projection,
+    partition: Partition,
+    keys: Array,
+    rows: list[Prospect],
+    past_counts: Array,
+    focus: Focus | None,
 ) -> list[Prospect]:
     if not rows:
         return []
@@ -188,26 +218,34 @@ def _explained(
     has_entities = focus and not {"subject", "object"}.isdisjoint(partition.level)
     evidence = find_causes(projection, partition, keys, effects) if has_entities else [[] for _ in rows]
     order = np.argsort(keys)
-    predictor = projection.predictor
-    earlier = projection.earlier
+    predictor, earlier = projection.predictor, projection.earlier
     calendar, raised = np.ones(len(keys)), np.zeros(len(keys))
-    if windows := list(zip(earlier.begins.tolist(), earlier.ends.tolist(), strict=True)):
-        calendar[order] = predictor.calendar_effect(partition, keys[order], windows)
+    if len(earlier.begins):
+        begins, ends = np.append([projection.positions], np.c_[earlier.begins, earlier.ends], axis=0).T
+        calendar[order] = predictor.calendar_effect(partition, keys[order], begins, ends)
     if any(evidence):
-        raised[order] = predictor.raised_by_others(partition, keys[order])
+        raised[order] = predictor.raised_by_others(partition, keys[order], *projection.positions)
     explained = []
-    for row, causes, ratio, by_others in zip(rows, evidence, calendar.tolist(), raised.tolist(), strict=True):
+    for row, causes, ratio, by_others, counts in zip(rows, evidence, calendar, raised, past_counts, strict=True):
         causes = causes if by_others >= _LEAST_RAISED * row.expected else []
         events = min(by_others, row.expected) if causes else 0.0
-        # What the calendar takes off is a share of the usual, and what it adds a share of the rest.
-        by_calendar = row.usual_count * (ratio - 1) if ratio < 1 else (row.expected - events) * (1 - 1 / ratio)
-        recent = row.expected - row.usual_count - by_calendar - events
-        makeup = Makeup(row.usual_count, *(round(part, _DIGITS) + 0.0 for part in (by_calendar, recent, events)))
-        explained.append(evolve(row, evidence=causes, makeup=makeup))
+        explained.append(evolve(row, evidence=causes, makeup=_makeup(row, ratio, events, counts)))
     return explained
 
 
-def _parts(projection: Projection, each: Span) -> list[Projection]:
+def _makeup(row: Prospect, calendar_ratio: float, events: float, past_counts: Array) -> Makeup:
+    usual, without_events = row.usual_count, row.expected - events
+    # What the calendar takes off is a share of the usual, and what it adds a share of the rest.
+    calendar = usual * (calendar_ratio - 1) if calendar_ratio < 1 else without_events * (1 - 1 / calendar_ratio)
+    rest = without_events - usual - calendar
+    # The latest windows explain a change only in their own direction, and only as far as they went themselves.
+    lately = [past_counts[:count].mean() - usual for count in _RECENT_WINDOWS] if len(past_counts) else [0]
+    recent = np.clip(rest, min(0, *lately), max(0, *lately))
+    parts = (round(float(part), _DIGITS) + 0.0 for part in (calendar, recent, events, rest - recent))
+    return Makeup(usual, *parts)
+
+
+def _parts(projection: Projection, each: Span) -> list[_Part]:
     """The last may be shorter."""
     start, stop = (projection.clock.first_second(time) for time in projection.window)
     clock, _ = each.place(projection.events, projection.clock.exact.show(start))
@@ -223,26 +261,29 @@ def _parts(projection: Projection, each: Span) -> list[Projection]:
             raise InputError(
                 f"A path has at most {_MOST_STRETCHES} parts. Choose a longer --each, or a shorter --within."
             )
-    return [projection.part(each, window, clock) for window in windows]
+    grid = projection.log.grid
+    return [
+        _Part(
+            clock.show(window.start),
+            clock.show_end(window.stop - 1),
+            grid.position(clock.first_second(np.array(window))).tolist(),
+        )
+        for window in windows
+    ]
 
 
-def _paths(projection: Projection, parts: list[Projection], partition: Partition, keys: Array) -> list[list[Stretch]]:
+def _paths(
+    projection: Projection, parts: list[_Part], partition: Partition, keys: Array, level: float
+) -> list[list[Stretch]]:
     """A part expects what the window gains by running to its end."""
-    order = np.argsort(keys)
+    order, predictor = np.argsort(keys), projection.predictor
     paths = [list[Stretch]() for _ in keys]
     so_far = np.zeros(len(keys))
-    for part in parts:
-        own = Estimates(*np.zeros((3, len(keys))))
-        expected = np.zeros(len(keys))
-        if part.positions[1] > part.positions[0]:
-            up_to_its_end = projection.predictor.for_window(projection.positions[0], part.positions[1])
-            until = up_to_its_end.figures(partition, keys[order]).expected
-            own = part.forecast(partition, keys[order]).counts
-            expected = np.maximum(until - so_far, 0)
-            so_far = until
-        lows, highs = own._replace(chance=np.minimum(own.chance, expected), expected=expected).ranges()
-        start = part.clock.show(part.window.start)
-        end = part.clock.show_end(part.window.stop - 1)
+    for start, end, (begin, stop) in parts:
+        until = predictor.distribution(partition, keys[order], projection.positions[0], stop).expected
+        alone = predictor.distribution(partition, keys[order], begin, stop)
+        expected, so_far = np.maximum(until - so_far, 0), until
+        lows, highs = alone._replace(chance=np.minimum(alone.chance, expected), expected=expected).ranges(level)
         for row, mean, low, high in zip(order.tolist(), _rounded(expected), lows.tolist(), highs.tolist(), strict=True):
             paths[row].append(Stretch(start, end, mean, low, high))
     return paths

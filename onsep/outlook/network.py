@@ -1,73 +1,190 @@
-"""A small dense network, and its training."""
+"""The network that weighs a cell's estimates and says how sure they are, and how it learns.
 
-from collections.abc import Callable
-from itertools import pairwise
+It is trained once on simulated logs by `benchmarks/pretrain.py`, and then tuned briefly on each level of a log.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ..base.arrays import Array
-from ..learning.fits import State
-from ..learning.layers import Trace, backward, depth, f32, forward
+from ..learning.layers import Parameters, Trace, backward, f32, forward, smooth_relu
 from ..learning.optimizers import Adam, Muon
-from .config import OutlookConfig
+from .estimates import ESTIMATES, estimates_of
+from .features import features_of
+from .past import AGES, Past
+from .ranges import log_loss
+from .timeline import HORIZONS
 
-LossGradient = Callable[[Array, Array], Array]  # with respect to the outputs, given them and their cases' rows
-_LEAST_SPREAD = f32(0.3)
-_ROWS_AT_ONCE = 4096  # which stay in the processor's cache
-_ROWS_FOR_SPREAD = 8000
+WEIGHTS = Path(__file__).with_name("weights.npz")
+# An estimate's weight is given for the first horizon, a middle one and the last, and runs evenly between them.
+_KNOTS = (0, 3, HORIZONS - 1)
+_BLEND = np.stack([np.interp(np.arange(HORIZONS), _KNOTS, row) for row in np.eye(len(_KNOTS))], axis=1).astype(f32)
+_LOGITS, _HEADS = len(_KNOTS) * ESTIMATES.width, 4
+OUTPUTS = _LOGITS + _HEADS * HORIZONS
+_FAR = f32(3)  # an estimate of so many times the typical rate has half the weight
+_MAX_LOG = 12
+_MAX_GRADIENT = 8  # from one horizon of one case, so that no accident outweighs the rest
+_STEP = f32(0.05)  # for the dispersion's derivative
+_TINY = f32(1e-9)
 
 
-class Network:
-    def __init__(self, arrays: State) -> None:
-        self.arrays = arrays  # the layers' parameters, and the inputs' "mean" and "spread"
+class Inputs(NamedTuple):
+    """Cells lie along the last axis. Values are in units of a cell's size."""
+
+    features: Array
+    estimates: Array  # (estimates, horizons, cells), over the next
+    typical: Array  # (horizons, cells): the value that the typical rate gives
+    doubt: Array  # from 0 to 1: how far a forecast may leave its estimates
+    size: Array
+    usual: Array  # (horizons, cells): the larger of the typical value and that of its last 126 days
 
     @classmethod
-    def untrained(cls, inputs: Array, widths: tuple[int, ...], start: Array, seed: int) -> "Network":
-        """It returns `start` for any input."""
-        rng = np.random.default_rng(seed)
-        sizes = (inputs.shape[1], *widths, len(start))
-        sample = inputs[:: len(inputs) // _ROWS_FOR_SPREAD + 1]
-        arrays = {"mean": sample.mean(axis=0), "spread": np.maximum(sample.std(axis=0), _LEAST_SPREAD)}
-        for layer, shape in enumerate(pairwise(sizes)):
-            arrays[f"weights{layer}"] = rng.normal(0, shape[0] ** -0.5, shape).astype(f32)
-            arrays[f"bias{layer}"] = np.zeros(shape[1], f32)
-        arrays[f"weights{len(widths)}"][:] = 0
-        arrays[f"bias{len(widths)}"] = start.astype(f32)
-        return cls(arrays)
-
-    def __call__(self, inputs: Array) -> Array:
-        starts = range(0, max(1, len(inputs)), _ROWS_AT_ONCE)
-        return np.concatenate([self._forward(inputs[start : start + _ROWS_AT_ONCE]).outputs for start in starts])
-
-    def fit(self, inputs: Array, loss: LossGradient, epochs: float, noise: float, config: OutlookConfig) -> None:
-        """`noise` blurs each input by that share of its spread, so that a few cells cannot be learned by heart."""
-        rng, arrays = np.random.default_rng(config.seed), self.arrays
-        optimizers = self._optimizers(config)
-        full_rates = {name: optimizer.rate for name, optimizer in optimizers.items()}
-        batch = int(np.clip(epochs * len(inputs) / config.enough_updates, config.least_batch, config.most_batch))
-        updates = int(epochs * len(inputs) / batch) + 1
-        order = np.concatenate([rng.permutation(len(inputs)) for _ in range(int(epochs) + 2)])
-        # Drawing from a stock of noise is as good as making it afresh, and far quicker.
-        blur = rng.standard_normal((_ROWS_AT_ONCE, inputs.shape[1]), f32) * (f32(noise) * arrays["spread"])
-        for update in range(1, updates + 1):
-            rows = order[(update - 1) * batch : update * batch]
-            start = rng.integers(len(blur) - batch)
-            trace = self._forward(inputs[rows] + blur[start : start + len(rows)])
-            gradients = backward(arrays, trace, loss(trace.outputs, rows).astype(f32) / batch)
-            for name, gradient in gradients.parameters.items():
-                optimizers[name].rate = full_rates[name] * (1 - update / (updates + 1))
-                optimizers[name].step(arrays[name], gradient, update)
-
-    def _optimizers(self, config: OutlookConfig) -> dict[str, Muon | Adam]:
-        learned = {name: array for name, array in self.arrays.items() if name.startswith(("weights", "bias"))}
-        optimizers: dict[str, Muon | Adam] = {name: Adam(array, config.outer_rate) for name, array in learned.items()}
-        for name in (f"weights{layer}" for layer in range(depth(learned) - 1)):
-            optimizers[name] = Muon(learned[name], config.matrix_rate, rounds=3)
-        return optimizers
-
-    def _forward(self, inputs: Array) -> Trace:
-        return forward(self.arrays, (inputs - self.arrays["mean"]) / self.arrays["spread"], _relu)
+    def of(cls, past: Past, whole: Past, without: Collection[str] = ()) -> "Inputs":
+        recent = past.last(3, 14, 56)
+        disagreement = np.abs(past.log_ratio(recent.value, recent.exposure)).mean(axis=0)
+        doubt = np.minimum(disagreement + 1 / (1 + past.active[AGES.index(28)]), 1)
+        typical = past.typical * past.ahead.exposure + _TINY
+        usual = np.fmax(typical, past.last(126).rate * past.ahead.exposure)
+        return cls(
+            features_of(past, whole, without), estimates_of(past, whole, without), typical, doubt, past.size, usual
+        )
 
 
-def _relu(sums: Array) -> tuple[Array, Array]:
-    return np.maximum(sums, 0, out=sums), sums > 0
+class Rates(NamedTuple):
+    """(horizons, cells)."""
+
+    mean: Array
+    hazard: Array  # of a first event
+    # A window's dispersion is `noise` over its mean, plus `swing`. These are for one that ends in this horizon.
+    noise: Array
+    swing: Array
+    usual: Array  # the mean that the cell's past rate would give
+
+
+class Cases(NamedTuple):
+    """Cells at past origins, with what followed. They lie along the last axis."""
+
+    features: Array
+    estimates: Array
+    typical: Array
+    doubt: Array
+    grain: Array  # the size of one event, or 0 for an amount
+    actual: Array  # (horizons, cases), like the next
+    weight: Array  # it is 0 where the horizon has not passed
+
+    @classmethod
+    def of(cls, inputs: Inputs, is_count: bool, actual: Array, weight: Array) -> "Cases":
+        columns = (*inputs[:4], is_count / inputs.size, actual / inputs.size, weight)
+        return cls._make(column.astype(f32, copy=False) for column in columns)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Cases"]) -> "Cases":
+        return cls._make(np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
+
+    def batches(self, size: int, rng: np.random.Generator) -> list["Cases"]:
+        count = self.doubt.shape[-1]
+        parts = np.array_split(rng.permutation(count), -(-count // size))
+        return [Cases._make(column.take(np.sort(rows), axis=-1) for column in self) for rows in parts]
+
+
+@cache
+def pretrained() -> Parameters:
+    with np.load(WEIGHTS, allow_pickle=False) as file:
+        return {name: file[name].astype(f32) for name in file}
+
+
+def rates_of(parameters: Parameters, inputs: Inputs) -> Rates:
+    """In the log's own units."""
+    rates, _, _ = _forward(parameters, inputs)
+    return Rates(
+        rates.mean * inputs.size, rates.hazard, rates.noise * inputs.size, rates.swing, inputs.usual * inputs.size
+    )
+
+
+def train(parameters: Parameters, batches: Sequence[Cases], rate: float) -> Parameters:
+    """One update for each batch, at a rate that falls to 0."""
+    parameters = {name: values.copy() for name, values in parameters.items()}
+    optimizers = {
+        name: Muon(values, rate, rounds=3) if values.ndim > 1 else Adam(values, rate)
+        for name, values in parameters.items()
+    }
+    for number, batch in enumerate(batches):
+        for name, gradient in _gradients(parameters, batch).items():
+            optimizers[name].rate = rate * (1 - number / len(batches)) * (1 if gradient.ndim > 1 else 0.3)
+            optimizers[name].step(parameters[name], gradient, number + 1)
+    return parameters
+
+
+def error_on(parameters: Parameters, cases: Cases) -> float:
+    """The log loss of the first events, and Poisson's of the values."""
+    rates, _, _ = _forward(parameters, cases)
+    happened, hazard = cases.actual > 0, rates.hazard.clip(_TINY, 30)
+    of_first = (np.cumsum(happened, axis=0) == happened) * np.where(happened, -np.log(-np.expm1(-hazard)), hazard)
+    of_values = (rates.mean - cases.actual * np.log(rates.mean)) / (1 + cases.typical)
+    return float(((of_first + of_values) * cases.weight).sum(dtype=np.float64))
+
+
+def _forward(parameters: Parameters, inputs: Inputs | Cases) -> tuple[Rates, Array, Trace]:
+    """The second result is the derivative of the mean's logarithm by each estimate's logit."""
+    horizons, cells = inputs.typical.shape
+    trace = forward(parameters, inputs.features.T, smooth_relu)
+    outputs = np.ascontiguousarray(trace.outputs.T).clip(-_MAX_LOG, _MAX_LOG)
+    weights = np.exp(_BLEND[:horizons] @ outputs[:_LOGITS].reshape(-1, len(_KNOTS), cells))
+    parts = np.fmax(inputs.estimates, 0)
+    weights *= inputs.estimates >= 0
+    weights /= parts + _FAR  # so that a small weight on a wild estimate does not add up to much
+    parts *= weights
+    all_weights, all_parts = weights.sum(axis=0), parts.sum(axis=0)
+    scale, hazard, noise, swing = outputs[_LOGITS:].reshape(_HEADS, HORIZONS, cells)[:, :horizons]
+    mean = inputs.typical * all_parts / all_weights * np.exp(inputs.doubt * scale) + _TINY
+    doubt = inputs.doubt * inputs.doubt
+    rates = Rates(mean, mean * np.exp(hazard), doubt * np.exp(noise), doubt * np.exp(swing - 1), inputs.typical)
+    parts /= all_parts
+    weights /= all_weights
+    parts -= weights
+    return rates, parts, trace
+
+
+def _gradients(parameters: Parameters, cases: Cases) -> Parameters:
+    """The mean learns by quasi-likelihood, which leaves it unbiased. The rest learns by the likelihood."""
+    (mean, hazard, noise, swing, _), by_logit, trace = _forward(parameters, cases)
+    happened, hazard = cases.actual > 0, hazard.clip(_TINY, 30)
+    at_risk = np.cumsum(happened, axis=0) == happened
+    by_hazard = at_risk * np.where(happened, -hazard / np.expm1(hazard), hazard)
+
+    # Each horizon's dispersion serves the horizon alone, and the window from the origin to its end.
+    alone = -np.expm1(-np.maximum(mean * (hazard[0] / mean[0]), hazard).clip(_TINY, 30))
+    so_far = np.cumsum(mean, axis=0) / -np.expm1(-np.cumsum(hazard, axis=0))
+    by_noise, by_swing = np.zeros((2, *mean.shape), f32)
+    for actual, given_any in ((cases.actual, mean / alone), (np.cumsum(cases.actual, axis=0), so_far)):
+        at = np.nonzero(actual > 0)
+        actual, given_any, grain = actual[at], given_any[at], cases.grain[at[1]]
+        dispersion = noise[at] / given_any + swing[at]
+        wider, narrower = (log_loss(actual, given_any, dispersion * (1 + step), grain) for step in (_STEP, -_STEP))
+        slope = ((wider - narrower) / (2 * _STEP)).clip(-_MAX_GRADIENT, _MAX_GRADIENT) / (2 * dispersion)
+        by_noise[at] += slope * (dispersion - swing[at])
+        by_swing[at] += slope * swing[at]
+
+    variance = (noise / alone + swing * mean / alone**2 + (1 - alone) * mean / alone**2) * mean * alone
+    floor = (1 - alone) / 2 + (cases.doubt * mean / 4) ** 2
+    by_mean = ((mean - cases.actual) / np.sqrt(variance + floor + _TINY)).clip(-_MAX_GRADIENT, _MAX_GRADIENT)
+    by_mean *= cases.weight / cases.doubt
+    by_hazard = by_hazard.clip(-_MAX_GRADIENT, _MAX_GRADIENT) * cases.weight
+
+    horizons, count = mean.shape
+    heads = np.zeros((_HEADS, HORIZONS, count), f32)
+    heads[:, :horizons] = (
+        by_mean * cases.doubt + by_hazard * cases.doubt,
+        by_hazard,
+        by_noise * cases.weight,
+        by_swing * cases.weight,
+    )
+    by_logit *= by_mean + by_hazard
+    gradient = np.concatenate([(_BLEND[:horizons].T @ by_logit).reshape(-1, count), heads.reshape(-1, count)])
+    # An output that was clipped is only drawn back.
+    gradient += f32(0.01) * (trace.outputs.T - trace.outputs.T.clip(4 - _MAX_LOG, _MAX_LOG - 4))
+    return backward(parameters, trace, gradient.T / f32(count)).parameters

@@ -1,127 +1,185 @@
-"""What is known at an origin: the tallies and rhythms of every level, and the exposure behind it and ahead."""
+"""What some cells have had before an origin. Cells lie along the last axis, and nothing from the origin on is read.
+
+Values are in units of each cell's `size`, so the model is the same for ten sales and for ten million euros.
+"""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array
-from ..base.cores import spread
-from ..data.exposure import Calendar
-from ..data.fields import FIELDS
-from ..data.log import MISSING, Log, Triples
-from .config import OutlookConfig
-from .partition import Level, Partition, levels_within
-from .rhythms import Rhythm, Turns
-from .scales import Scales, left_after
-from .tallies import Series, Tallies, Tally
+from ..base.arrays import NONE, Array
+from .panel import Panel
+from .seasonality import Seasonality
+from .timeline import Timeline, sums_between
 
-_LEAST_TWO_WAY = 0.02  # the share of events whose subject has also been an object, below which the roles are apart
+AGES = (1 / 24, 1 / 6, 1 / 2, 1, 2, 3, 4, 7, 10, 14, 21, 28, 56, 126, 364, 10**6)  # in days
+_DAYS, _WEEKS = 14, 12  # that are read one by one
+_SIZE_AGE, _PEERS_AGE = 28, 56
+_TYPICAL_AGES = (7, 28, 126, 10**6)
+_COVERED = 0.8  # of an earlier stretch, which must have been reported for it to count
+_MIN_EXPOSURE = 0.4  # of a usual step; less gives no rate
+_SMOOTHING = np.float32(0.15)  # added to both sides of a ratio
 
 
-class Ledger:
-    """A log with its calendar, and its series at each level. They are made when first needed."""
+class Stretches(NamedTuple):
+    """(stretches, cells)."""
 
-    def __init__(self, log: Log, calendar: Calendar, scales: Scales, config: OutlookConfig) -> None:
-        self.log, self.calendar, self.scales, self.config = log, calendar, scales, config
-        self._series: dict[Level, Series] = {}
-        self._turns: dict[str, Turns] = {}
+    value: Array
+    exposure: Array  # by the cell's own seasonality
+    season: Array  # (stretches, 1): the further factor of the time of year
+    is_known: Array  # (stretches, 1)
 
-    @cached_property
-    def finest(self) -> Level:
-        """A field that always has the same name tells nothing apart."""
-        columns = zip(FIELDS, self.log.triples, strict=True)
-        return tuple(name for name, column in columns if len(column) and column.min() != column.max())
+    @property
+    def rate(self) -> Array:
+        """NaN where it is not known."""
+        return np.where(self.is_known, self.value / (self.exposure + np.float32(1e-9)), np.float32("nan"))
 
-    @cached_property
-    def is_two_way(self) -> bool:
-        """Whether entities act in both roles, as senders do and customers do not."""
-        subject, _, object_ = self.log.triples
-        is_object = np.bincount(object_, minlength=self.log.entities) > 0
-        is_object[MISSING] = False
-        return {"subject", "object"} <= set(self.finest) and bool(is_object[subject].mean() >= _LEAST_TWO_WAY)
+    def take(self, rows: Array | slice | list[int]) -> "Stretches":
+        return Stretches._make(column[rows] for column in self)
 
-    def series(self, level: Level) -> Series:
-        if level not in self._series:
-            is_novel = None if level == self.finest else self._is_novel
-            self._series[level] = Series(self.log, Partition.of(self.log, level), is_novel)
-        return self._series[level]
 
-    def turns(self, name: str) -> Turns | None:
-        """None if the log is too short for that cycle."""
-        for cycle in self.calendar.cycles:
-            if cycle.name == name and name not in self._turns:
-                self._turns[name] = Turns(cycle, self.calendar)
-        return self._turns.get(name)
+class Peers(NamedTuple):
+    """The level's known cells together."""
 
-    @cached_property
-    def _is_novel(self) -> Array:
-        return self.series(self.finest).novel_rows(len(self.log.time))
+    cells: float
+    rows: float  # of a cell, on average
+    rate: float  # a cell's recent rows for each unit of exposure
+    births: float  # the share of recent rows that were a cell's first
+    variety: float  # how far cells differ beyond chance, as a squared coefficient of variation
+    log_size: float
 
 
 class Past:
-    """A ledger as seen from each of some rising origins in turn. It shows nothing from the origin on."""
+    def __init__(self, panel: Panel, cells: Array, timeline: Timeline, origin: int, horizons: int) -> None:
+        """`cells` are the panel's, or NONE. It looks ahead to so many `horizons`."""
+        self.panel, self.cells, self.timeline, self.origin = panel, cells, timeline, origin
+        self.edges = timeline.edges[: horizons + 1]
+        self.seasonality = Seasonality(panel, cells, timeline, origin)
+        self._starts = timeline.steps_before(origin, np.array(AGES) * timeline.day)
+        steps, place = np.unique([*self._starts, origin], return_inverse=True)
+        self._rows = panel.rows_from(cells, steps)[place]
+        self.active = (self._rows[-1] - self._rows[:-1]).astype(np.float32)  # (ages, cells): steps with any event
 
-    def __init__(self, ledger: Ledger, origins: Array) -> None:
-        self.ledger, self._origins = ledger, origins
-        self.log, self.calendar, self.scales, self.config = ledger.log, ledger.calendar, ledger.scales, ledger.config
-        self._tallies: dict[Level, Tallies] = {}
-        self._rhythms: dict[tuple[Level, str], Rhythm] = {}
-        self._cycles = [cycle for cycle in self.calendar.cycles if cycle.own_memory]
-        self.origin = 0
-        self.behind = np.zeros(len(self.scales.half_lives))  # the exposure so far, faded at each half-life
-        self.behind_by_slot = {cycle.name: np.zeros((len(self.behind), cycle.slots)) for cycle in self._cycles}
+    def __len__(self) -> int:
+        return len(self.cells)
 
-    def move_to(self, origin: int) -> "Past":
-        elapsed = self.calendar.elapsed
-        half_lives = self.scales.half_lives[:, None]
-        steps = slice(self.origin, origin)
-        ages = elapsed[origin] - elapsed[steps] - self.calendar.exposure[steps] / 2
-        added = self.calendar.exposure[steps] * left_after(ages, half_lives)
-        fading = left_after(elapsed[origin] - elapsed[self.origin], half_lives)
-        self.behind = self.behind * fading[:, 0] + added.sum(axis=1)
-        for cycle in self._cycles:
-            by_slot = [np.bincount(cycle.slot[steps], row, cycle.slots) for row in added]
-            self.behind_by_slot[cycle.name] = self.behind_by_slot[cycle.name] * fading + by_slot
-        self.origin = origin
-        return self
+    @cached_property
+    def size(self) -> Array:
+        """What a cell typically has in a step in which it has anything: a geometric mean, mostly of recent steps."""
+        logs = self.panel.running_logs[self._rows[[AGES.index(_SIZE_AGE), -2, -1]]]
+        ever = np.where(self.active[-1] > 0, (logs[2] - logs[1]) / np.maximum(self.active[-1], 1), self.peers.log_size)
+        return np.asarray(np.exp((logs[2] - logs[0] + 2 * ever) / (self.active[AGES.index(_SIZE_AGE)] + 2)))
 
-    def tallies(self, level: Level) -> Tallies:
-        if level not in self._tallies:
-            self._tallies[level] = Tallies(
-                self.ledger.series(level), self.calendar, self.scales, self._origins, self.config
-            )
-        return self._tallies[level].advance(self.origin)
+    @cached_property
+    def since(self) -> Stretches:
+        """From each of AGES to the origin."""
+        values = self.panel.running_values[self._rows]
+        return self._stretches(values[-1] - values[:-1], self._starts, np.full(len(AGES), self.origin))
 
-    def tally_all_levels(self) -> None:
-        """Side by side, which is quicker than when each is first read."""
-        self.ledger.series(self.ledger.finest)  # which the others read
-        spread(self.tallies, levels_within(self.ledger.finest))
+    def last(self, *ages: float) -> Stretches:
+        return self.since.take([AGES.index(age) for age in ages])
 
-    def rhythm(self, level: Level, cycle: str) -> Rhythm | None:
-        if (level, cycle) not in self._rhythms and (turns := self.ledger.turns(cycle)):
-            self._rhythms[level, cycle] = Rhythm(self.ledger.series(level), turns)
-        return self._rhythms.get((level, cycle))
+    def rates_while_alive(self, *ages: float) -> Array:
+        """Without the time before a cell's first event."""
+        recent = self.last(*ages)
+        return np.asarray(recent.value / (np.minimum(recent.exposure, self.age) + np.float32(1e-6)))
 
-    def cells_of(self, level: Level, triples: Triples) -> Array:
-        """The cell of that level that holds each event, or NONE."""
-        tallies = self.tallies(level)
-        return tallies.cells_of(tallies.series.partition.keys(triples))
+    @cached_property
+    def age(self) -> Array:
+        """The exposure since a cell's first event."""
+        elapsed = self.timeline.running_exposure
+        born = np.minimum(self.panel.born[self.cells], self.origin)
+        return np.asarray(np.maximum(elapsed[self.origin] - elapsed[born], 1), np.float32)
 
-    def tally(self, level: Level, triples: Triples) -> Tally:
-        return self.tallies(level).tally(self.cells_of(level, triples))
+    @cached_property
+    def idle(self) -> Array:
+        """And since its latest."""
+        elapsed = self.timeline.running_exposure
+        latest = np.append(self.panel.step, -1)[np.where(self.active[-1] > 0, self._rows[-1] - 1, NONE)]
+        return np.asarray(elapsed[self.origin] - elapsed[latest + 1], np.float32)
 
-    def whole(self) -> Tally:
-        return self.tallies(()).tally(np.zeros(1, np.int64))
+    @cached_property
+    def typical(self) -> Array:
+        """A rate that is never 0, beside which the others are read."""
+        recent = self.last(*_TYPICAL_AGES)
+        exposure = np.where(self.active[-1] > 0, np.minimum(recent.exposure, self.age), recent.exposure)
+        return median((recent.value + np.float32(0.05)) / (exposure + np.float32(0.05)))
 
-    def ahead(self, cycle: str | None = None) -> Array:
-        """(horizons, slots): the exposure after the origin. With no cycle there is one slot."""
-        edges = np.minimum(self.origin + self.scales.edges, len(self.calendar.exposure))
-        if cycle is None:
-            return np.asarray(np.diff(self.calendar.elapsed[edges])[:, None])
-        (own,) = (own for own in self._cycles if own.name == cycle)
-        horizon = np.repeat(np.arange(self.scales.horizons), np.diff(edges))
-        steps = slice(edges[0], edges[-1])
-        sums = np.bincount(
-            horizon * own.slots + own.slot[steps], self.calendar.exposure[steps], self.scales.horizons * own.slots
+    @cached_property
+    def days(self) -> Stretches:
+        """The latest first, like the weeks."""
+        steps = self.timeline.steps_before(self.origin, np.arange(_DAYS + 1) * self.timeline.day)
+        return self.between(steps[1:], steps[:-1])
+
+    @cached_property
+    def weeks(self) -> Stretches:
+        return self.weeks_before(self.origin)
+
+    @cached_property
+    def weeks_last_year(self) -> Stretches:
+        return self.weeks_before(self.origin - self.timeline.steps_ago(1))
+
+    @cached_property
+    def ahead(self) -> Stretches:
+        """The horizons, with no values."""
+        starts, stops = self.origin + self.edges[:-1], self.origin + self.edges[1:]
+        return self._stretches(np.zeros((len(starts), 1)), starts, stops)
+
+    def earlier(self, shifts: Array | int, margin: int = 0) -> Stretches:
+        """The horizons so many steps ago, widened by a `margin` on both sides."""
+        edges = self.origin + self.edges
+        return self.between(edges[:-1] - shifts - margin, edges[1:] - shifts + margin)
+
+    def between(self, starts: Array, stops: Array) -> Stretches:
+        """Those that do not lie in the past are unknown."""
+        is_past = (starts >= 0) & (stops <= self.origin)
+        starts, stops = starts * is_past, stops * is_past
+        if not is_past.any():
+            nothing = np.zeros((len(starts), 1), np.float32)
+            return Stretches(nothing, nothing, nothing + 1, nothing > 0)
+        panel, calendar = self.panel, self.timeline.calendar
+        values = sums_between(lambda steps: panel.running_values[panel.rows_from(self.cells, steps)], starts, stops)
+        found = self._stretches(values, starts, stops)
+        reported = np.append(0, calendar.reported[: self.origin].cumsum())
+        is_covered = reported[stops] - reported[starts] >= _COVERED * (stops - starts)
+        return found._replace(is_known=found.is_known & (is_covered | (stops - starts > self.timeline.week))[:, None])
+
+    def log_ratio(self, value: Array, exposure: Array) -> Array:
+        """Of what a cell had, to what its typical rate would give."""
+        return np.asarray(np.log((value + _SMOOTHING) / (self.typical * exposure + _SMOOTHING)))
+
+    @cached_property
+    def peers(self) -> Peers:
+        start, elapsed = int(self._starts[AGES.index(_PEERS_AGE)]), self.timeline.running_exposure
+        before, now = self.panel.history[np.minimum([start, self.origin], self.panel.steps)]
+        (cells, rows, logs, squares), (births, recent, _, _) = now, now - before
+        cells, rows = max(cells, 1), max(rows, 1)
+        variety = max(0.003, squares * cells / rows**2 - 1 - cells / rows)
+        rate = recent / cells / (elapsed[self.origin] - elapsed[start] + 1e-9)
+        return Peers(cells, rows / cells, rate, births / max(recent, 1), variety, logs / rows)
+
+    @cached_property
+    def middles(self) -> Array:
+        """(horizons, 1): how far ahead each one's middle lies."""
+        return np.asarray((self.edges[:-1] + self.edges[1:])[:, None] / 2, np.float32)
+
+    def weeks_before(self, origin: int) -> Stretches:
+        steps = origin - np.arange(_WEEKS + 1) * self.timeline.week
+        return self.between(steps[1:], steps[:-1])
+
+    def _stretches(self, values: Array, starts: Array, stops: Array) -> Stretches:
+        timeline = self.timeline
+        plain, seasonal = (
+            (sums[stops] - sums[starts])[:, None].astype(np.float32)
+            for sums in (timeline.running_exposure, timeline.running_seasonal_exposure)
         )
-        return sums.reshape(-1, own.slots)
+        exposure = self.seasonality.exposure(timeline.exposure, starts, stops)
+        season = (seasonal + np.float32(1e-9)) / (plain + np.float32(1e-9))
+        return Stretches((values / self.size).astype(np.float32), exposure, season, plain > _MIN_EXPOSURE)
+
+
+def median(values: Array) -> Array:
+    """Along the first axis, without the rows that are NaN. It is NaN if they all are."""
+    known = np.sort(values[~np.isnan(values[:, 0])].T, axis=1).T
+    return np.asarray((known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2 if len(known) else values[0])

@@ -1,300 +1,246 @@
-"""The hazard, count and amount of any cells in a window, from the models of the levels that they belong to.
+"""The forecast of any cells in a window, from the levels that they belong to.
 
-A group adds up its members at its own level. No cell gets less than a likely single event in it, and none gets more
-than a wider cell does. So across all questions, a wider group never has a lower chance or count.
+A group adds up its members, and its share of what a wider cell leaves for new ones. None gets more than a wider cell
+does. So across all questions, a wider group never has a lower chance or count.
 """
 
-from collections.abc import Callable, Iterable
-from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import NONE, Array, distinct, places
-from ..base.cores import spread
+from ..base.arrays import NONE, Array, distinct, places, sums_by
 from ..data.fields import FIELDS
 from ..data.log import Triples
-from .candidates import find_candidates
-from .cells import Cells
-from .config import OutlookConfig
-from .groups import countries_of
-from .model import Model, Rates, Readings
-from .new_cells import NewCells
+from .levels import LevelForecast, Levels
+from .panel import AMOUNT, COUNT
 from .partition import Level, Partition, levels_within
-from .past import Past
-from .ranges import Spreads, chance_of
-from .scales import Scale
-from .shifts import following_shifts
-from .signals import RELATED, Context
-from .transitions import Transitions
+from .ranges import Distribution, chance_of
+from .signals import RELATED
 
-Fitted = tuple[Model, Transitions | None]
-_CELLS_AT_ONCE = 2**14  # which bounds memory
+_SHARE_HALF_LIFE = 100  # days
+_BURST = 3  # the hazard at which a further member adds half its own, since events come in bursts
+_MIN_ADDED = 0.1  # the least share of its own that it adds
 
 
-class Figures(NamedTuple):
-    """By cell, for one window."""
+class CellForecasts(NamedTuple):
+    """By cell."""
+
+    counts: Distribution
+    amounts: Distribution | None  # without their signs
+    signs: Array  # the net amount, over that
+    earlier: Array  # (cells, comparable past windows): the counts
+
+    def take(self, cells: Array) -> "CellForecasts":
+        amounts = self.amounts and self.amounts.take(cells)
+        return CellForecasts(self.counts.take(cells), amounts, self.signs[cells], self.earlier[cells])
+
+    @property
+    def usual_counts(self) -> Array:
+        return np.asarray(self.earlier.sum(axis=1) / max(1, self.earlier.shape[1]))
+
+    def amount_ranges(self, level: float) -> tuple[Array, Array]:
+        assert self.amounts
+        ends = self.amounts.quantiles(level)
+        low, high = np.sort(np.where(ends > 0, ends - (1 - np.abs(self.signs)) * self.amounts.given_any, 0), axis=0)
+        return np.where(self.signs < 0, -high, low), np.where(self.signs < 0, -low, high)
+
+
+class _Figures(NamedTuple):
+    """By cell."""
 
     hazard: Array
     expected: Array
-    gross: Array  # the amount without its signs
-    net: Array
+    dispersion: Array
 
-    @classmethod
-    def zeros(cls, size: int) -> "Figures":
-        return cls._make(np.zeros(size) for _ in cls._fields)
+    def bounded(self, other: "_Figures", bound: np.ufunc) -> "_Figures":
+        return _Figures(bound(self.hazard, other.hazard), bound(self.expected, other.expected), self.dispersion)
 
-    def take(self, rows: Array) -> "Figures":
-        return Figures._make(column[rows] for column in self)
-
-    @property
-    def chance(self) -> Array:
-        return np.minimum(chance_of(self.hazard), self.expected)
-
-    def bounded(self, other: "Figures", bound: Callable[[Array, Array], Array]) -> "Figures":
-        """The amounts move with the count."""
-        count = bound(self.expected, other.expected)
-        change = count / np.maximum(self.expected, 1e-30)
-        gross = np.where(self.expected > 0, self.gross * change, other.gross * (count > 0))
-        net = np.where(self.expected > 0, self.net * change, other.net * (count > 0))
-        return Figures(bound(self.hazard, other.hazard), count, gross, net)
+    def take(self, cells: Array) -> "_Figures":
+        return _Figures._make(column[cells] for column in self)
 
 
-class _Rated(NamedTuple):
-    cells: Cells
-    rates: Rates
-    signs: Array  # the net amount, over the gross
-
-
-class _Members(NamedTuple):
-    """Those of some events or narrower cells that lie in the cells asked about."""
-
-    rows: Array  # among all of them
-    cell: Array  # which holds it
-
-    @classmethod
-    def of(cls, partition: Partition, keys: Array, triples: Triples) -> "_Members":
-        cell = places(keys, partition.keys(triples))
-        rows = np.flatnonzero(cell != NONE)
-        return cls(rows, cell[rows])
+class _Question(NamedTuple):
+    measure: str
+    start: float  # positions on the log's grid
+    stop: float
 
 
 class Predictor:
-    """One window, from `start` to `stop` on the log's grid."""
-
-    def __init__(self, past: Past, fitted: Callable[[Level], Fitted | None], start: float, stop: float) -> None:
-        self.past, self._fitted, self._window = past, fitted, (start, stop)
-        self.finest = past.ledger.finest
-        self._known: dict[Level, tuple[Array, Figures]] = {}  # which of a level's cells are done, and their figures
-        self.known_cells = cache(lambda level: self._triples_of(level, past.ledger.series(level).keys))
-        self._new_cells = cache(lambda level: NewCells(past, level, self.known_cells, start, stop))
-
-    @cached_property
-    def likely_keys(self) -> Array:
-        """Of the single events that are worth a close look."""
-        fitted = self._fitted(self.finest)
-        self.past.tally_all_levels()
-        return find_candidates(self.past, fitted and fitted[1]).keys
-
-    @cached_property
-    def likely_events(self) -> Triples:
-        return self._triples_of(self.finest, self.likely_keys)
-
-    def _triples_of(self, level: Level, keys: Array) -> Triples:
-        """A field that never varies has its one name."""
-        triples = self.past.ledger.series(level).partition.groups_of(keys)
-        first = self.past.log.triples.take(slice(1))
-        return Triples._make(
-            own if name in self.finest else own + constant
-            for name, own, constant in zip(FIELDS, triples, first, strict=True)
-        )
+    def __init__(self, levels: Levels) -> None:
+        self.levels, self.panels = levels, levels.panels
+        self._signs: dict[Level, Array] = {}
 
     def level_of(self, partition: Partition) -> Level:
-        return tuple(name for name in partition.level if name in self.finest)
+        return tuple(name for name in partition.level if name in self.panels.finest)
 
-    def for_window(self, start: float, stop: float) -> "Predictor":
-        """For a part of this window, at little cost."""
-        other = Predictor(self.past, self._fitted, start, stop)
-        other.likely_keys, other._likely_rates = self.likely_keys, self._likely_rates
-        return other
+    def likely_members(self, partition: Partition) -> Triples:
+        forecast = self.levels.of(self.level_of(partition))
+        return forecast.triples.take(forecast.likely)
 
-    def spreads(self, level: Level) -> Spreads:
-        """For a window of this length, with no axis of horizons."""
-        fitted, edges = self._fitted(level), self.past.scales.edges
-        spreads = fitted[0].spreads if fitted else Spreads.usual(len(edges) - 1)
-        return spreads.at(self._window[1] - self._window[0], edges)
-
-    def figures(self, partition: Partition, keys: Array) -> Figures:
-        """For the sorted and distinct `keys`."""
+    def known_members(self, partition: Partition) -> Triples:
         level = self.level_of(partition)
-        own, is_final = self._added_up(partition, keys, level)
-        if len(rows := np.flatnonzero(~is_final)):
-            bound = self._within_wider if partition.involved is None else self._between_sides
-            for column, values in zip(own, bound(own.take(rows), partition, keys[rows], level), strict=True):
-                column[rows] = values
-        return own
+        return self.panels.triples_of(level, self.panels.of(level).keys)
 
-    def _within_wider(self, found: Figures, partition: Partition, keys: Array, level: Level) -> Figures:
-        for wider_level in levels_within(level)[1:]:
-            wider, wider_keys = partition.widened(wider_level, keys)
-            wider_keys, place = np.unique(wider_keys, return_inverse=True)
-            found = found.bounded(self._added_up(wider, wider_keys, wider_level)[0].take(place), np.minimum)
+    def forecast(
+        self, partition: Partition, keys: Array, start: float, stop: float
+    ) -> tuple[Distribution, Distribution | None, Array]:
+        """For the sorted and distinct `keys`: counts, amounts without their signs, and the net share of those."""
+        counts = self.distribution(partition, keys, start, stop)
+        if AMOUNT not in self.panels.timelines:
+            nothing = counts._replace(expected=0 * counts.expected)
+            return counts, None if self.panels.log.amount is None else nothing, np.ones(len(keys))
+        hazard, gross, dispersion = self._figures(partition, keys, _Question(AMOUNT, start, stop))
+        return counts, Distribution(chance_of(hazard), gross, dispersion), self._net_shares(partition, keys)
+
+    def distribution(self, partition: Partition, keys: Array, start: float, stop: float) -> Distribution:
+        """Of the counts."""
+        hazard, expected, dispersion = self._figures(partition, keys, _Question(COUNT, start, stop))
+        return Distribution(np.minimum(chance_of(hazard), expected), expected, dispersion)
+
+    def calendar_effect(self, partition: Partition, keys: Array, starts: Array, stops: Array) -> Array:
+        """How many times as much the first window is worth to each cell as the others were on average."""
+        forecast = self.levels.of(self.level_of(partition))
+        exposure, edges = forecast.exposure(starts, stops), self.levels.edges
+        rate = forecast.rates.mean.sum(axis=0) / (forecast.exposure(edges[:1], edges[-1:])[0] + 1e-9) + 1e-12
+        sums = sums_by(places(keys, partition.keys(forecast.triples)), exposure * rate, len(keys)) + 1e-30
+        return np.asarray(sums[0] / sums[1:].mean(axis=0))
+
+    def raised_by_others(self, partition: Partition, keys: Array, start: float, stop: float) -> Array:
+        """How much of each cell's count is owed to other events of its likely members' entities."""
+        forecast = self.levels.of(self.panels.finest)
+        cell = places(keys, partition.keys(forecast.triples.take(forecast.likely)))
+        if not len(members := forecast.likely[cell != NONE]):
+            return np.zeros(len(keys))
+        kept = forecast.unreconciled(members, RELATED).mean / forecast.unreconciled(members).mean
+        raised = (forecast.rates.mean * forecast.shares(start, stop))[:, members] * (1 - kept)
+        return np.bincount(cell[cell != NONE], np.maximum(raised.sum(axis=0), 0), len(keys))
+
+    def _figures(self, partition: Partition, keys: Array, question: _Question) -> _Figures:
+        level = self.level_of(partition)
+        found = self._added_up(partition, keys, level, question)
+        if partition.involved is not None:
+            return self._between_sides(found, partition, keys, level, question)
+        # Every wider cell holds a likely single event, so no pair need be tuned for those alone.
+        is_likely = places(distinct(partition.keys(self.likely_members(partition))), keys) != NONE
+        are_held = level == self.panels.finest and (is_likely & (_possible_members(partition, keys, level) == 1)).all()
+        for wider_level in [] if are_held else levels_within(level)[1:]:
+            wider, wider_keys, place = _widened(partition, wider_level, keys)
+            found = found.bounded(self._added_up(wider, wider_keys, wider_level, question).take(place), np.minimum)
         return found
 
-    def _between_sides(self, found: Figures, partition: Partition, keys: Array, level: Level) -> Figures:
+    def _between_sides(
+        self, found: _Figures, partition: Partition, keys: Array, level: Level, question: _Question
+    ) -> _Figures:
         """Events that involve some entities: no fewer than with those at one end, and no more than with any."""
         assert partition.involved is not None
         subject, relation, object_ = partition.groupings
         for ends in ((subject.only(partition.involved), object_), (subject, object_.only(partition.involved))):
-            found = found.bounded(self.figures(Partition(ends[0], relation, ends[1]), keys), np.maximum)
+            found = found.bounded(self._figures(Partition(ends[0], relation, ends[1]), keys, question), np.maximum)
         if "relation" in level:
-            wider, wider_keys = partition.widened(("subject", "object"), keys)
-            wider_keys, place = np.unique(wider_keys, return_inverse=True)
-            found = found.bounded(self.figures(wider, wider_keys).take(place), np.minimum)
-        return found.bounded(self.figures(Partition(subject, relation, object_), keys), np.minimum)
+            wider, wider_keys, place = _widened(partition, ("subject", "object"), keys)
+            found = found.bounded(self._figures(wider, wider_keys, question).take(place), np.minimum)
+        return found.bounded(self._figures(Partition(subject, relation, object_), keys, question), np.minimum)
 
-    def calendar_effect(self, partition: Partition, keys: Array, earlier: list[tuple[float, float]]) -> Array:
-        """How many times as much the window is worth to each cell as the `earlier` ones were on average."""
-        level = self.level_of(partition)
-        members = _Members.of(partition, keys, self.known_cells(level))
-        cells = self._cells(level, self.past.tallies(level).series.keys[members.rows])
-        weight = cells.own.counts[Scale.SLOWER] + 1e-9
-        now, *before = (
-            np.bincount(members.cell, weight * cells.within(*window).sum(axis=1), len(keys))
-            + 1e-12 * self.past.calendar.exposure_between(*window, reported=False)
-            for window in (self._window, *earlier)
-        )
-        return np.asarray(now / np.maximum(np.mean(before, axis=0), 1e-300))
+    def _added_up(self, partition: Partition, keys: Array, level: Level, question: _Question) -> _Figures:
+        forecast = self.levels.of(level, question.measure)
+        cell = places(keys, partition.keys(forecast.triples))
+        members = np.flatnonzero(cell != NONE)
+        cell = cell[members]
+        hazard, mean, dispersion = self._in_window(forecast, members, question)
+        chance = -np.expm1(-hazard) + 1e-30
+        columns = np.array([hazard, mean, mean**2, mean**2 / chance * (1 + dispersion - chance)])
+        hazards, expected, squares, variance = sums_by(cell, columns, len(keys))
 
-    def raised_by_others(self, partition: Partition, keys: Array) -> Array:
-        """How much of each cell's count is owed to other events of its likely members' entities."""
-        members = _Members.of(partition, keys, self.likely_events)
-        alone = self._in_window(self._rated(self.finest, self.likely_keys[members.rows], RELATED))
-        raised = np.maximum(self._likely.expected[members.rows] - alone.expected, 0)
-        return np.bincount(members.cell, raised, len(keys))
-
-    @cached_property
-    def _likely_rates(self) -> list[_Rated]:
-        """Of all at once, so that no question can change their rounding."""
-        return self._rated(self.finest, self.likely_keys)
-
-    @cached_property
-    def _likely(self) -> Figures:
-        return self._in_window(self._likely_rates)
-
-    def _added_up(self, partition: Partition, keys: Array, level: Level) -> tuple[Figures, Array]:
-        """Each cell from its members at `level`, and whether that is final, as it is for a likely single event."""
-        size = _possible_members(partition, keys, level)
-        likely = _Members.of(partition, keys, self.likely_events)
-        is_final = (size == 1) & (np.bincount(likely.cell, minlength=len(keys)) > 0) & (level == self.finest)
-        if is_final.all():
-            return self._likely.take(likely.rows[np.argsort(likely.cell)]), is_final
-
-        known = _Members.of(partition, keys, self.known_cells(level))
-        cell, members = self._figures_of_members(level, known, likely)
-        sums = Figures._make(np.bincount(cell, column, len(keys)) for column in members)
-        is_whole = (size == 1) & (np.bincount(cell, minlength=len(keys)) > 0)  # it has no room for a new member
+        # A group has room for new members. The faint ones are among what the likely ones leave.
+        has_room = _possible_members(partition, keys, level) > np.minimum(np.bincount(cell, minlength=len(keys)), 1)
         new = np.zeros(len(keys))
-        if not is_whole.all():
-            nearby, anywhere = self._new_cells(level).within(partition, keys)
-            new = nearby * (1 - 1 / np.maximum(size, 1)) + anywhere * ~is_whole
+        if level and has_room.any():
+            shares = self.levels.of((), question.measure).shares(*question[1:])[:, 0]
+            is_faint = ~np.isin(members, forecast.likely)
+            faint = np.bincount(cell, mean * is_faint, len(keys))
+            new = np.maximum(shares @ self._unlisted(partition, keys, level, question.measure) - faint, 0) * has_room
+        size = np.exp(self.panels.of(level, question.measure).mean_log_value)
 
         strongest = np.zeros(len(keys))
-        np.maximum.at(strongest, cell, members.hazard)
-        hazard = _hazard_of_group(strongest, sums.hazard, new, self.past.config)
-        # A new member's events have the size of the group's, drawn toward the whole log's.
-        usual_gross, usual_net = self._usual_amounts
-        gross = sums.gross + new * (sums.gross + usual_gross) / (sums.expected + 1)
-        net = sums.net + new * (sums.net + usual_net) / (sums.expected + 1)
-        return Figures(hazard, sums.expected + new, gross, net), is_final
+        np.maximum.at(strongest, cell, hazard)
+        others = np.maximum(hazards - strongest, 0) + new / size / 2
+        hazards = strongest + np.maximum(_BURST * np.log1p(others / _BURST), _MIN_ADDED * others)
+        expected, chance = expected + new, -np.expm1(-hazards)
+        # Members move together as far as the whole log does.
+        swing = self.levels.of((), question.measure).rates.swing[self._horizon_of(question.stop), 0]
+        variance += 2 * size * new + swing * (expected**2 - squares)
+        return _Figures(hazards, expected, np.maximum(variance * chance / (expected**2 + 1e-300) - 1 + chance, 0))
 
-    def _figures_of_members(self, level: Level, known: _Members, likely: _Members) -> tuple[Array, Figures]:
-        """For each member that is known or holds a likely event: the cell that it is in, and its figures."""
-        series = self.past.tallies(level).series
-        holders = series.partition.keys(self.likely_events.take(likely.rows))
-        members = distinct(np.concatenate([series.keys[known.rows], holders]))
-        known_at, holder_at = members.searchsorted(series.keys[known.rows]), members.searchsorted(holders)
-        cell = np.zeros(len(members), np.int64)
-        cell[known_at], cell[holder_at] = known.cell, likely.cell
+    def _in_window(self, forecast: LevelForecast, cells: Array, question: _Question) -> _Figures:
+        forecast.rate(cells)
+        mean, hazard, noise, swing, _ = (column[:, cells].astype(np.float64) for column in forecast.rates)
+        shares = forecast.shares(question.start, question.stop)
+        shares = shares[:, cells] if shares.shape[1] > 1 else shares
+        if question.start >= self.levels.origin + 1:  # a part of a path does not wait for a first event
+            hazard = np.maximum(hazard, mean * hazard[0] / (mean[0] + 1e-30))
+        mean, hazard, last = (mean * shares).sum(axis=0), (hazard * shares).sum(axis=0), self._horizon_of(question.stop)
+        return _Figures(hazard, mean, noise[last] * -np.expm1(-hazard) / (mean + 1e-30) + swing[last])
 
-        floors, own = Figures.zeros(len(members)), Figures.zeros(len(members))
-        for floor, values in zip(floors, self._likely.take(likely.rows), strict=True):
-            (np.add if floor is floors.net else np.maximum).at(floor, holder_at, values)
-        is_wanted = (floors.expected[known_at] == 0) | (level != self.finest)  # a likely event is not rated twice
-        for column, values in zip(own, self._of_known(level, known.rows[is_wanted]), strict=True):
-            column[known_at[is_wanted]] = values
-        return cell, own.bounded(floors, np.maximum)
+    def _horizon_of(self, stop: float) -> int:
+        return int(np.clip(self.levels.edges.searchsorted(stop) - 1, 0, self.levels.horizons - 1))
 
-    @cached_property
-    def _usual_amounts(self) -> tuple[float, float]:
-        """Of one event of the whole log: without its sign, and with it."""
-        if self.past.log.amount is None:
-            return 0, 0
-        whole = self.past.whole()
-        events = whole.counts[Scale.SLOWEST, 0]
-        return whole.gross[-1, 0] / events, whole.net[-1, 0] / events
+    def _unlisted(self, partition: Partition, keys: Array, level: Level, measure: str) -> Array:
+        """(horizons, cells): what a wider cell leaves beyond its likely members, shared out by a field's popularity."""
+        field = "relation" if "relation" in level else level[-1]
+        wider_level = tuple(name for name in level if name != field)
+        wider, wider_keys, place = _widened(partition, wider_level, keys)
+        left = np.zeros((self.levels.horizons, len(wider_keys)))
+        for sign, forecast in ((1, self.levels.of(wider_level, measure)), (-1, self.levels.of(level, measure))):
+            cell = places(wider_keys, wider.keys(forecast.triples.take(forecast.likely)))
+            left += sign * sums_by(cell, forecast.rates.mean[:, forecast.likely], len(wider_keys))
+        if wider_level:
+            has_room = _possible_members(wider, wider_keys, wider_level) > 1
+            left += self._unlisted(wider, wider_keys, wider_level, measure) * (has_room | (left <= 0))
+        weights = [self._popularity(name) if name == field else None for name in FIELDS]
+        share = Partition(*partition.groupings).products(keys, weights)
+        if partition.involved is not None and field != "relation":  # that of the pairs in which one end is involved
+            both = [self._popularity(name) if name in level else None for name in FIELDS]
+            share *= partition.products(keys, both) / (Partition(*partition.groupings).products(keys, both) + 1e-30)
+        return np.asarray(np.maximum(left, 0)[:, place] * share)
 
-    def _of_known(self, level: Level, cells: Array) -> Figures:
-        keys = self.past.tallies(level).series.keys
-        done, figures = self._known.setdefault(level, (np.zeros(len(keys), np.bool_), Figures.zeros(len(keys))))
-        if len(wanted := cells[~done[cells]]):
-            for column, values in zip(figures, self._in_window(self._rated(level, keys[wanted])), strict=True):
-                column[wanted] = values
-            done[wanted] = True
-        return figures.take(cells)
+    def _popularity(self, field: str) -> Array:
+        """By id, its share of the recent events."""
+        panel, timeline = self.panels.of((field,)), self.panels.timelines[COUNT]
+        weights = timeline.fading(self.levels.origin, _SHARE_HALF_LIFE * timeline.day)[panel.step] * panel.value
+        ids = self.panels.log.relations if field == "relation" else self.panels.log.entities
+        return np.asarray(np.bincount(panel.keys[panel.cell], weights, ids) / (weights.sum() + 1e-300))
 
-    def _cells(self, level: Level, keys: Array) -> Cells:
-        fitted = self._fitted(level)
-        return Cells(self.past, level, keys, fitted[0].shrinkages if fitted else {})
-
-    def _rated(self, level: Level, keys: Array, without: tuple[str, ...] = ()) -> list[_Rated]:
-        past, fitted, whole = self.past, self._fitted(level), self.past.whole()
-        context = Context(fitted[1], self._countries) if fitted and fitted[1] else None
-
-        def rate(start: int) -> _Rated:
-            cells = self._cells(level, keys[start : start + _CELLS_AT_ONCE])
-            readings = Readings.of(cells, context, (*past.config.without, *without))
-            model = fitted[0] if fitted else Model.unlearned(readings)
-            rates = following_shifts(cells, model(readings, past.config, past.scales.unit), model.spreads)
-            signs = np.zeros(len(cells))
-            if rates.amounts is not None:  # a trace of the whole log's settles those of a cell that has had none
-                trace = 1e-3 / whole.counts[Scale.SLOWEST]
-                gross = cells.own.gross[-1] + trace * whole.gross[-1] + 1e-30
-                signs = (cells.own.net[0] + trace * whole.net[0]) / gross
-            return _Rated(cells, rates, signs)
-
-        # The first part brings all that is read of the past up to date, so the others can run side by side.
-        starts = range(0, len(keys), _CELLS_AT_ONCE)
-        return [*map(rate, starts[:1]), *spread(rate, starts[1:])]
-
-    def _in_window(self, rated: Iterable[_Rated]) -> Figures:
-        parts = [Figures.zeros(0)]
-        for cells, rates, signs in rated:
-            exposure = cells.within(*self._window)
-            hazard, count, gross = (
-                np.zeros(len(cells)) if rate is None else (rate * exposure).sum(axis=1) for rate in rates
+    def _net_shares(self, partition: Partition, keys: Array) -> Array:
+        """Its members' own, weighted by their forecasts, so that net amounts add up too."""
+        level, log = self.level_of(partition) or self.levels.anchor, self.panels.log
+        assert log.amount is not None
+        if (log.amount >= 0).all():
+            return np.ones(len(keys))
+        forecast, whole = self.levels.of(level, AMOUNT), log.amount.sum() / np.abs(log.amount).sum()
+        if level not in self._signs:
+            net, gross = sums_by(
+                forecast.holding(log.triples), np.array([log.amount, np.abs(log.amount)]), len(forecast.keys)
             )
-            parts.append(Figures(hazard, count, gross, gross * signs))
-        return Figures._make(map(np.concatenate, zip(*parts, strict=True)))
+            self._signs[level] = np.where(gross > 0, net / (gross + 1e-30), whole)
+        weights = forecast.rates.mean.sum(axis=0) + 1e-20
+        net, gross = sums_by(
+            places(keys, partition.keys(forecast.triples)), np.array([weights * self._signs[level], weights]), len(keys)
+        )
+        return np.asarray(np.where(gross > 0, net / (gross + 1e-300), whole))
 
-    @cached_property
-    def _countries(self) -> Array:
-        return countries_of(self.past.log)
+
+def _widened(partition: Partition, level: Level, keys: Array) -> tuple[Partition, Array, Array]:
+    """The wider partition, its sorted keys, and the place among them of each of these cells."""
+    wider, wider_keys = partition.widened(level, keys)
+    return wider, *np.unique(wider_keys, return_inverse=True)
 
 
 def _possible_members(partition: Partition, keys: Array, level: Level) -> Array:
     """How many cells of `level` each of these could hold."""
     weights = [
-        np.ones(len(own.group_of)) if name in level else None
-        for name, own in zip(FIELDS, partition.groupings, strict=True)
+        np.ones(len(grouping.group_of)) if name in level else None
+        for name, grouping in zip(FIELDS, partition.groupings, strict=True)
     ]
     if not {"subject", "object"} <= set(level):  # then who is involved tells none of them apart
         partition = Partition(*partition.groupings)
     return partition.products(keys, weights)
-
-
-def _hazard_of_group(strongest: Array, summed: Array, new: Array, config: OutlookConfig) -> Array:
-    """Events come in bursts, so further members add less to the strongest one's hazard than independent ones would."""
-    others = np.maximum(summed - strongest, 0) + config.new_hazard * new
-    damped = config.group_scale * np.log1p(others / config.group_scale)
-    return np.asarray(strongest + np.maximum(damped, config.least_group_hazard * others))

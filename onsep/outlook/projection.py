@@ -1,13 +1,14 @@
 """From events to what can be said of a window: placing it, fitting the models that it needs, and keeping them."""
 
+import hashlib
 import math
 from collections import deque
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import asdict, evolve, frozen
 
 from ..base.arrays import Array, reuse_freed_memory
 from ..base.words import counted
@@ -18,43 +19,37 @@ from ..data.log import Log
 from ..data.observed import NO_EARLIER_EVENTS
 from ..data.spans import Span, Window
 from ..errors import InputError
-from ..learning.fits import FitName, Fits, Progress, fit_kind, part_of, under
+from ..learning.fits import FitName, Fits, Progress, fit_kind
 from ..results.forecasts import Mention
 from ..results.naming import Namer
-from .cell_forecasts import CellForecasts, forecast_cells
-from .config import OutlookConfig
-from .fitting import fit
-from .model import Model
+from .config import CalendarLike, OutlookConfig
+from .levels import Levels
+from .model import Model, require_known
+from .network import WEIGHTS
+from .panel import Panels
 from .partition import Level, Partition
-from .past import Ledger, Past
-from .predictor import Fitted, Predictor
-from .scales import Scales
-from .signals import CELL_SIGNALS
-from .transitions import Transitions
+from .predictor import CellForecasts, Predictor
+from .timeline import horizon_edges
+from .tuning import tuned
 from .usual import PastWindows
 
-# A saved fit is used only while the code that shapes it is the same. These files take no part in fitting.
-_AFTER_THE_FIT = (
-    "__init__",
-    "baselines",
-    "causes",
-    "cell_forecasts",
-    "comparisons",
-    "config",
-    "listing",
-    "new_cells",
-    "patterns",
-    "predictor",
-    "projection",
-    "shifts",
-    "surprises",
-    "usual",
-)
 _PACKAGE = Path(__file__).parent
+# A saved fit is used only while the code that shapes it is the same.
 _MODEL_SOURCES = [
-    *(path for path in sorted(_PACKAGE.glob("*.py")) if path.stem not in _AFTER_THE_FIT),
-    *(_PACKAGE.parent / "data" / f"{name}.py" for name in ("cycles", "exposure", "grid", "log")),
+    *(
+        _PACKAGE / f"{name}.py"
+        for name in ("candidates", "estimates", "features", "groups", "model", "network", "panel")
+    ),
+    *(
+        _PACKAGE / f"{name}.py"
+        for name in ("past", "ranges", "seasonality", "signals", "timeline", "transitions", "tuning")
+    ),
+    *(
+        _PACKAGE.parent / "data" / f"{name}.py"
+        for name in ("cycles", "exposure", "grid", "log", "special_days", "spikes")
+    ),
 ]
+_MIN_STEPS = 12  # with events, to tune on
 _NOTED_WINDOWS, _NOTED_DAYS = 12, 28  # a gap that is older than both is left out without a note
 
 
@@ -67,9 +62,8 @@ class Projection:
     span: Span
     window: Window  # in the snapshots of `clock`
     clock: Clock
-    scales: Scales
     config: OutlookConfig
-    fitted: Callable[[Level], Fitted | None]
+    model_of: Callable[[Level], Model]
     learned: bool
 
     def mention(self, log: Log, row: int) -> Mention:
@@ -84,14 +78,18 @@ class Projection:
     @cached_property
     def calendar(self) -> Calendar:
         now = max(self.log.steps, int(self.positions[0]))
-        until = max(math.ceil(self.positions[1]), now + int(self.scales.edges[-1])) + 1
-        return Calendar(self.log, now, until, self.config.holidays)
+        until = max(math.ceil(self.positions[1]), now + int(horizon_edges(self.log.grid)[-1])) + 1
+        return Calendar(self.log, now, until, self.config.special_days)
 
     @cached_property
     def predictor(self) -> Predictor:
-        recent = self.log.take(slice(-self.config.most_events, None))
-        past = Past(Ledger(recent, self.calendar, self.scales, self.config), np.array([self.calendar.now]))
-        return Predictor(past.move_to(self.calendar.now), self.fitted, *self.positions)
+        panels = Panels(self.log, self.calendar, self.config.max_events)
+        return Predictor(Levels(panels, self.model_of, self.config, self.positions[1]))
+
+    @property
+    def finest(self) -> Level:
+        """The fields that vary."""
+        return self.predictor.panels.finest
 
     @cached_property
     def earlier(self) -> PastWindows:
@@ -112,8 +110,7 @@ class Projection:
             )
         if not self.learned:
             notes.append(
-                "The log is too short to learn from. These are smoothed rates of past events, with no new ones "
-                "foreseen."
+                "The log is too short to tune the model on, so it is used as it was trained on simulated logs."
             )
         return notes
 
@@ -126,15 +123,10 @@ class Projection:
             f"That time is taken as not reported, and is left out{others}."
         )
 
-    def part(self, span: Span, window: Window, clock: Clock) -> "Projection":
-        """A part of its window, as seen from the same origin."""
-        part = evolve(self, span=span, window=window, clock=clock)
-        part.__dict__.update(calendar=self.calendar, predictor=self.predictor.for_window(*part.positions))
-        return part
-
     def forecast(self, partition: Partition, keys: Array) -> CellForecasts:
         """For the sorted and distinct `keys`."""
-        return forecast_cells(self.predictor, self.earlier, self.log, partition, keys)
+        counts, amounts, signs = self.predictor.forecast(partition, keys, *self.positions)
+        return CellForecasts(counts, amounts, signs, self.earlier.counts(self.log, partition, keys))
 
     def show_step(self, step: int) -> int | str:
         clock = self.log.grid.clock
@@ -143,10 +135,10 @@ class Projection:
 
 class Projector:
     def __init__(self, config: OutlookConfig, fits: Fits, on_progress: Progress | None) -> None:
-        CELL_SIGNALS.require(config.without)
+        require_known(config.without)
         self.config, self._fits, self._on_progress = config, fits, on_progress
-        self._models: dict[Level, tuple[FitName, Fitted]] = {}
-        self._ledger: tuple[str, Ledger] | None = None  # that they were fitted on
+        self._models: dict[Level, tuple[FitName, Model]] = {}
+        self._panels: tuple[str, Panels] | None = None  # that they were tuned on
         self._other: Projector | None = None
         # Each costs a pass over the log, and a briefing asks many questions of a few.
         self._latest: deque[tuple[EventTable, Projection]] = deque(maxlen=3)
@@ -162,18 +154,22 @@ class Projector:
         reuse_freed_memory()
         log = Log.of(past)
         steps = self._steps_to_fit(log)
-        scales = Scales.of(log.between(None, steps or None), self.config)
-        fitted = partial(self._fitted, log, steps, scales)
-        projection = Projection(past, log, span, window, clock, scales, self.config, fitted, steps > 0)
+        projection = Projection(
+            past, log, span, window, clock, self.config, partial(self._model, log, steps), steps > 0
+        )
         _check_window(projection)
         self._latest.append((events, projection))
         return projection
 
-    def with_holidays(self, place: str | None) -> "Projector":
-        if place is None:
+    def with_calendar(self, holidays: str | None, calendar: CalendarLike | None) -> "Projector":
+        """Either may be None, which leaves the configuration's."""
+        if holidays is None and calendar is None:
             return self
-        if not self._other or self._other.config.holidays != place:
-            self._other = Projector(evolve(self.config, holidays=place), self._fits, self._on_progress)
+        config = evolve(
+            self.config, holidays=holidays or self.config.holidays, calendar=calendar or self.config.calendar
+        )
+        if not self._other or self._other.config != config:
+            self._other = Projector(config, self._fits, self._on_progress)
         return self._other
 
     def _steps_to_fit(self, log: Log) -> int:
@@ -184,33 +180,33 @@ class Projector:
         config, bulk = self.config, log.starts[1:] * np.arange(1.0, log.steps + 1)
         rung = config.refit_growth ** math.floor(math.log(bulk[-1], config.refit_growth))
         steps = min(log.steps, int(bulk.searchsorted(rung)) + 1)
-        busy_steps = int(np.count_nonzero(np.diff(log.starts[: steps + 1])))
-        enough = log.starts[steps] >= config.least_events or busy_steps >= 3 * config.least_steps
-        return steps if enough and busy_steps >= config.least_steps else 0
+        return steps if np.count_nonzero(np.diff(log.starts[: steps + 1])) >= _MIN_STEPS else 0
 
-    def _fitted(self, log: Log, steps: int, scales: Scales, level: Level) -> Fitted | None:
+    def _model(self, log: Log, steps: int, level: Level) -> Model:
         if not steps:
-            return None
+            return Model.untuned()
         family = "outlook" + "".join(name[0] for name in level)
-        name = FitName.of(fit_kind(family, _MODEL_SOURCES, self.config.shaping_the_fit()), log, steps)
+        name = FitName.of(fit_kind(family, _MODEL_SOURCES, [asdict(self.config), _weights_digest()]), log, steps)
         if level in self._models and self._models[level][0] == name:
             return self._models[level][1]
         if state := self._fits.find(name.kind, log, range(steps, steps + 1)):
-            rules = part_of(state, "rules")
-            fitted = Model.from_state(state), Transitions(**rules) if rules else None
+            model = Model.from_state(state)
         else:
-            if not self._ledger or self._ledger[0] != name.digest:
+            if not self._panels or self._panels[0] != name.digest:
                 early = log.first_steps(steps)
-                calendar = Calendar(early, steps, steps, self.config.holidays)
-                recent = early.take(slice(-self.config.most_events, None))
-                self._ledger = name.digest, Ledger(recent, calendar, scales, self.config)
-            model, transitions = fitted = fit(self._ledger[1], level, self._on_progress)
+                calendar = Calendar(early, steps, steps + horizon_edges(log.grid)[-1] + 1, self.config.special_days)
+                self._panels = name.digest, Panels(early, calendar, self.config.max_events)
+            model = tuned(self._panels[1], level, self.config, self._on_progress)
             # A store keeps only what is fitted for all of its events, which a look at the last window also needs.
             longer = [own.log for _, own in self._latest if own.log.observed > log.observed and name.fits(own.log)]
-            state = model.to_state() | under("rules", transitions._asdict() if transitions else {})
-            self._fits.keep(name.kind, longer[0] if longer else log, steps, state)
-        self._models[level] = name, fitted
-        return fitted
+            self._fits.keep(name.kind, longer[0] if longer else log, steps, model.to_state())
+        self._models[level] = name, model
+        return model
+
+
+@cache
+def _weights_digest() -> str:
+    return hashlib.sha256(WEIGHTS.read_bytes()).hexdigest()
 
 
 def _check_window(projection: Projection) -> None:

@@ -1,86 +1,89 @@
-"""What the outlook's networks are told. To add a signal, write a function here and give it a row in the table below.
+"""What the network learns to read while it is tuned: the cells around a cell, and the rules.
 
-A function returns numbers of 0 or more, with the cells along its last axis. The networks read their logarithms.
+To add a signal, write a function here and give it a row in the table below. A function returns numbers of 0 or more,
+with the cells along its last axis, or none where it does not apply. The network reads their logarithms.
 """
 
 from collections.abc import Callable, Collection
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 from attrs import frozen
 
 from ..base.arrays import NONE, Array, chunks, ranges_of, starts_of_runs
 from ..data.links import SIDES, link_of
+from ..data.log import Triples
 from ..learning.signal_table import Signal, SignalTable
-from .cells import Cells
-from .partition import levels_within, mirrored
-from .scales import Scale
-from .tallies import Tally
+from .panel import COUNT, Panels
+from .partition import Level, levels_within, mirrored
 from .transitions import LATER, SOON, Transitions
 
-# Each rule signal reads the pair's events at a half-life, through one of the tables.
-_RULE_READINGS = ((Scale.FASTEST, SOON), (Scale.MIDDLE, SOON), (Scale.SLOWER, LATER))
-_WIDER_COUNTS = [Scale.FASTEST, Scale.FAST, Scale.SLOW, Scale.SLOWEST]
-_WIDER_BURSTS = [Scale.MIDDLE, Scale.SLOWER]
+_AGES = np.array([1, 3, 14, 56, 10**6])  # in days
+# Each rule signal reads the pair's events at a half-life in days, through one of the tables.
+_RULE_READINGS = ((1, SOON), (6, SOON), (60, LATER))
 _CAUSES_AT_ONCE = 2**22  # which bounds memory
 _ABOUT_ZERO = np.float32(0.02)  # added to a signal before its logarithm is taken
 _NO_SIGNAL = np.zeros(0)
 
 
-class Context(NamedTuple):
-    """What signals may read beside the past. Only single events between two entities have it."""
+@frozen(eq=False, slots=False)
+class Context:
+    """A log at an origin. Only single events between two entities have `transitions`."""
 
-    transitions: Transitions
-    country_of: Array
+    panels: Panels
+    level: Level
+    origin: int
+    transitions: Transitions | None
+
+    def faded(self, half_life: float) -> Array:
+        """By cell of the level: its active steps, with a half-life in days."""
+        timeline = self.panels.timelines[COUNT]
+        return self.panels.of(self.level).weighted(timeline.fading(self.origin, half_life * timeline.day))
+
+    @cached_property
+    def causes(self) -> Array:
+        return np.array([self.faded(half_life) for half_life, _ in _RULE_READINGS], np.float32)
+
+    def in_brief(self, level: Level, triples: Triples) -> Array:
+        """For the cell of that level that holds each event: its counts since five ages, and active steps since two."""
+        panel, timeline = self.panels.of(level), self.panels.timelines[COUNT]
+        keys, place = np.unique(panel.partition.keys(triples), return_inverse=True)
+        steps = np.append(self.origin, timeline.steps_before(self.origin, _AGES * timeline.day))
+        rows = panel.rows_from(panel.cells_of(keys), steps)
+        counts = panel.running_values[rows]
+        return np.vstack([counts[0] - counts[1:], rows[0] - rows[[3, 5]]], dtype=np.float32).take(place, axis=1)
 
 
-def own_counts(cells: Cells, context: Context | None) -> Array:
-    return np.vstack([cells.own.counts, cells.own.novelty])
+def own_counts(context: Context, triples: Triples) -> Array:
+    return context.in_brief(context.level, triples)
 
 
-def own_bursts(cells: Cells, context: Context | None) -> Array:
-    return np.vstack([cells.own.bursts, cells.own.days])
+def wider_cells(context: Context, triples: Triples) -> Array:
+    return np.array([context.in_brief(level, triples) for level in levels_within(context.level)[1:-1]])
 
 
-def ages(cells: Cells, context: Context | None) -> Array:
-    half_lives, own = cells.past.scales.half_lives, cells.own
-    tenure = np.where(own.is_known, own.age, 0) / half_lives[Scale.MIDDLE]
-    return np.array([half_lives[Scale.SLOW] / (own.idle + half_lives[Scale.INSTANT]), tenure])
+def swapped_cells(context: Context, triples: Triples) -> Array:
+    levels = [mirrored(level) for level in levels_within(context.level) if {"subject", "object"} & set(level)]
+    return np.array([context.in_brief(level, triples.reversed()) for level in levels if context.panels.is_two_way])
 
 
-def amounts(cells: Cells, context: Context | None) -> Array:
-    if cells.past.log.amount is None:
+def rule_mass(context: Context, triples: Triples) -> Array:
+    if (transitions := context.transitions) is None:
         return _NO_SIGNAL
-    whole = cells.past.whole()
-    return np.asarray(cells.own.gross * whole.counts[Scale.SLOWEST] / (whole.gross[-1] + 1e-9))
-
-
-def wider_cells(cells: Cells, context: Context | None) -> Array:
-    return np.array([_in_brief(cells.wider(level)) for level in levels_within(cells.level)[1:-1]])
-
-
-def swapped_cells(cells: Cells, context: Context | None) -> Array:
-    levels = [mirrored(level) for level in levels_within(cells.level) if {"subject", "object"} & set(level)]
-    return np.array([_in_brief(cells.wider(level, swapped=True)) for level in levels if cells.past.ledger.is_two_way])
-
-
-def rule_mass(cells: Cells, context: Context | None) -> Array:
-    if context is None:
-        return _NO_SIGNAL
-    transitions, series, log = context.transitions, cells.tallies.series, cells.past.log
-    partition = series.partition
-    slot_of = transitions.slots(log.relations).group_of
-    effect = slot_of[cells.triples.relation]
-    mass = np.zeros((len(_RULE_READINGS), len(cells)), np.float32)
-    is_first = starts_of_runs(partition.pair_of(cells.keys))
-    pair_of, pairs = np.cumsum(is_first) - 1, cells.triples.take(is_first)
-    for side, triples in zip(SIDES, (pairs, pairs.reversed()), strict=True):
+    panel = context.panels.of(context.level)
+    partition, relations = panel.partition, panel.partition.relation.groups
+    slot_of = transitions.slots(context.panels.log.relations).group_of
+    effect = slot_of[triples.relation]
+    mass = np.zeros((len(_RULE_READINGS), len(effect)), np.float32)
+    is_first = starts_of_runs(partition.pair_keys(triples))
+    pair_of, pairs = np.cumsum(is_first) - 1, triples.take(is_first)
+    for side, ends in zip(SIDES, (pairs, pairs.reversed()), strict=True):
         # A pair's events lie side by side.
-        first = partition.pair_keys(triples) * partition.relation.groups
-        starts, stops = (series.keys.searchsorted(key) for key in (first, first + partition.relation.groups))
+        first = partition.pair_keys(ends) * relations
+        starts, stops = (panel.keys.searchsorted(key) for key in (first, first + relations))
         causes = ranges_of(starts, stops - starts)
-        slot = slot_of[series.keys[causes] % partition.relation.groups]
-        weights = cells.tallies.counts(causes, [scale for scale, _ in _RULE_READINGS]) * (slot != NONE)
+        slot = slot_of[panel.keys[causes] % relations]
+        weights = context.causes[:, causes] * (slot != NONE)
         table_rows = link_of(np.maximum(slot, 0), side) * len(transitions.relations)
         begins = (np.cumsum(stops - starts) - (stops - starts))[pair_of]
         sizes = (stops - starts)[pair_of] * (effect != NONE)
@@ -96,36 +99,33 @@ def rule_mass(cells: Cells, context: Context | None) -> Array:
     return mass
 
 
-def recurrence(cells: Cells, context: Context | None) -> Array:
-    if context is None:
+def recurrence(context: Context, triples: Triples) -> Array:
+    if (transitions := context.transitions) is None:
         return _NO_SIGNAL
-    slot = context.transitions.slots(cells.past.log.relations).group_of[cells.triples.relation]
-    tables = context.transitions.tables[[SOON, LATER]]
+    slot = transitions.slots(context.panels.log.relations).group_of[triples.relation]
+    tables = transitions.tables[[SOON, LATER]]
     return np.array([[table[link_of(slot, side), slot] * (slot != NONE) for side in SIDES] for table in tables])
 
 
-def likeness(cells: Cells, context: Context | None) -> Array:
-    if context is None:
+def likeness(context: Context, triples: Triples) -> Array:
+    if context.transitions is None:
         return _NO_SIGNAL
-    subject, _, object_ = cells.triples
-    return np.array([context.country_of[subject] == context.country_of[object_], subject == object_])
+    country_of = context.panels.countries
+    return np.array([country_of[triples.subject] == country_of[triples.object], triples.subject == triples.object])
 
 
 @frozen
-class OutlookSignal(Signal):
-    measure: Callable[[Cells, Context | None], Array]
+class ContextSignal(Signal):
+    measure: Callable[[Context, Triples], Array]
 
 
-def _row(measure: Callable[[Cells, Context | None], Array], group: str, meaning: str) -> OutlookSignal:
-    return OutlookSignal(measure.__name__, group, meaning, measure)
+def _row(measure: Callable[[Context, Triples], Array], group: str, meaning: str) -> ContextSignal:
+    return ContextSignal(measure.__name__, group, meaning, measure)
 
 
-CELL_SIGNALS = SignalTable(
-    _row(own_counts, "own", "Its events, faded at seven half-lives, and those that were new at two."),
-    _row(own_bursts, "bursts", "The same where a burst counts once, and its days with any event."),
-    _row(ages, "ages", "How fresh its latest event is, and how long ago its first was."),
-    _row(amounts, "amounts", "Its amounts, at three half-lives."),
-    _row(wider_cells, "wider", "A short form of its counts, for each cell that pools some of its fields."),
+SIGNALS = SignalTable(
+    _row(own_counts, "counts", "Its events since five ages, and its active steps since two."),
+    _row(wider_cells, "wider", "The same for each cell that pools some of its fields."),
     _row(swapped_cells, "swapped", "The same with subject and object swapped, where entities have both roles."),
     _row(rule_mass, "rules", "For a single event: how strongly its pair's earlier events point at its relation."),
     _row(recurrence, "rules", "For a single event: how often its relation comes again, in each direction."),
@@ -134,17 +134,10 @@ CELL_SIGNALS = SignalTable(
 RELATED = ("swapped_cells", "rule_mass")  # the signals that other events of the same entities raise
 
 
-def network_inputs(cells: Cells, context: Context | None, without: Collection[str]) -> Array:
+def signals_of(context: Context, keys: Array, without: Collection[str]) -> Array:
     """(numbers, cells)."""
-    parts = []
-    for signal in CELL_SIGNALS:
-        values = signal.measure(cells, context)
-        if values.size:
-            parts.append(values.reshape(-1, len(cells)) * ({signal.name, signal.group}.isdisjoint(without)))
-    inputs = np.vstack(parts, dtype=np.float32)
-    inputs += _ABOUT_ZERO
-    return np.log(inputs, out=inputs)
-
-
-def _in_brief(tally: Tally) -> Array:
-    return np.vstack([tally.counts[_WIDER_COUNTS], tally.bursts[_WIDER_BURSTS], tally.novelty[-1:]])
+    triples, parts = context.panels.of(context.level).partition.groups_of(keys), []
+    for signal in SIGNALS:
+        if (values := signal.measure(context, triples)).size:
+            parts.append(values.reshape(-1, len(keys)) * ({signal.name, signal.group}.isdisjoint(without)))
+    return np.asarray(np.log(np.vstack(parts, dtype=np.float32) + _ABOUT_ZERO) / 3)

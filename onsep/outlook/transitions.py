@@ -10,10 +10,10 @@ from ..data.links import SIDES, link_count, link_of, relation_of, side_of
 from ..data.log import MISSING, Log
 from .config import OutlookConfig
 from .partition import Grouping
-from .scales import Scale, Scales
 
 SOON, LATER = range(2)  # measured over a short and a long window
-_WINDOWS = (Scale.FAST, Scale.SLOW)  # as half-lives
+_WINDOWS = (3, 28)  # in days
+_SMOOTHING = 10  # cases' worth of the usual rate, toward which a rule is drawn
 _PAIRS_AT_ONCE = 2**22  # of events, which bounds memory
 
 
@@ -29,8 +29,8 @@ class Transitions(NamedTuple):
         return Grouping(slot_of, len(self.relations))
 
 
-def transitions_before(log: Log, scales: Scales, origins: Array, config: OutlookConfig) -> Iterator[Transitions]:
-    """For each of the rising `origins`, from the events before it alone."""
+def transitions_before(log: Log, day: int, origins: Array, config: OutlookConfig) -> Iterator[Transitions]:
+    """For each of the rising `origins`, from the events before it alone. A `day` is so many steps."""
     log = log.take(
         np.flatnonzero((log.triples.subject != MISSING) & (log.triples.object != MISSING))[-config.rule_events :]
     )
@@ -42,7 +42,7 @@ def transitions_before(log: Log, scales: Scales, origins: Array, config: Outlook
 
     followed = np.zeros((len(_WINDOWS), len(origins) + 1, link_count(count), count), np.float32)
     for counts, window in zip(followed, _WINDOWS, strict=True):
-        for cause, effect, link in first_effects(log, slots, int(scales.half_lives[window])):
+        for cause, effect, link in first_effects(log, slots, window * day):
             cells = (period[effect] * link_count(count) + link_of(slot[cause], side_of(link))) * count + slot[effect]
             np.add.at(counts.reshape(-1), cells[slot[cause] != NONE], np.float32(1))
 
@@ -51,8 +51,7 @@ def transitions_before(log: Log, scales: Scales, origins: Array, config: Outlook
         so_far += followed[:, number]
         cases = np.bincount(slot[: log.time.searchsorted(origin)] + 1, minlength=count + 1)[1:]
         usual = np.stack([so_far[:, side :: len(SIDES)].sum(axis=1) for side in SIDES], axis=1) / max(1, cases.sum())
-        smoothing = config.rule_smoothing
-        rates = (so_far + smoothing * usual[:, side_of(links)]) / (cases[relation_of(links), None] + smoothing)
+        rates = (so_far + _SMOOTHING * usual[:, side_of(links)]) / (cases[relation_of(links), None] + _SMOOTHING)
         yield Transitions(relations, rates.astype(np.float32))
 
 

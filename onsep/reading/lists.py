@@ -1,4 +1,4 @@
-"""The small CSV files that go with a question: watchlists, candidates and groups."""
+"""The small CSV files that go with a question: watchlists, candidates, groups and calendars."""
 
 import csv
 from collections.abc import Collection, Container, Iterator
@@ -32,6 +32,17 @@ def read_list(path: Path, wanted: Collection[str], encoding: str | None = None) 
         if any(row[len(names) :]):
             raise InputError(f"Line {line} of {path} has more cells than the header. Quote names that hold a comma.")
     return names, [Row(line, dict(zip(names, row, strict=False))) for line, row in rows]
+
+
+def read_calendar(path: Path, encoding: str | None = None) -> list[tuple[str, str, str]]:
+    """Each period's first day, its last and its name. A period of one day needs no last."""
+    header, rows = read_list(path, ("from", "to", "name"), encoding)
+    if not {"from", "name"} <= set(header):
+        raise InputError(f"{path} needs the header from,to,name, and a row for each period.")
+    for line, cells in rows:
+        if not (cells.get("from") and cells.get("name")):
+            raise InputError(f"Line {line} of {path} needs a day under from, and a name.")
+    return [(cells["from"], cells.get("to") or cells["from"], cells["name"]) for _, cells in rows]
 
 
 def read_names(path: Path, known: Container[str], encoding: str | None = None) -> list[str]:

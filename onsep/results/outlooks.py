@@ -1,6 +1,7 @@
 """An outlook, in names."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 from attrs import astuple, field, frozen
@@ -25,8 +26,10 @@ def _texts(given: Any) -> tuple[str, ...]:
 
 def _fields(given: Any) -> tuple[str, ...]:
     names = {name.strip().lower() for text in _texts(given) for name in text.split(",")}
-    if not names or names - set(FIELDS):
-        raise InputError(f"--by takes one or more of subject, relation and object, with commas, not {given!r}.")
+    if names - set(FIELDS) and names != {"none"}:
+        raise InputError(
+            f"--by takes none, or one or more of subject, relation and object, with commas, not {given!r}."
+        )
     return tuple(name for name in FIELDS if name in names)
 
 
@@ -94,18 +97,27 @@ class Cell:
 
 @frozen
 class Makeup:
-    """Why a row expects so many events. The four add up to that."""
+    """Why a row expects so many events. The parts add up to that."""
 
     usual: float
     calendar: float  # what the window's hours, days and season add to that
-    recent: float  # what its own latest level adds
+    recent: float  # what its latest comparable windows add, where they were above or below the usual
     events: float  # what other events of the same entities add
+    other: float = 0  # what is left: its longer past, its trend and the rows around it
 
     def __str__(self) -> str:
-        words = {"calendar": "for the calendar", "recent": "for its recent level", "events": "for related events"}
+        words = {
+            "calendar": "for the calendar",
+            "recent": "for its recent level",
+            "events": "for related events",
+            "other": "for its longer past and the rest of the log",
+        }
         total, places = sum(astuple(self)), places_for(max(map(abs, astuple(self))))
-        shown = {name: round(getattr(self, name), places) for name in ("calendar", "events")}
-        shown["recent"] = round(round(total, places) - round(self.usual, places) - sum(shown.values()), places)
+        # Rounded sums are subtracted, so that the parts that are shown add up too.
+        sums = [round(part, places) for part in accumulate(astuple(self))]
+        shown = {
+            name: round(after - before, places) for name, (before, after) in zip(words, pairwise(sums), strict=True)
+        }
         parts = [f"{shown[name]:+,.{places}f} {text}" for name, text in words.items() if shown[name]]
         if not parts:
             return f"Expect the usual {total:,.{places}f}."
@@ -152,13 +164,23 @@ class Prospect(Cell):
 
 
 @frozen
+class Others:
+    """All that an outlook does not list, new names included."""
+
+    expected: float
+    amount: float | None
+
+
+@frozen
 class Outlook:
     start: int | str
     end: int | str  # the last time inside the window
     events: Sequence[Prospect]
     total: Prospect  # all events of the pattern
+    others: Others  # with the rows, they make the total
+    level: float  # the percentage that a range should hold
     windows: int  # how many past ones are comparable
-    learned: bool  # false if the log was too short, and the figures are smoothed rates
+    learned: bool  # false if the log was too short to tune the model on
     notes: Sequence[str]
     focus: Focus = field(metadata=INNER)
     window: Window = field(metadata=INNER)
@@ -170,8 +192,8 @@ class Outlook:
     def meaning(self) -> str:
         what = "of at least one such event" if self.total.threshold is None else "of reaching the row's threshold"
         return (
-            f"The chance is {what} in the window. The range should hold the count 4 times in 5. The usual is the mean "
-            f"count of {counted(self.windows, 'comparable past window')}."
+            f"The chance is {what} in the window. The range should hold the count {self.level:g}% of the time. The "
+            f"usual is the mean count of {counted(self.windows, 'comparable past window')}."
         )
 
     def past_of(self, row: Prospect) -> str:

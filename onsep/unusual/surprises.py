@@ -1,19 +1,20 @@
 """What was strange: a window's counts, set against the forecast from before it, with one line for one cause."""
 
+from itertools import groupby
+
 import numpy as np
 from attrs import evolve
 
+from ..base.arrays import Array
 from ..data.clock import Time
 from ..data.events import EventTable
 from ..data.log import Log
 from ..data.spans import Span
 from ..errors import InputError
+from ..outlook import Projection, Projector, levels_within, notes_on
 from ..results.forecasts import Mention
 from ..results.outlooks import Focus, Surprise, Unusual
 from .comparisons import Comparison, Counts, Verdicts
-from .partition import levels_within
-from .patterns import notes_on
-from .projection import Projection, Projector
 
 FALSE_ALARMS = 0.04  # that a window is expected to list, where nothing strange happened
 _MAIN_PART = 0.6  # of a cell's excess; a part that holds this much is the cause
@@ -38,7 +39,7 @@ def find_unusual(
     projection = projector.project(events, span, last_whole_window(projector, events, span) if at is None else at)
     _require_whole(projection, events)
     counts = Counts.of(projection, events)
-    by = tuple(name for name in focus.by if name in projection.predictor.finest)
+    by = tuple(name for name in focus.by if name in projection.finest)
     levels = [Comparison.of(projection, counts, focus, level) for level in reversed(levels_within(by))]
 
     found: list[Surprise] = []
@@ -69,19 +70,24 @@ def _require_whole(projection: Projection, events: EventTable) -> None:
 
 def _next_cause(levels: list[Comparison], counts: Counts, limit: float) -> tuple[Comparison, int] | None:
     """The strangest cell of the widest level that has one, unless a part of it must be told first."""
-    for level in levels:
-        # What is left of a cell may look strange where the cell as a whole does not.
-        verdicts = level.verdicts(counts)
-        is_rare = level.verdicts(counts.with_all()).tail < _LARGEST_TAIL
-        alarms = np.where(is_rare, verdicts.alarms, np.inf)
+    for _, alike in groupby(levels, key=lambda level: len(level.fields)):
+        level, alarms = min(
+            ((own, _alarms(own, counts)) for own in alike), key=lambda pair: pair[1].min(initial=np.inf)
+        )
         if alarms.min(initial=np.inf) < limit:
-            cell = int(alarms.argmin())
+            cell, verdicts = int(alarms.argmin()), level.verdicts(counts)
             parts = [part for part in reversed(levels) if set(level.fields) < set(part.fields)]
             for part in parts:
                 if (own := _telling_part(part, level, cell, verdicts, counts, limit)) is not None:
                     return part, own
             return level, cell
     return None
+
+
+def _alarms(level: Comparison, counts: Counts) -> Array:
+    """What is left of a cell may look strange where the cell as a whole does not."""
+    is_rare = level.verdicts(counts.with_all()).tail < _LARGEST_TAIL
+    return np.where(is_rare, level.verdicts(counts).alarms, np.inf)
 
 
 def _telling_part(

@@ -9,15 +9,12 @@ from attrs import frozen
 from ..base.arrays import NONE, Array, distinct, places
 from ..data.events import EventTable
 from ..data.log import Log
+from ..outlook import Distribution, Level, Projection, Rows, rows_of
 from ..results.outlooks import Focus
-from .partition import Level
-from .patterns import Rows, rows_of
-from .projection import Projection
-from .ranges import Estimates, spread_of
 
 _WORTH_A_TEST = 2  # events, in the window or usually
 _LEAST_EXCESS = 0.9  # events
-_STEADIER_BY_LUCK = 2  # how many times less scatter a cell may have shown than it has
+_NEW_DISPERSION = 1.0  # of a cell that has had no event
 _UNEVENNESS = 0.7  # how far a whole's change may differ among its parts, as a share of that change
 
 
@@ -54,8 +51,7 @@ class Comparison:
     fields: Level
     rows: Rows
     keys: Array  # of the cells that are tested
-    forecasts: Estimates
-    luck: Array  # how many times its forecast's spread a cell may truly have
+    forecasts: Distribution
     is_new: Array
     cell_now: Array  # by row of the window, or NONE
     cell_before: Array  # the same for the earlier log
@@ -68,10 +64,9 @@ class Comparison:
         rows = rows_of(focus, counts.window).pooled(fields)
         predictor = projection.predictor
         partition, windows = rows.partition, max(1, len(projection.earlier.starts))
-        level = predictor.level_of(partition)
         now = partition.keys(counts.window.triples)
         before = partition.keys(counts.earlier.triples)
-        known = _distinct_cells(partition.keys(predictor.known_cells(level)))
+        known = _distinct_cells(partition.keys(predictor.known_members(partition)))
         active = _distinct_cells(now)
         fresh = active[places(known, active) == NONE]
 
@@ -90,16 +85,13 @@ class Comparison:
         size = np.full(len(keys), max(1, counts.now[now != NONE].sum() / max(1, len(active))) if len(known) else 1.0)
         chance = np.full(len(keys), min(1, firsts) / (len(known) + 1))
         expected = chance * size
-        spread = spread_of(predictor.spreads(level).of_counts, size, is_count=True)
-        chance[~is_new], expected[~is_new], spread[~is_new], tails = said.counts
-        luck = np.ones(len(keys))
-        luck[~is_new] = np.clip(1 / said.scatter, 1, _STEADIER_BY_LUCK)
+        dispersion = np.full(len(keys), _NEW_DISPERSION)
+        chance[~is_new], expected[~is_new], dispersion[~is_new] = said.counts
         return cls(
             fields=fields,
             rows=rows,
             keys=keys,
-            forecasts=Estimates(chance, expected, spread, tails),
-            luck=luck,
+            forecasts=Distribution(chance, expected, dispersion),
             is_new=is_new,
             cell_now=places(keys, now),
             cell_before=places(keys, before),
@@ -131,7 +123,7 @@ class Comparison:
         left = np.where(usual > 0, self._sums(self.cell_before, counts.before) / np.maximum(usual, 1e-9), 1)
         forecasts = self.forecasts.scaled(left * change)
         uneven = (_UNEVENNESS * math.log(change)) ** 2
-        forecasts = forecasts._replace(spread=forecasts.spread * self.luck + uneven)
+        forecasts = forecasts._replace(dispersion=forecasts.dispersion + uneven)
 
         excess = happened - forecasts.expected
         given_any = forecasts.at_least_given_any(happened)

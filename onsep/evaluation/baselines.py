@@ -3,22 +3,22 @@
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from ..base.arrays import NONE, Array, distinct, places
 from ..data.exposure import Calendar
-from .partition import Partition
-from .projection import Projection
-from .ranges import SUREST, Estimates, fit_spread, fit_tails, spread_of
-from .usual import COMPARED_WINDOWS, earlier_starts
+from ..outlook import COMPARED_WINDOWS, SUREST, Distribution, Partition, Projection, earlier_starts, log_loss
 
 _CALIBRATING_WINDOWS = 3
 _BINS_PER_LOG = 8
 _NEWTON_STEPS, _CUTS = 15, 5
 _LARGEST_LOG = 30
 _LEAST_RATE = 1e-4
+_TERMS = list(product((1, 2.5, 7, 20, 100, 0.4, 0.1, 0.01), (0.05, 0.15, 0.4, 1, 0.01, 0)))  # the first is the usual
+_CASES_FITTED = 1000
 _LEAST_MEAN = 0.5  # events in all the windows that a negative binomial is fitted to
 
 
@@ -56,7 +56,7 @@ def _weighted(
 ) -> Array:
     """`weight` takes ages, in windows of reported time."""
     calendar = cells.calendar
-    weights = weight(np.cumsum(calendar.reported[:origin][::-1])[::-1] / length)
+    weights = weight(np.cumsum(calendar.reported[:origin][::-1])[::-1] / length) * (calendar.reported[:origin] > 0)
     behind = calendar.exposure if by_calendar else calendar.reported
     ahead = calendar.factor[origin : origin + length].sum() if by_calendar else length
     return np.asarray(cells.counts(None, origin, weights) * ahead / max(1e-9, weights @ behind[:origin]))
@@ -94,8 +94,8 @@ def steps_of(projection: Projection) -> tuple[int, int]:
     return int(start), max(1, math.ceil(stop) - int(start))
 
 
-def calibrated(rate: Rate, cells: EventsByCell, origin: int, length: int, scores: Array) -> Estimates:
-    """Estimates for cells with these `scores`, by regressions on the comparable windows just before `origin`."""
+def calibrated(rate: Rate, cells: EventsByCell, origin: int, length: int, scores: Array) -> Distribution:
+    """For cells with these `scores`, by regressions on the comparable windows just before `origin`."""
     earlier, counts = [np.zeros(0)], [np.zeros(0)]
     for start in earlier_starts(cells.calendar, origin, length)[:_CALIBRATING_WINDOWS].tolist():
         if (known := cells.counts(None, start) > 0).any():
@@ -114,10 +114,16 @@ def calibrated(rate: Rate, cells: EventsByCell, origin: int, length: int, scores
 
     happened = count > 0
     chance, expected = estimates(inputs[bin_of[happened]])
-    terms = fit_spread(expected / chance, expected / chance, count[happened], is_count=True)
-    tails = fit_tails(expected / chance, terms, count[happened])
+    noise, swing = _dispersion_terms(expected / chance, count[happened])
     chance, expected = estimates(_inputs(_log(scores)))
-    return Estimates(chance, expected, spread_of(terms, expected / chance, is_count=True), tails)
+    return Distribution(chance, expected, noise * chance / expected + swing)
+
+
+def _dispersion_terms(means: Array, counts: Array) -> tuple[float, float]:
+    """The likeliest, for cells that had an event."""
+    some = slice(None, None, len(counts) // _CASES_FITTED + 1)
+    means, counts = means[some], counts[some]
+    return min(_TERMS, key=lambda terms: float(log_loss(counts, means, terms[0] / means + terms[1], 1).sum()))
 
 
 def negative_binomial_tail(earlier: Array, thresholds: Array) -> Array:

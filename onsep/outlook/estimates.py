@@ -1,0 +1,149 @@
+"""Plain estimates of a cell's rate in each horizon, which the network weighs.
+
+A function returns a list of them, each of which broadcasts to (horizons, cells). One that is NaN takes no part.
+"""
+
+from collections.abc import Callable, Collection
+
+import numpy as np
+from attrs import frozen
+
+from ..base.arrays import Array
+from ..learning.signal_table import Signal, SignalTable
+from .past import Past, Stretches, median
+
+_WEEKS, _YEARS = 3, 3  # that are copied
+_MAX_CHANGE = 3  # a ratio of two stretches is kept within this factor
+_MAX_SPANS_AHEAD = 2.5  # a trend is carried on for so many times the span in which it was seen
+_SMOOTHING = np.float32(0.05)
+
+
+def typical(past: Past, whole: Past) -> list[Array]:
+    return [past.typical]
+
+
+def recent_rates(past: Past, whole: Past) -> list[Array]:
+    return list(past.last(1 / 24, 1 / 6, 1, 2, 4, 7, 14).rate)
+
+
+def long_rates(past: Past, whole: Past) -> list[Array]:
+    return list(past.last(28, 56, 126, 364).rate)
+
+
+def rates_since_launch(past: Past, whole: Past) -> list[Array]:
+    return list(past.rates_while_alive(14, 56, 10**6))
+
+
+def medians(past: Past, whole: Past) -> list[Array]:
+    days, weeks = past.days.rate, past.weeks.rate
+    return [median(days[:3]), median(days[:7]), median(days), median(weeks[:5]), median(weeks)]
+
+
+def trends(past: Past, whole: Past) -> list[Array]:
+    found = []
+    for span, twice in ((1, 2), (2, 4), (7, 14), (28, 56)):
+        value, exposure, _, _ = past.last(span, twice)
+        rate = value[0] / (exposure[0] + np.float32(1e-9))
+        change = _change(value[0], exposure[0], value[1] - value[0], exposure[1] - exposure[0])
+        found.append(rate * change ** np.minimum(0.5 + past.middles / (span * past.timeline.day), _MAX_SPANS_AHEAD))
+    return found
+
+
+def seasonal_rates(past: Past, whole: Past) -> list[Array]:
+    recent = past.last(1, 7, 28, 364)
+    return [rate * past.ahead.season for rate in recent.rate / recent.season]
+
+
+def same_time_last_weeks(past: Past, whole: Past) -> list[Array]:
+    week = past.timeline.week
+    latest = -(-past.edges[1:] // week) * week
+    copies = [past.earlier(latest + week * number) for number in range(_WEEKS)]
+    stops = past.origin - week * np.arange(_WEEKS + 1)
+    day, step = (past.between(stops - span, stops) for span in (past.timeline.day, 1))
+    grown = [copy.rate * _growth(step.take([0, number + 1])) for number, copy in enumerate(copies)]
+    return [copies[0].rate, copies[0].rate * _growth(day.take([0, 1])), _pooled(copies), _mean(grown)]
+
+
+def same_time_last_years(past: Past, whole: Past) -> list[Array]:
+    timeline, origin = past.timeline, past.origin
+    shifts = [timeline.steps_ago(years + 1) for years in range(_YEARS)]
+    margin = timeline.week * (timeline.year > 20 * timeline.week)
+    copies, wide = ([past.earlier(shift, extra) for shift in shifts] for extra in (0, margin))
+    found = [_pooled(copies), wide[0].rate]
+    for weeks in (1, 4, 12):
+        stops = origin - np.array([0, *shifts])
+        before = past.between(stops - weeks * timeline.week, stops)
+        grown = [copy.rate * _growth(before.take([0, number + 1]), 100) for number, copy in enumerate(wide)]
+        found.append(_mean(grown))
+    return found
+
+
+def shares_of_the_whole(past: Past, whole: Past) -> list[Array]:
+    (rate,), (day, week, quarter) = past.last(56).rate, whole.last(1, 7, 56).rate + _SMOOTHING
+    return [rate * day / quarter, rate * week / quarter]
+
+
+def like_its_peers(past: Past, whole: Past) -> list[Array]:
+    peers, rows = past.peers, past.active[-1]
+    strength = 1 / peers.variety
+    size = (past.last(10**6).value[0] + 1) / (rows + 1)
+    return [size * np.float32(peers.rate) * (rows + np.float32(strength)) / np.float32(peers.rows + strength)]
+
+
+@frozen
+class Estimate(Signal):
+    rates: Callable[[Past, Past], list[Array]]  # of the cells' past and the whole log's
+
+
+def _row(rates: Callable[[Past, Past], list[Array]], count: int, group: str, meaning: str) -> Estimate:
+    return Estimate(rates.__name__, group, meaning, rates, shape=(count,))
+
+
+ESTIMATES = SignalTable(
+    _row(typical, 1, "level", "The median of its rates over four spans. It stands in if all else is hidden."),
+    _row(recent_rates, 7, "level", "Its rates over the last hour to the last 14 days."),
+    _row(long_rates, 4, "level", "Its rates over the last 28 to 364 days."),
+    _row(rates_since_launch, 3, "level", "The same, without the time before its first event."),
+    _row(medians, 5, "level", "The median of its last 3, 7 and 14 days, and of its last 5 and 12 weeks."),
+    _row(trends, 4, "trend", "Its last 1, 2, 7 and 28 days, with their change carried on."),
+    _row(seasonal_rates, 4, "season", "Its rates, moved by the whole log's time of year."),
+    _row(same_time_last_weeks, 4, "weeks", "The same time in up to three weeks, also with the change since."),
+    _row(same_time_last_years, 5, "season", "The same time in up to three years, also with its growth since."),
+    _row(shares_of_the_whole, 2, "peers", "Its share of the whole log's last day and week."),
+    _row(like_its_peers, 1, "peers", "How often it is active, drawn toward its level's mean, times its own size."),
+)
+
+
+def estimates_of(past: Past, whole: Past, without: Collection[str]) -> Array:
+    """(estimates, horizons, cells): rates, in units of the typical one."""
+    found = np.empty((ESTIMATES.width, len(past.edges) - 1, len(past)), np.float32)
+    for row, rate in zip(found, (rate for estimate in ESTIMATES for rate in estimate.rates(past, whole)), strict=True):
+        row[:] = rate / past.typical
+    found[[column for column in ESTIMATES.columns_of(without) if column]] = np.nan
+    return found
+
+
+def _change(
+    value: Array, exposure: Array, value_before: Array, exposure_before: Array, limit: int = _MAX_CHANGE
+) -> Array:
+    """The ratio of two rates, which is 1 if there was no time before."""
+    due = value_before * exposure / (exposure_before + np.float32(1e-9))
+    ratio = np.where(exposure_before > 0.2 * exposure, (value + _SMOOTHING) / (due + _SMOOTHING), np.float32(1))
+    return ratio.clip(1 / limit, limit)
+
+
+def _growth(pair: Stretches, limit: int = _MAX_CHANGE) -> Array:
+    """From the second stretch to the first."""
+    change = _change(pair.value[0], pair.exposure[0], pair.value[1], pair.exposure[1], limit)
+    return change if pair.is_known.all() else np.full(1, np.nan, np.float32)
+
+
+def _pooled(stretches: list[Stretches]) -> Array:
+    return _mean([stretch.rate for stretch in stretches])
+
+
+def _mean(rates: list[Array]) -> Array:
+    """Of those that are not NaN. That depends on the horizon alone."""
+    known = [~np.isnan(rate[:, :1]) for rate in rates]
+    total = sum(np.where(is_known, rate, np.float32(0)) for rate, is_known in zip(rates, known, strict=True))
+    return np.asarray(total / np.where(sum(known) > 0, sum(known), np.nan).astype(np.float32))
