@@ -10,13 +10,14 @@ from multiprocessing import Pool
 import numpy as np
 from simulator import Simulator
 
+from onsep.base.arrays import running_sums
 from onsep.base.cores import one_blas_thread
 from onsep.data.exposure import Calendar
 from onsep.outlook.features import FEATURES
 from onsep.outlook.network import OUTPUTS, WEIGHTS, Cases, Inputs, train
 from onsep.outlook.panel import AMOUNT, COUNT, Panels
 from onsep.outlook.past import Past
-from onsep.outlook.timeline import HORIZONS, horizon_edges, running_sums
+from onsep.outlook.timeline import HORIZONS, horizon_edges
 
 LOGS, EPOCHS = 44_000, 20
 LAYERS = (FEATURES.width, 128, 128, 96, OUTPUTS)

@@ -50,6 +50,11 @@ def places(sorted_keys: Array, wanted: Array) -> Array:
     return np.where(sorted_keys[found] == wanted, found, NONE)
 
 
+def running_sums(values: Array) -> Array:
+    """Before each value, and then in all."""
+    return np.append(0, np.cumsum(values, dtype=np.float64))
+
+
 def sums_by(rows: Array, values: Array, size: int) -> Array:
     """(columns, size): `values`, which is (columns, len(rows)), added up by row. NONE is left out."""
     shifted = rows + 1

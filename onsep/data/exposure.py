@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, faded
+from ..base.arrays import Array, faded, running_sums
 from ..errors import InputError
 from .cycles import Cycle, cycles_of
 from .log import Log
@@ -73,11 +73,11 @@ class Calendar:
     @cached_property
     def elapsed(self) -> Array:
         """The exposure before each step, and then in all."""
-        return np.append(0, np.cumsum(self.exposure))
+        return running_sums(self.exposure)
 
     def exposure_between(self, start: Array | float, stop: Array | float, reported: bool = True) -> Array:
         """Between positions on the grid."""
-        sums = self.elapsed if reported else np.append(0, np.cumsum(self.factor))
+        sums = self.elapsed if reported else running_sums(self.factor)
         return np.asarray(np.interp(stop, np.arange(len(sums)), sums) - np.interp(start, np.arange(len(sums)), sums))
 
     def is_reported(self, start: Array | float, stop: Array | float) -> Array:
@@ -153,7 +153,7 @@ def _centred_level(totals: Array, exposure: Array, length: float) -> Array:
     """Events for each unit of exposure, over so many steps around each."""
     length = min(len(totals), max(1, round(length)))
     starts = np.clip(np.arange(len(totals)) - length // 2, 0, len(totals) - length)
-    events, worth = (np.append(0, np.cumsum(values)) for values in (totals, exposure))
+    events, worth = (running_sums(values) for values in (totals, exposure))
     return np.asarray(
         (events[starts + length] - events[starts]) / np.maximum(worth[starts + length] - worth[starts], 1e-9)
     )

@@ -3,14 +3,13 @@
 A function returns a list of them, each of which broadcasts to (horizons, cells). One that is NaN takes no part.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 import numpy as np
-from attrs import frozen
 
 from ..base.arrays import Array
-from ..learning.signal_table import Signal, SignalTable
-from .past import Past, Stretches, median
+from ..learning.signal_table import SignalTable
+from .past import Past, Stretches, median, past_signal
 
 _WEEKS, _YEARS = 3, 3  # that are copied
 _MAX_CHANGE = 3  # a ratio of two stretches is kept within this factor
@@ -90,34 +89,29 @@ def like_its_peers(past: Past, whole: Past) -> list[Array]:
     return [size * np.float32(peers.rate) * (rows + np.float32(strength)) / np.float32(peers.rows + strength)]
 
 
-@frozen
-class Estimate(Signal):
-    rates: Callable[[Past, Past], list[Array]]  # of the cells' past and the whole log's
-
-
-def _row(rates: Callable[[Past, Past], list[Array]], count: int, group: str, meaning: str) -> Estimate:
-    return Estimate(rates.__name__, group, meaning, rates, shape=(count,))
-
-
 ESTIMATES = SignalTable(
-    _row(typical, 1, "level", "The median of its rates over four spans. It stands in if all else is hidden."),
-    _row(recent_rates, 7, "level", "Its rates over the last hour to the last 14 days."),
-    _row(long_rates, 4, "level", "Its rates over the last 28 to 364 days."),
-    _row(rates_since_launch, 3, "level", "The same, without the time before its first event."),
-    _row(medians, 5, "level", "The median of its last 3, 7 and 14 days, and of its last 5 and 12 weeks."),
-    _row(trends, 4, "trend", "Its last 1, 2, 7 and 28 days, with their change carried on."),
-    _row(seasonal_rates, 4, "season", "Its rates, moved by the whole log's time of year."),
-    _row(same_time_last_weeks, 4, "weeks", "The same time in up to three weeks, also with the change since."),
-    _row(same_time_last_years, 5, "season", "The same time in up to three years, also with its growth since."),
-    _row(shares_of_the_whole, 2, "peers", "Its share of the whole log's last day and week."),
-    _row(like_its_peers, 1, "peers", "How often it is active, drawn toward its level's mean, times its own size."),
+    past_signal(typical, 1, "level", "The median of its rates over four spans. It stands in if all else is hidden."),
+    past_signal(recent_rates, 7, "level", "Its rates over the last hour to the last 14 days."),
+    past_signal(long_rates, 4, "level", "Its rates over the last 28 to 364 days."),
+    past_signal(rates_since_launch, 3, "level", "The same, without the time before its first event."),
+    past_signal(medians, 5, "level", "The median of its last 3, 7 and 14 days, and of its last 5 and 12 weeks."),
+    past_signal(trends, 4, "trend", "Its last 1, 2, 7 and 28 days, with their change carried on."),
+    past_signal(seasonal_rates, 4, "season", "Its rates, moved by the whole log's time of year."),
+    past_signal(same_time_last_weeks, 4, "weeks", "The same time in up to three weeks, also with the change since."),
+    past_signal(same_time_last_years, 5, "season", "The same time in up to three years, also with its growth since."),
+    past_signal(shares_of_the_whole, 2, "peers", "Its share of the whole log's last day and week."),
+    past_signal(
+        like_its_peers, 1, "peers", "How often it is active, drawn toward its level's mean, times its own size."
+    ),
 )
 
 
 def estimates_of(past: Past, whole: Past, without: Collection[str]) -> Array:
     """(estimates, horizons, cells): rates, in units of the typical one."""
     found = np.empty((ESTIMATES.width, len(past.edges) - 1, len(past)), np.float32)
-    for row, rate in zip(found, (rate for estimate in ESTIMATES for rate in estimate.rates(past, whole)), strict=True):
+    for row, rate in zip(
+        found, (rate for estimate in ESTIMATES for rate in estimate.measure(past, whole)), strict=True
+    ):
         row[:] = rate / past.typical
     found[[column for column in ESTIMATES.columns_of(without) if column]] = np.nan
     return found

@@ -1,14 +1,13 @@
 """What the network is told of a cell's own past. None depends on its scale, so all can be learned on simulated logs."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 import numpy as np
-from attrs import frozen
 
 from ..base.arrays import Array
-from ..learning.signal_table import Signal, SignalTable
-from .past import AGES, Past, Stretches, median
+from ..learning.signal_table import SignalTable
+from .past import AGES, Past, Stretches, median, past_signal
 
 _ZOOM = np.float32(12)  # on small differences, which are all that a steady cell shows
 _TINY = np.float32(0.004)
@@ -88,26 +87,17 @@ def kind_of_log(past: Past, whole: Past) -> list[Array]:
     return [grain, *map(np.array, (is_count, *figures, min(past.origin / years, 4) / 2, *exposure / 3))]
 
 
-@frozen
-class Feature(Signal):
-    measure: Callable[[Past, Past], list[Array]]  # of the cells' past and the whole log's
-
-
-def _row(measure: Callable[[Past, Past], list[Array]], count: int, group: str, meaning: str) -> Feature:
-    return Feature(measure.__name__, group, meaning, measure, shape=(count,))
-
-
 FEATURES = SignalTable(
-    _row(history, len(AGES), "own", "What it had in stretches of rising age, beside its typical rate."),
-    _row(activity, 12, "own", "Its active steps, its age, its idle time and its typical rate."),
-    _row(last_days, 11, "own", "The changes between its last days, and how rough and how lasting they were."),
-    _row(last_weeks, 10, "own", "The same for its last weeks."),
-    _row(
+    past_signal(history, len(AGES), "own", "What it had in stretches of rising age, beside its typical rate."),
+    past_signal(activity, 12, "own", "Its active steps, its age, its idle time and its typical rate."),
+    past_signal(last_days, 11, "own", "The changes between its last days, and how rough and how lasting they were."),
+    past_signal(last_weeks, 10, "own", "The same for its last weeks."),
+    past_signal(
         season, 21, "season", "How well earlier years and the log's season fit its last weeks, and what they foretell."
     ),
-    _row(whole_log, 9, "peers", "The whole log's recent past, and its share of that."),
-    _row(peers, 6, "peers", "How many cells its level has, how they differ, and how it stands among them."),
-    _row(kind_of_log, 9, "kind", "The log's step and length, the measure, and the count of an active step."),
+    past_signal(whole_log, 9, "peers", "The whole log's recent past, and its share of that."),
+    past_signal(peers, 6, "peers", "How many cells its level has, how they differ, and how it stands among them."),
+    past_signal(kind_of_log, 9, "kind", "The log's step and length, the measure, and the count of an active step."),
 )
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import Array
-from ..errors import InputError
 from ..learning.fits import State, part_of, under
 from ..learning.layers import Parameters
+from ..learning.signal_table import SignalTable
 from .estimates import ESTIMATES
 from .features import FEATURES
 from .network import Inputs, pretrained
@@ -55,7 +55,4 @@ def inputs_of(
 
 
 def require_known(names: Collection[str]) -> None:
-    tables = (ESTIMATES, FEATURES, SIGNALS)
-    if unknown := [name for name in names if not any(table.columns_of([name]) for table in tables)]:
-        groups = dict.fromkeys(group for table in tables for group in table.groups)
-        raise InputError(f"No signal or group is called {unknown[0]!r}. The groups are {', '.join(groups)}.")
+    SignalTable(*ESTIMATES, *FEATURES, *SIGNALS).require(names)

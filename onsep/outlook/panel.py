@@ -4,14 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..base.arrays import NONE, Array, places, ranges_of, sort_order, starts_of_runs
+from ..base.arrays import NONE, Array, places, ranges_of, running_sums, sort_order, starts_of_runs
 from ..data.exposure import Calendar
 from ..data.fields import FIELDS
 from ..data.log import MISSING, Log, Triples
 from ..data.spikes import tamed, tamed_totals
 from .groups import countries_of
 from .partition import Level, Partition
-from .timeline import Timeline, running_sums
+from .timeline import Timeline
 
 COUNT, AMOUNT = "count", "amount"  # the measures
 _MIN_TWO_WAY = 0.02  # the share of events whose subject has also been an object, below which the roles are apart

@@ -3,12 +3,15 @@
 Values are in units of each cell's `size`, so the model is the same for ten sales and for ten million euros.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from attrs import frozen
 
 from ..base.arrays import NONE, Array
+from ..learning.signal_table import Signal
 from .panel import Panel
 from .seasonality import Seasonality
 from .timeline import Timeline, sums_between
@@ -138,10 +141,9 @@ class Past:
         if not is_past.any():
             nothing = np.zeros((len(starts), 1), np.float32)
             return Stretches(nothing, nothing, nothing + 1, nothing > 0)
-        panel, calendar = self.panel, self.timeline.calendar
+        panel, reported = self.panel, self.timeline.running_reported
         values = sums_between(lambda steps: panel.running_values[panel.rows_from(self.cells, steps)], starts, stops)
         found = self._stretches(values, starts, stops)
-        reported = np.append(0, calendar.reported[: self.origin].cumsum())
         is_covered = reported[stops] - reported[starts] >= _COVERED * (stops - starts)
         return found._replace(is_known=found.is_known & (is_covered | (stops - starts > self.timeline.week))[:, None])
 
@@ -177,6 +179,17 @@ class Past:
         exposure = self.seasonality.exposure(timeline.exposure, starts, stops)
         season = (seasonal + np.float32(1e-9)) / (plain + np.float32(1e-9))
         return Stretches((values / self.size).astype(np.float32), exposure, season, plain > _MIN_EXPOSURE)
+
+
+@frozen
+class PastSignal(Signal):
+    """An estimate or a feature."""
+
+    measure: Callable[[Past, Past], list[Array]]  # of the cells' past and the whole log's
+
+
+def past_signal(measure: Callable[[Past, Past], list[Array]], count: int, group: str, meaning: str) -> PastSignal:
+    return PastSignal(measure.__name__, group, meaning, measure, shape=(count,))
 
 
 def median(values: Array) -> Array:

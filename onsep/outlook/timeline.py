@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..base.arrays import Array
+from ..base.arrays import Array, running_sums
 from ..data.exposure import Calendar, Factors
 from ..data.grid import Grid
 
@@ -55,17 +55,16 @@ class Timeline:
         return round(min(years * self.year, 2**40) / self.week) * self.week
 
     @cached_property
+    def running_reported(self) -> Array:
+        return running_sums(self.calendar.reported)
+
+    @cached_property
     def running_exposure(self) -> Array:
         return running_sums(self.exposure)
 
     @cached_property
     def running_seasonal_exposure(self) -> Array:
         return running_sums(self.seasonal_exposure)
-
-
-def running_sums(values: Array) -> Array:
-    """Before each value, and then in all."""
-    return np.append(0, np.cumsum(values, dtype=np.float64))
 
 
 def sums_between(before: Callable[[Array], Array], starts: Array, stops: Array) -> Array:
