@@ -103,15 +103,18 @@ class Simulator:
                 level += rng.normal(0, 0.25, (series, 1)) * self.day / max(365, -self.day[0] / 5)
         if self.chance(0.65 if self.is_table else 0.35):
             year = 2 * np.pi * self.day / 365.25
+            month = ((self.day + 1) // 30.4375 % 12).astype(int)
             size, sharpness = self.between(0.05, 1.2) * (1 if series == 1 else 0.6), rng.uniform(0.3, 3)
             if strength and self.chance(0.3):  # it comes early or late, as influenza does
                 year = year + rng.uniform(0, 0.5) * self.noise(1, 300, True)
             for wave in range(1, 7 if self.beat > 7 else 9):
                 level += size * rng.random() / wave**sharpness * np.cos(wave * year + rng.uniform(0, 7, (series, 1)))
             if self.chance(0.6 if self.is_table else 0.2):  # each month is its own
-                level += rng.normal(0, size * rng.uniform(0.1, 0.6), (series, 12))[
-                    :, ((self.day + 1) // 30.4375 % 12).astype(int)
-                ]
+                level += rng.normal(0, size * rng.uniform(0.1, 0.6), (series, 12))[:, month]
+            if self.chance(0.3 if self.is_table else 0.1):  # one or two stand out, as December does in a shop
+                by_month = np.zeros(12)
+                by_month[rng.integers(12, size=2)] = rng.normal(0.3, 0.7, 2)
+                level += by_month[month] * rng.uniform(0.5, 1, (series, 1))
         return level
 
     def changes(self, rates: Array) -> None:

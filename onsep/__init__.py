@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .evaluation.trials import Trial as Trial
     from .evaluation.trials import sweep as sweep
     from .evaluation.trials import sweep_outlook as sweep_outlook
-    from .evaluation.window_scores import OutlookEvaluation as OutlookEvaluation
+    from .evaluation.window_results import OutlookEvaluation as OutlookEvaluation
     from .evaluation.windows import evaluate_outlook as evaluate_outlook
     from .forecaster import Forecaster as Forecaster
     from .methods.protocol import Extras as Extras
@@ -36,10 +36,10 @@ if TYPE_CHECKING:
     from .results.forecasts import RelationForecast as RelationForecast
     from .results.outlooks import Outlook as Outlook
     from .results.outlooks import Prospect as Prospect
-    from .results.outlooks import Unusual as Unusual
     from .results.rules import Influence as Influence
     from .results.rules import Rule as Rule
     from .results.rules import read_rules as read_rules
+    from .results.surprises import Unusual as Unusual
     from .scoring.cache import CachedScorer as CachedScorer
     from .scoring.scorer import Declined as Declined
     from .scoring.scorer import LogitScorer as LogitScorer
@@ -72,7 +72,7 @@ _HOMES = {
     "OnsepError": "errors",
     "Outlook": "results.outlooks",
     "OutlookConfig": "outlook",
-    "OutlookEvaluation": "evaluation.window_scores",
+    "OutlookEvaluation": "evaluation.window_results",
     "PairQuery": "results.forecasts",
     "Parts": "base.probability",
     "Prospect": "results.outlooks",
@@ -88,7 +88,7 @@ _HOMES = {
     "TooLong": "scoring.scorer",
     "Trial": "evaluation.trials",
     "UniformScorer": "scoring.uniform",
-    "Unusual": "results.outlooks",
+    "Unusual": "results.surprises",
     "brief": "briefing.compose",
     "evaluate": "evaluation.backtest",
     "evaluate_outlook": "evaluation.windows",

@@ -1,6 +1,7 @@
 """The forecaster: names in, records out. The forecasting itself is its method's."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, overload
 
@@ -9,7 +10,7 @@ from attrs import evolve
 from .base.cores import one_blas_thread
 from .base.probability import Parts, added
 from .data.clock import Time
-from .data.fields import FIELDS
+from .data.fields import COUNT, FIELDS
 from .data.history import LINK, Among, History, Key
 from .data.observed import Observed
 from .data.spans import Span, SpanLike
@@ -43,8 +44,9 @@ from .results.forecasts import (
     questions_of,
 )
 from .results.naming import Namer, Resolver, require_pairs
-from .results.outlooks import Outlook, Unusual
+from .results.outlooks import Outlook
 from .results.rules import Rule, Rules
+from .results.surprises import Unusual
 from .scoring.scorer import LogitScorer
 from .scoring.usage import CountingScorer, OnPrompt, Usage
 from .settings import Settings
@@ -246,9 +248,10 @@ class Forecaster:
         within: SpanLike,
         *,
         at: Time | None = None,
-        top: int = 20,
+        top: int | None = None,
         explain: int = 3,
-        at_least: int | str | Iterable[int | str] | None = None,
+        measure: str = COUNT,
+        at_least: float | str | Iterable[float | str] | None = None,
         sort: str = "chance",
         each: SpanLike | None = None,
         level: float = LEVEL,
@@ -263,28 +266,28 @@ class Forecaster:
     ) -> Outlook:
         """The first `top` rows for the window that starts `at`, with the reasons for the first `explain`.
 
-        `within` is a span such as "7d". `subject`, `relation`, `object` and `involving` each take one or more
-        names, groups or patterns such as "*Nigeria*". Fields left out of `by` are pooled, and "none" gives the total
-        alone. `groups` takes "country",
-        "root", "quad", a CSV file or a mapping from names to groups, or a list of those. The method plays no part.
+        Without `top` it lists 20, and its frame has all. `within` is a span such as "7d". `subject`, `relation`,
+        `object` and `involving` each take one or more names, groups or patterns such as "*Nigeria*". Fields left out
+        of `by` are pooled, and "none" gives the total alone. `groups` takes "country", "root", "quad", a CSV file or a
+        mapping from names to groups, or a list of those. The method plays no part.
 
-        `at_least` is a count, a multiple of the usual such as "2x", or a list of both, and makes the probability that
-        of reaching it. `sort` is "chance", "expected", "rise" or "fall". `each` is a span by which to give the path
-        within the window. `level` is the percentage that ranges should hold. `holidays` is a country's code, and
-        `calendar` a CSV file headed from,to,name, or such rows.
+        `at_least` is a figure, a multiple of the usual such as "2x", or a list of both, and makes the probability that
+        of reaching it. `sort` is "chance", "expected", "rise" or "fall". Both speak of the `measure`, "count" or
+        "amount". `each` is a span by which to give the path within the window. `level` is the percentage that ranges
+        should hold. `holidays` is a country's code, and `calendar` a CSV file headed from,to,name, or such rows.
         """
-        focus, part = (
+        focus, threshold = (
             focus_of(subject, relation, object, involving, by, groups),
-            None if each is None else Span.parse(each),
+            Threshold.parse(at_least, measure),
         )
+        part = None if each is None else Span.parse(each)
         listing = Listing(
-            top=top, explain=explain, at_least=Threshold.parse(at_least), sort=sort, each=part, level=level
+            top=top, explain=explain, at_least=threshold, sort=sort, each=part, level=level, measure=measure
         )
+        projector, events = self.projector.with_calendar(holidays, calendar), self.observed.events
         with one_blas_thread():
-            projection = self.projector.with_calendar(holidays, calendar).project(
-                self.observed.events, Span.parse(within), at
-            )
-            return make_outlook(projection, focus, listing)
+            found = make_outlook(partial(projector.project, events, Span.parse(within), at), events, focus, listing)
+        return evolve(found, notes=[*found.notes, *found.clock.notes_on_start(at)])
 
     def unusual(
         self,
@@ -309,10 +312,8 @@ class Forecaster:
         """
         if top < 1 or not false_alarms > 0:
             raise InputError("top must be 1 or more, and false_alarms above 0.")
-        projector, focus = (
-            self.projector.with_calendar(holidays, calendar),
-            focus_of(subject, relation, object, involving, by, groups),
-        )
+        projector = self.projector.with_calendar(holidays, calendar)
+        focus = focus_of(subject, relation, object, involving, by, groups)
         with one_blas_thread():
             return find_unusual(projector, self.observed.events, Span.parse(within), at, focus, top, false_alarms)
 

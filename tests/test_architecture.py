@@ -1,6 +1,7 @@
 """The layout that docs/architecture.md describes. Imports inside functions count like any other."""
 
 import ast
+import tomllib
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -68,3 +69,8 @@ def test_the_outlook_has_one_door():
 def test_few_modules_lie_loose_and_no_package_hides_a_public_name():
     assert len(list(PACKAGE.glob("*.py"))) <= 6
     assert not set(onsep.__all__) & set(LAYERS)
+
+
+def test_every_package_is_shipped():
+    listed = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["tool"]["setuptools"]
+    assert {name for name, path in PATHS.items() if path.name == "__init__.py"} <= set(listed["packages"])

@@ -2,14 +2,18 @@
 
 import json
 import random
+import re
 from datetime import datetime, timedelta
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import worlds
 from conftest import Scripted, as_csv
 from markupsafe import escape
 
-from onsep import Events, Forecaster, OnsepError, brief, read_events
+from onsep import Events, Forecaster, OnsepError, Store, brief, read_events, score
 
 
 @pytest.fixture(scope="module")
@@ -19,8 +23,8 @@ def shop():
 
 def test_it_opens_with_the_level_what_was_unusual_and_what_may_escalate(shop):
     (section,) = shop.sections
-    assert (shop.title, shop.source) == ("all events", "example-shop")
-    assert "the usual" in section.summary and "Their amount" in section.summary
+    assert (shop.title, shop.source) == ("All events", "example-shop")
+    assert "the usual" in section.summary and "It should come from about" in section.summary
     assert section.unusual.rows[0].plain_name == "Park Hotel | Cake"
     assert section.unusual_summary.endswith("It was a surge in Park Hotel | Cake.")
     assert "The chance that the total reaches" in section.escalation_summary
@@ -53,7 +57,7 @@ def test_as_a_page_as_json_and_in_the_terminal(onsep, tmp_path, write):
     job, page = ("brief", "example-shop", "--within", "7d"), tmp_path / "brief.html"
     for _ in range(2):
         (section,) = json.loads(onsep(*job, "--report", page, "--format", "json").stdout)["sections"]
-    for text in (section["summary"], section["rose"][0]["note"], "no track record"):
+    for text in (section["summary"], section["rose"][0]["note"], "recorded and settled yet"):
         assert escape(text) in page.read_text() and text in onsep(*job).stdout
     onsep(*job, "--report", write("mine.html", "<!doctype html>"), fails="left alone")
 
@@ -63,7 +67,7 @@ def test_a_watchlist_goes_on_past_an_unknown_name_and_overrides_nothing(onsep, e
     watchlist = write("w.csv", "subject,relation,object\nAvaria,,\nNowhere,,\n,Accuse,B*\n")
     run = onsep(*job, watchlist, "--format", "json")
     titles = [section["title"] for section in json.loads(run.stdout)["sections"]]
-    assert titles == ["all events from Avaria", "Accuse to B*"] and "Nowhere was left out" in run.stderr
+    assert titles == ["All events from Avaria", "Accuse to B*"] and "Nowhere was left out" in run.stderr
     onsep(*job, watchlist, "--relation", "Praise", fails="Both the watchlist and --relation")
     with pytest.raises(OnsepError, match="No row of the watchlist"):
         brief(example, "7d", watchlist=[{"subject": "x"}, {"subject": "y"}])
@@ -104,3 +108,51 @@ def test_a_page_for_a_numbered_log(example):
 
 def test_a_page_made_with_a_model_is_the_same_page(example):
     assert brief(example, "7d", forecaster=Forecaster(Scripted())).to_html() == brief(example, "7d").to_html()
+
+
+def tickets(last_week):
+    """Household 2459 has so many times its usual on each day of the last week."""
+    rates = np.full((8, 140), 4.0)
+    rates[0, -7:] *= last_week
+    household, day = np.nonzero(counts := np.random.default_rng(0).poisson(rates))
+    times = np.datetime64("2030-01-07") + day
+    log = pd.DataFrame({"household_id": 2459 + household, "date": times, "count": counts[household, day]})
+    return read_events(log, columns="subject=household_id,time=date,count=count")
+
+
+def test_a_planted_escalation_is_listed_in_the_files_own_words():
+    briefing = brief(tickets(np.linspace(1.5, 5, 7)), "7d", title="iPhone desk", unit="tickets")
+    (section,), page = briefing.sections, briefing.to_html()
+    assert [(row.subject, row.probability > 0.5) for row in section.escalations.events] == [("2459", True)]
+    assert "The likeliest to escalate is household 2459" in page and "<h1>iPhone desk</h1>" in page
+    assert " tickets, most likely" in section.summary and "Largest, by household" in page
+    assert page.count("<svg") == 1 + len(section.leads) + len(section.rose) + len(section.fell) + 1
+    assert not brief(tickets(1), "7d").sections[0].escalations.events
+
+
+def test_rows_are_in_the_order_of_the_figure_that_they_show(shop):
+    amounts = [lead.row.amount for lead in shop.sections[0].leads]
+    chances = [lead.row.probability for lead in brief(worlds.politics(), "2d").sections[0].leads]
+    assert amounts == sorted(amounts, reverse=True) and chances == sorted(chances, reverse=True)
+
+
+def test_what_is_recorded_is_what_the_page_showed(tmp_path):
+    rng, store = random.Random(0), Store(tmp_path / "desk.onsep")
+    rows = [(f"agent{rng.randrange(4)}", "helps", f"caller{rng.randrange(3000)}", n // 10) for n in range(1500)]
+    store.observe(Events.from_rows(rows))
+    (section,) = brief(store, 7, at=140, record=True).sections
+    (kept,) = score(store).records
+    assert [(row.subject, row.object) for row in kept.rows] == [(lead.row.subject, None) for lead in section.leads]
+    assert sum(row.count for row in kept.rows) == kept.total.happened == 70
+    assert brief(store, 7).sections[0].track_record == [kept]
+
+
+def test_a_name_and_its_country_have_different_titles():
+    watchlist = [{"subject": "Avaria"}, {"subject": "country:Avaria"}]
+    titles = [section.title for section in brief(worlds.politics(), "7d", watchlist=watchlist).sections]
+    assert titles == ["All events from Avaria", "All events from anyone in Avaria"]
+
+
+def test_right_to_left_names_are_set_apart_in_sentences_too():
+    page = brief(Path(__file__).parent / "cases" / "rtl.csv", "7d").to_html()
+    assert not re.search("[\u0590-\u08ff]", re.sub("<bdi.*?</bdi>", "", page)) and "<bdi>" in page

@@ -105,3 +105,29 @@ def test_it_is_quiet_on_a_bursty_seasonal_log():
     forecaster = watching(in_pairs(rates * rng.gamma(0.5, 2, rates.shape)))
     starts = [np.datetime64(START) + day for day in range(280, 420, 7)]
     assert sum(bool(forecaster.unusual("7d", at=start).rows) for start in starts) <= len(starts) / 10
+
+
+def unusual_in(name, within, **options):
+    forecaster = Forecaster()
+    forecaster.observe(Path(__file__).parent / "cases" / "forecasts" / name, defer=True)
+    return forecaster.unusual(within, **options)
+
+
+def test_a_last_day_that_falls_is_examined():
+    found = unusual_in("last-day-falls.csv.gz", "1d")
+    assert (found.start, [row.kind for row in found.rows]) == ("2023-07-20", ["drop"]) and "cut short" in found.notes[0]
+
+
+def test_a_day_without_events_is_one_line():
+    assert [(row.kind, row.names) for row in unusual_in("shut.csv.gz", "1d", at="2030-07-23").rows] == [("silence", {})]
+
+
+def test_a_total_outside_its_range_is_never_called_nothing(shop):
+    found = [shop.unusual("1d", at=day) for day in np.arange("2030-05-20", "2030-07-01", dtype="datetime64[D]")]
+    outside = [day for day in found if not all(total.is_in_range for total in day.totals)]
+    assert outside and not any("Nothing stood out" in day.summary for day in outside)
+
+
+def test_a_start_within_a_snapshot_gets_a_note(shop):
+    assert "starts with the day" in shop.outlook("1d", at="2030-06-20 13:00").notes[-1]
+    assert not shop.outlook("1d", at="2030-06-20").notes

@@ -45,5 +45,7 @@ def places_for(count: float) -> int:
 
 
 def about(count: float) -> str:
-    """An expected count or amount."""
+    """A count or an amount, to as many places as matter."""
+    if isinstance(count, int):
+        return f"{count:,}"
     return f"{count:,.{places_for(count)}f}" if round(count, 2) else "0"

@@ -1,16 +1,16 @@
 """What was recorded, how it fared, and the sum of that over many windows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
-from attrs import asdict, field, fields_dict, frozen
+from attrs import asdict, astuple, field, fields_dict, frozen
 
 from ..base.words import about, counted, event_text
 from ..data.dates import SECONDS_A_DAY
-from ..data.fields import FIELDS
-from ..data.frames import FrameStyle
-from ..results.outlooks import Focus
+from ..data.fields import AMOUNT, COUNT, FIELDS
+from ..data.frames import FrameStyle, Tabular
+from ..results.outlooks import Figures, Focus
 from ..results.plain import INNER, as_json
 
 _SHORTEST_MONTH = 28 * SECONDS_A_DAY
@@ -29,7 +29,8 @@ class Claim:
     asked: str | None = None  # in a ranking: which of the three fields was forecast
     happened: bool | None = None
     count: int | None = None
-    threshold: int | None = None
+    threshold: float | None = None
+    amount: float | None = None  # that it had, like the count
 
     @property
     def question(self) -> tuple[str | None, ...]:
@@ -45,6 +46,45 @@ class Total:
     high: int
     usual_count: float
     happened: int | None = None
+    amount: float | None = None
+    amount_low: float | None = None
+    amount_high: float | None = None
+    usual_amount: float | None = None
+    amount_happened: float | None = None
+
+    def outcome(self, measure: str) -> tuple[Figures, float] | None:
+        """What was said and what happened, if both are known."""
+        said: tuple[Any, ...] = (self.expected, self.low, self.high, self.usual_count, self.happened)
+        if measure == AMOUNT:
+            said = (self.amount, self.amount_low, self.amount_high, self.usual_amount, self.amount_happened)
+        return None if None in said else (Figures(*said[:-1]), said[-1])
+
+
+@frozen
+class Totals:
+    """How the totals of one measure fared."""
+
+    windows: int
+    in_range: int
+    error: float  # the mean distance between the expected total and the true one
+    usual_error: float  # the same for the usual
+
+    @classmethod
+    def of(cls, records: Sequence["Record"], measure: str) -> "Totals | None":
+        if not (pairs := [pair for record in records if record.total and (pair := record.total.outcome(measure))]):
+            return None
+        return cls(
+            len(pairs),
+            sum(said.low <= happened <= said.high for said, happened in pairs),
+            fmean(abs(said.expected - happened) for said, happened in pairs),
+            fmean(abs(said.usual - happened) for said, happened in pairs),
+        )
+
+    def in_words(self, what: str, figure: Callable[[float], str] = about) -> str:
+        return (
+            f"The {what} fell within its range {self.in_range} of {counted(self.windows, 'time')}. It was off by "
+            f"{figure(self.error)} on average, and the usual by {figure(self.usual_error)}."
+        )
 
 
 @frozen
@@ -59,6 +99,8 @@ class Record:
     pattern: dict[str, Any] | None  # an outlook's `Focus`
     rows: Sequence[Claim]
     total: Total | None = None
+    measure: str = COUNT  # of the rows' thresholds
+    by: Sequence[str] | None = None  # the fields of its rows, where a briefing chose wider ones than the pattern's
     settled: bool = False
     waiting: str | None = None  # why it is still open
     unit: str | None = field(default=None, metadata=INNER)  # of its start and its end
@@ -139,15 +181,12 @@ class Summary:
     happened: int
     brier: float | None
     baseline_brier: float | None
-    totals: int  # windows whose total was recorded
-    totals_in_range: int
-    total_error: float | None  # the mean distance between the expected total and the true one
-    usual_error: float | None  # the same for the usual count
+    counts: Totals | None
+    amounts: Totals | None
 
     @classmethod
     def of(cls, records: Sequence[Record]) -> "Summary":
         records = each_window_once(records)
-        totals = [(record.total, record.total.happened or 0) for record in records if record.total]
         return cls(
             len(records),
             sum(len(record.scored) for record in records),
@@ -155,32 +194,37 @@ class Summary:
             sum(record.happened for record in records),
             _mean(record.brier for record in records),
             _mean(record.baseline_brier for record in records),
-            len(totals),
-            sum(total.low <= happened <= total.high for total, happened in totals),
-            _mean(abs(total.expected - happened) for total, happened in totals),
-            _mean(abs(total.usual_count - happened) for total, happened in totals),
+            Totals.of(records, COUNT),
+            Totals.of(records, AMOUNT),
+        )
+
+    @property
+    def rows_in_words(self) -> str:
+        return f"Of the {self.rows:,} rows listed, {self.said:,.1f} were expected to happen and {self.happened:,} did."
+
+    def to_dict(self) -> dict[str, Any]:
+        counts = astuple(self.counts) if self.counts else (0, 0, None, None)
+        return asdict(self) | dict(
+            zip(("totals", "totals_in_range", "total_error", "usual_error"), counts, strict=True)
         )
 
     def __str__(self) -> str:
         if not self.windows:
             return "No recorded outlook has been settled yet."
-        parts = []
-        if self.total_error is not None and self.usual_error is not None:
-            parts.append(
-                f"the total fell within its range {self.totals_in_range} of {counted(self.totals, 'time')}. It was "
-                f"off by {about(self.total_error)} on average, and the usual count by {about(self.usual_error)}."
-            )
+        parts = [f"{counted(self.windows, 'window')} {'is' if self.windows == 1 else 'are'} settled."]
+        parts += [
+            totals.in_words(what) for what, totals in (("amount", self.amounts), ("total", self.counts)) if totals
+        ]
         if self.brier is not None and self.baseline_brier is not None:
             parts.append(
-                f"{'Of' if parts else 'of'} the {self.rows:,} rows listed, {self.said:,.1f} were expected to happen "
-                f"and {self.happened:,} did. Their Brier score is {self.brier:.3f}, against "
-                f"{self.baseline_brier:.3f} for a simple counter, and lower is better."
+                f"{self.rows_in_words} Their Brier score is {self.brier:.3f}, against {self.baseline_brier:.3f} for a "
+                "simple counter, and lower is better."
             )
-        return f"Over {counted(self.windows, 'window')}, {' '.join(parts) or 'nothing was listed.'}"
+        return " ".join(parts)
 
 
 @frozen
-class Scorecard:
+class Scorecard(Tabular):
     records: Sequence[Record] = field(factory=list)
     style: FrameStyle = field(factory=FrameStyle, eq=False, repr=False)
 
@@ -189,16 +233,19 @@ class Scorecard:
         return Summary.of(self.records)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"records": [record.to_dict() for record in self.records], "summary": asdict(self.summary)}
+        return {"records": [record.to_dict() for record in self.records], "summary": self.summary.to_dict()}
 
     def to_frame(self) -> Any:
-        """A pandas data frame with a row for each recorded row."""
+        """A pandas data frame with a row for each recorded row, and its record's total beside it."""
+        totals = {name: f"total_{name}" for name in fields_dict(Total)}
         rows = (
-            {"record": record.number, "from": record.start, "to": record.end} | asdict(row)
+            {"record": record.number, "from": record.start, "to": record.end}
+            | row
+            | {column: getattr(record.total, name, None) for name, column in totals.items()}
             for record in self.records
-            for row in record.rows
+            for row in [*map(asdict, record.rows)] or [{}]
         )
-        return self.style.frame(rows, ["record", "from", "to", *fields_dict(Claim)])
+        return self.style.frame(rows, ["record", "from", "to", *fields_dict(Claim), *totals.values()])
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

@@ -1,25 +1,35 @@
 """What a briefing holds, and the sentences in which the page and the terminal both say it."""
 
 from collections.abc import Sequence
+from functools import partial
 from html import escape
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
-from ..base.words import about, counted, percent
+from ..base.words import counted, percent
+from ..data.fields import AMOUNT, COUNT
 from ..data.frames import pandas
 from ..pages import render
 from ..results.forecasts import Mention
-from ..results.outlooks import Cell, Focus, Outlook, Prospect, Unusual
-from ..results.plain import as_json
+from ..results.outlooks import Cell, Outlook, Prospect
+from ..results.plain import INNER, as_json
+from ..results.surprises import Surprise, Unusual
 from .records import Record, Summary
+from .wording import Wording
 
-_ABOUT_THE_SAME = 0.1  # of the usual count
+_ABOUT_THE_SAME = 0.1  # of the usual
 _SURPRISES_IN_WORDS = {
     "surge": "a surge in",
     "drop": "a drop in",
     "silence": "the silence of",
     "first": "the arrival of",
+}
+_REASONS = {
+    "calendar": "The window's days and season {more} it.",
+    "recent": "Its latest windows were {way} the usual.",
+    "events": "Related events {more} it.",
+    "other": "Its longer past and the rest of the log {more} it.",
 }
 _NAMED_OTHERS = 3
 _AS_GOOD_AS_SURE = 0.95
@@ -52,21 +62,27 @@ class Change(Cell):
     now: float  # its chance
     usual_count: float
     expected: float
+    usual_amount: float | None
+    amount: float | None
     behind: Sequence[Mention]  # related events that raise it
     note: str
+    row: Prospect = field(metadata=INNER)
 
     @classmethod
-    def of(cls, row: Prospect, outlook: Outlook) -> "Change":
-        clock = outlook.clock
-        latest = (
-            "It has never happened before."
-            if row.last is None
-            else f"Its latest event was {clock.phrase(clock.parse(row.last))}."
-        )
-        note = f"{row.makeup} {latest}" if row.makeup else latest
-        behind = row.evidence[:1] if row.expected > row.usual_count else []
-        figures = row.usual, row.probability, row.usual_count, row.expected
-        return cls(row.subject, row.relation, row.object, *figures, behind, note, fields=row.fields)
+    def of(cls, row: Prospect, outlook: Outlook, wording: Wording) -> "Change":
+        """Its note gives the largest part of its makeup that goes its way."""
+        figures, clock = row.figures(outlook.measure), outlook.clock
+        way, note = 1 if figures.expected > figures.usual else -1, ""
+        if figures.makeup:
+            part = max(_REASONS, key=lambda part: way * getattr(figures.makeup, part))
+            note = _REASONS[part].format(way="above" if way > 0 else "below", more="raise" if way > 0 else "lower")
+        if row.last is None:
+            note += " It has never happened before."
+        elif not any(row.past_counts[-1:]):
+            note += f" Its latest event was {clock.phrase(clock.parse(row.last))}."
+        behind = row.evidence[:1] if way > 0 else []
+        said = row.usual, row.probability, row.usual_count, row.expected, row.usual_amount, row.amount
+        return cls(row.subject, row.relation, row.object, *said, behind, note.strip(), row, fields=row.fields)
 
 
 @frozen
@@ -79,6 +95,7 @@ class FirstMeeting:
 class PastWindow:
     start: int | str
     events: int
+    amount: float | None
 
 
 @frozen
@@ -93,6 +110,7 @@ class Skipped:
 class Section:
     """All about one pattern."""
 
+    wording: Wording
     outlook: Outlook
     unusual: Unusual | None  # in the last window
     escalations: Outlook
@@ -109,66 +127,88 @@ class Section:
 
     @property
     def title(self) -> str:
-        return _in_plain_words(self.outlook.focus)
+        return self.wording.pattern(self.outlook.focus)
 
     @property
     def summary(self) -> str:
-        total = self.outlook.total
-        if total.high:
-            text = f"Expect about {_roughly(total.expected)} events, most likely {total.low:,} to {total.high:,}."
-        else:
-            text = f"Expect none. The chance of any is {percent(total.probability)}."
+        total, wording = self.outlook.total, self.wording
+        if not total.high:
+            return f"Expect none. The chance of any is {percent(total.probability)}."
+        figures, counts = total.figures(wording.measure), total.figures(COUNT)
+        text = f"Expect {wording.quantity(figures.expected)}, most likely {wording.range(figures)}."
         if self.outlook.windows:
-            change = total.expected - total.usual_count
-            is_alike = abs(change) <= max(_ABOUT_THE_SAME * total.usual_count, 0.5)
+            change = figures.expected - figures.usual
+            is_alike = abs(change) <= max(_ABOUT_THE_SAME * abs(figures.usual), 0.5 * (wording.measure == COUNT))
             beside = "about" if is_alike else "above" if change > 0 else "below"
-            text += f" That is {beside} the usual {_roughly(total.usual_count)}."
-        if total.amount is not None:
-            text += f" Their amount should be about {about(total.amount)}, most likely {total.amount_range}."
+            text += f" That is {beside} the usual {wording.figure(figures.usual)}."
+        if wording.measure == AMOUNT and counts.low < counts.high:  # a table of totals has a fixed number of rows
+            text += f" It should come from about {wording.quantity(counts.expected, COUNT)}."
         return text
 
-    @property
-    def unusual_summary(self) -> str:
-        if not self.unusual:
-            return "The log is too short to say."
-        if not self.unusual.rows:
-            return self.unusual.summary
-        first = self.unusual.rows[0]
-        which = "It" if len(self.unusual.rows) == 1 else "The strangest"
-        return f"{self.unusual.summary} {which} was {_SURPRISES_IN_WORDS[first.kind]} {first.plain_name}."
-
-    @property
-    def escalation_summary(self) -> str:
-        total, rows = self.escalations.total, self.escalations.events
-        text = f"The chance that the total reaches {total.threshold:,} is {percent(total.probability)}."
-        if not rows:
-            return f"{text} No part has one chance in ten of reaching both 5 events and twice its usual."
-        first, chance = rows[0], percent(rows[0].probability)
-        return (
-            f"{text} The part that is likeliest to escalate is {first.plain_name}. Its usual is "
-            f"{about(first.usual_count)}, and its chance of reaching {first.threshold:,} is {chance}."
+    def comparison(self, row: Surprise) -> str:
+        return row.comparison(
+            partial(self.wording.quantity, measure=row.measure), partial(self.wording.figure, measure=row.measure)
         )
 
     @property
+    def unusual_summary(self) -> str:
+        if not (unusual := self.unusual):
+            return "The log is too short to say."
+        totals = [total for total in unusual.totals if total is unusual.totals[0] or not total.is_in_range]
+        text = f"For {unusual.period} the log has {', and '.join(map(self.comparison, totals))}. {unusual.finding}"
+        for first in unusual.rows[:1]:
+            which = "It" if len(unusual.rows) == 1 else "The first"
+            text += f" {which} was {_SURPRISES_IN_WORDS[first.kind]} {self.wording.name(first)}."
+        return " ".join([text, *(note for note in unusual.notes if note not in self.outlook.notes)])
+
+    @property
+    def escalation_summary(self) -> str:
+        total, rows, wording = self.escalations.total, self.escalations.events, self.wording
+        level = wording.quantity(total.threshold or 0)
+        text = f"The chance that the total reaches {level} is {percent(total.probability)}."
+        if rows:
+            level, usual = map(wording.figure, (rows[0].threshold or 0, rows[0].figures(wording.measure).usual))
+            return (
+                f"{text} The likeliest to escalate is {wording.name(rows[0])}, whose usual is {usual}. Its chance of "
+                f"reaching {level} is {percent(rows[0].probability)}."
+            )
+        return f"{text} No part of it shows signs of escalating." if self.escalations.has_rows else text
+
+    @property
     def track_summary(self) -> str:
-        if self.track_record:
-            return str(Summary.of(self.track_record))
-        return "No outlook on this pattern has been settled yet, so there is no track record."
+        summary, wording = Summary.of(self.track_record), self.wording
+        if wording.measure == AMOUNT and summary.amounts:
+            return summary.amounts.in_words("total", wording.figure)
+        if summary.counts:
+            return summary.counts.in_words("count", partial(wording.figure, measure=COUNT))
+        return summary.rows_in_words if summary.rows else "No outlook on this has been recorded and settled yet."
+
+    @property
+    def track_details(self) -> str:
+        summary = Summary.of(self.track_record)
+        return summary.rows_in_words if summary.rows else ""
+
+    @property
+    def leads_heading(self) -> str:
+        shown = [name for name in self.outlook.total.fields if name in (self.moved_to or self.outlook.focus.by)]
+        by = (
+            f", by {self.wording.fields(shown)}"
+            if len(shown) < len(self.outlook.total.fields) or self.wording.headings
+            else ""
+        )
+        return f"{'Largest' if self.leads_are_sure else 'Likeliest'}{by}"
 
     @property
     def leads_summary(self) -> str:
         if not self.leads:
             return "No single row has one chance in a hundred."
-        figure = "expected count" if self.leads_are_sure else "chance of at least one event"
-        text = f"These are {len(self.leads)} of the likeliest rows, with their {figure}."
-        if self.moved_to:
-            return f"No single event is predictable, so these are by {' and '.join(self.moved_to)}. {text}"
-        return text
+        text = "" if self.leads_are_sure else "Each has its chance of at least one event."
+        return f"No single event is predictable, so these are wider. {text}".strip() if self.moved_to else text
 
     @property
     def leads_are_sure(self) -> bool:
-        """Then their chances tell nothing apart."""
-        return all(lead.row.probability > _AS_GOOD_AS_SURE for lead in self.leads)
+        """Then their chances tell nothing apart, and they are shown by their size. So are amounts."""
+        return self.wording.measure == AMOUNT or all(lead.row.probability > _AS_GOOD_AS_SURE for lead in self.leads)
 
     @property
     def changes(self) -> list[tuple[str, str, Sequence[Change]]]:
@@ -206,7 +246,7 @@ class Section:
             "first_time_pair_count": self.first_meeting_count,
             "timeline": list(map(as_json, self.timeline)),
             "track_record": [record.to_dict() for record in self.track_record],
-            "track_summary": as_json(Summary.of(self.track_record)),
+            "track_summary": Summary.of(self.track_record).to_dict(),
         }
 
 
@@ -217,6 +257,7 @@ class Briefing:
     known_until: int | str
     sections: Sequence[Section]
     skipped: Sequence[Skipped] = ()
+    own_title: str | None = None
 
     @property
     def is_watchlist(self) -> bool:
@@ -224,9 +265,8 @@ class Briefing:
 
     @property
     def title(self) -> str:
-        return (
-            f"a watchlist of {len(self.sections) + len(self.skipped)}" if self.is_watchlist else self.sections[0].title
-        )
+        watched = len(self.sections) + len(self.skipped)
+        return self.own_title or (f"A watchlist of {watched}" if self.is_watchlist else self.sections[0].title)
 
     @property
     def notes(self) -> list[str]:
@@ -254,19 +294,3 @@ class Briefing:
         return (
             f'<iframe sandbox style="width: 100%; height: 50rem; border: 0" srcdoc="{escape(self.to_html())}"></iframe>'
         )
-
-
-def _roughly(count: float) -> str:
-    return f"{count:,.0f}" if count >= 10 else about(count)
-
-
-def _in_plain_words(focus: Focus) -> str:
-    """Such as "Material conflict involving Nigeria"."""
-
-    def names(patterns: Sequence[str]) -> str:
-        return " or ".join(
-            own.partition(":")[2] if own.startswith(("country:", "root:", "quad:")) else own for own in patterns
-        )
-
-    ends = zip(("from", "to", "involving"), (focus.subject, focus.object, focus.involving), strict=True)
-    return " ".join([names(focus.relation) or "all events", *(f"{word} {names(own)}" for word, own in ends if own)])

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from attrs import asdict, evolve
+from attrs import asdict, evolve, fields_dict
 
-from ..base.arrays import NONE, places
+from ..base.arrays import NONE, Array, places
 from ..data.clock import Clock, Unit
 from ..data.exposure import Calendar
-from ..data.fields import FIELDS
+from ..data.fields import AMOUNT, FIELDS
 from ..data.log import Log
 from ..data.names import spaced
 from ..errors import InputError
-from ..evaluation.baselines import COUNTERS, INVERSE_AGE, EventsByCell, calibrated, steps_of
+from ..evaluation.baselines import COUNTERS, INVERSE_AGE, EventsByCell, calibrated, share_that_reached, steps_of
 from ..forecaster import Forecaster
 from ..outlook import rows_of
 from ..reading.rows import Events
@@ -37,9 +37,7 @@ def record(
     """Keep an outlook, or the `top` of some rankings, that `forecaster` has just given. Returns record numbers."""
     store, events = _store(store), forecaster.observed.events
     if isinstance(said, Outlook):
-        return [
-            _keep(store, events, _outlook_content(forecaster, said), said.clock, said.window.start, said.window.stop)
-        ]
+        return [record_outlook(store, forecaster, said, said.focus)]
     numbers = []
     for time in dict.fromkeys(str(ranking.query.time) for ranking in said):
         counter = forecaster.variant(method="recency")
@@ -80,26 +78,33 @@ def _keep(store: Store, events: Events, content: dict[str, Any], clock: Clock, s
     return store.add_record(content | {"unit": clock.unit.value}, stamp)
 
 
-def _outlook_content(forecaster: Forecaster, outlook: Outlook) -> dict[str, Any]:
-    projection = forecaster.projector.project(forecaster.observed.events, outlook.span, outlook.start)
-    rows = rows_of(outlook.focus, projection.log)
-    rate = COUNTERS[INVERSE_AGE]
-    steps = steps_of(projection)
-    cells = EventsByCell.of(projection, rows.partition)
-    scores = np.append(rate(cells, *steps), 0)[places(cells.keys, rows.keys_of(outlook.events, None))]
-    thresholds = np.array([row.threshold or 1 for row in outlook.events])
-    chances = calibrated(rate, cells, *steps, scores).at_least(thresholds).tolist()
+def record_outlook(store: Store, forecaster: Forecaster, outlook: Outlook, asked: Focus) -> int:
+    """Under the pattern that was `asked`, whose rows may be finer than the outlook's."""
+    events = forecaster.observed.events
     claims = [
         Claim(row.subject, row.relation, row.object, row.probability, round(chance, 6), threshold=row.threshold)
-        for row, chance in zip(outlook.events, chances, strict=True)
+        for row, chance in zip(outlook.events, _counter_chances(forecaster, outlook).tolist(), strict=True)
     ]
-    total = Total(outlook.total.expected, outlook.total.low, outlook.total.high, outlook.total.usual_count)
-    return {
+    content = {
         "kind": "outlook",
-        "pattern": asdict(outlook.focus),
+        "pattern": asdict(asked),
+        "by": outlook.focus.by,
+        "measure": outlook.measure,
         "rows": list(map(asdict, claims)),
-        "total": asdict(total),
+        "total": {name: getattr(outlook.total, name, None) for name in fields_dict(Total)},
     }
+    return _keep(store, events, content, outlook.clock, *outlook.window)
+
+
+def _counter_chances(forecaster: Forecaster, outlook: Outlook) -> Array:
+    thresholds = np.array([row.threshold or 1 for row in outlook.events])
+    if outlook.measure == AMOUNT and outlook.total.threshold and outlook.events:
+        return share_that_reached(np.array([row.past_amounts for row in outlook.events]), thresholds)
+    projection = forecaster.projector.project(forecaster.observed.events, outlook.span, outlook.start)
+    rows, rate, steps = rows_of(outlook.focus, projection.log), COUNTERS[INVERSE_AGE], steps_of(projection)
+    cells = EventsByCell.of(projection, rows.partition)
+    scores = np.append(rate(cells, *steps), 0)[places(cells.keys, rows.keys_of(outlook.events, None))]
+    return calibrated(rate, cells, *steps, scores).at_least(thresholds)
 
 
 def _claims(counter: Forecaster, ranking: AnyForecast, top: int) -> Iterator[Claim]:
@@ -130,13 +135,19 @@ class _Settler:
             first, last = events.exact.searchsorted([start, stop]).tolist()
             return evolve(record, rows=_ranked(record.rows, events[first:last]), settled=True)
         log = Log.within(events, start, stop)
-        rows = rows_of(Focus(**record.pattern), log, strict=False)
+        rows = rows_of(evolve(Focus(**record.pattern), by=record.by or record.pattern["by"]), log, strict=False)
+
+        def outcome(chosen: Array) -> tuple[int, float | None]:
+            amount = None if log.amount is None else round(float(log.amount[chosen].sum(dtype=np.float64)), 2)
+            return int(log.count[chosen].sum()), amount
+
         keys, claims = rows.partition.keys(log.triples), []
         for row, key in zip(record.rows, rows.keys_of(record.rows, log.object_kind).tolist(), strict=True):
-            count = 0 if key == NONE else int(log.count[keys == key].sum())
-            claims.append(evolve(row, happened=count >= (row.threshold or 1), count=count))
-        matches = rows.partition.pooled().keys(log.triples) != NONE
-        total = record.total and evolve(record.total, happened=int(log.count[matches].sum()))
+            count, amount = outcome((keys == key) & (key != NONE))
+            figure = amount or 0 if row.threshold and record.measure == AMOUNT else count
+            claims.append(evolve(row, happened=figure >= (row.threshold or 1), count=count, amount=amount))
+        count, amount = outcome(rows.partition.pooled().keys(log.triples) != NONE)
+        total = record.total and evolve(record.total, happened=count, amount_happened=amount)
         return evolve(record, rows=claims, total=total, settled=True)
 
     def _clock_of(self, record: Record) -> Clock:

@@ -1,13 +1,14 @@
 """`onsep evaluate`."""
 
 import json
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..base.words import counted
+from ..data.fields import AMOUNT, MEASURES
 from .backend import report_usage
 from .forecasting import (
     backtest_options,
@@ -18,28 +19,20 @@ from .forecasting import (
     question_option,
 )
 from .options import COUNT, FILE, Options, figures_format_option
-from .outlook import PATTERN, at_least_option, calendar_options, load_pattern, pattern_options
+from .outlook import PATTERN, at_least_option, calendar_options, load_pattern, pattern_options, plot_option
 from .output import note, say, say_heading, say_json, say_rows
-from .output_files import Output, new_file
+from .output_files import Output, new_file, new_plot
 from .reading import load_events, reading_options
 from .watchlist import load_narrowing, narrowing_options, read_watchlist, spelled
 
 if TYPE_CHECKING:
     from ..reading.rows import Events
 
-_FOR_RANKINGS: tuple[str, ...] = (
-    "question",
-    "sample",
-    "max_events",
-    "multi_step",
-    "predictions",
-    "against",
-    "method",
-    "rules",
-    "trace",
+_FOR_RANKINGS = (
+    *("question", "direction", "queries", "candidates", "only_new", "sample", "max_events", "multi_step", "frozen"),
+    *("tgb", "against", "method", "rules", "backend", "dry_run", "templates", "trace"),
 )
-
-_FOR_RANKINGS += ("direction", "queries", "candidates", "only_new", "frozen", "tgb")
+_FOR_WINDOWS = (*PATTERN, "windows", "measure", "at_least", "holidays", "calendar", "plot")
 windows_option = click.option("--windows", type=COUNT, default=12, help="With --within: the most windows to forecast.")
 
 
@@ -56,12 +49,18 @@ windows_option = click.option("--windows", type=COUNT, default=12, help="With --
 @click.option("--tgb", is_flag=True, help="Use the Temporal Graph Benchmark's splits and ranks, frozen.")
 @click.option("--within", metavar="SPAN", help="Backtest the outlook, on windows of this length.")
 @windows_option
+@click.option(
+    "--measure",
+    type=click.Choice(MEASURES),
+    help="What the verdict and --at-least speak of.  [default: any amount, or with --at-least the count]",
+)
 @at_least_option
 @calendar_options
 @pattern_options
 @backtest_options
 @click.option("--multi-step", is_flag=True, help="Forecast the whole period without observing any of it.")
-@click.option("--predictions", type=FILE, help="Write every ranking to this JSON Lines file.")
+@click.option("--predictions", type=FILE, help="Write every forecast, with what happened, to this JSON Lines file.")
+@plot_option
 @click.option("--report", type=FILE, help="Write a self-contained HTML report to this file.")
 @click.option(
     "--against",
@@ -86,7 +85,7 @@ def evaluate(
     events, protocol = load_events(sources, options), load_protocol(options)
     title = ", ".join(Path(source).name for source in sources)
     if options["within"]:
-        evaluate_windows(events, title, report, form, options)
+        evaluate_windows(events, title, report, predictions, form, options)
         return
     protocol |= load_narrowing(events, options) | {
         name: options[name] for name in ("direction", "frozen", "tgb") if options[name]
@@ -121,22 +120,23 @@ def evaluate(
             other = backtest.evaluate(rival, events, **protocol) if rival else None
     result = run.to_dict()
     if other:
+        result["verdict"] = run.verdict({str(against): other})
         result["against"] = {"method": against, "metrics": other.metrics, "paired": run.minus(other)}
     report_usage(forecaster, form)
     for caveat in result["caveats"]:
         note(caveat)
     say_heading(form, str(forecaster.run))
+    if other:
+        say_heading(form, result["verdict"])
     _show(result, form)
 
 
-def refuse_misplaced(within: str | None) -> None:
+def refuse_misplaced(within: str | None, shared: tuple[str, ...] = ()) -> None:
     """An option that this kind of backtest would ignore is a misunderstanding."""
     context = click.get_current_context()
     for option in context.command.params:
         given = context.get_parameter_source(option.name or "") is click.core.ParameterSource.COMMANDLINE
-        if given and option.name in (
-            _FOR_RANKINGS if within else (*PATTERN, "windows", "at_least", "holidays", "calendar")
-        ):
+        if given and option.name in (_FOR_RANKINGS if within else _FOR_WINDOWS) and option.name not in shared:
             raise click.UsageError(f"{option.opts[0]} {'does not go with' if within else 'needs'} --within.")
 
 
@@ -163,21 +163,30 @@ def _show(result: dict[str, Any], form: str) -> None:
     say_rows(form, header, rows)
 
 
-def evaluate_windows(events: "Events", title: str, report: Path | None, form: str, options: Options) -> None:
+def evaluate_windows(
+    events: "Events", title: str, report: Path | None, predictions: Path | None, form: str, options: Options
+) -> None:
     from ..evaluation.windows import evaluate_outlook
 
     pattern, forecaster = load_pattern(options), load_outlook_forecaster(options)
-    with new_file(report, Output.REPORT) if report and not options["dry_run"] else nullcontext() as page:
-        protocol = {
-            name: options[name] for name in ("split", "start", "end", "windows", "at_least", "holidays", "calendar")
-        }
+    with ExitStack() as stack:
+        lines, page = (
+            stack.enter_context(new_file(path, kind)) if path else None
+            for path, kind in ((predictions, Output.FORECASTS), (report, Output.REPORT))
+        )
+        plot = stack.enter_context(new_plot(options["plot"]))
+        asked = ("split", "start", "end", "windows", "measure", "at_least", "holidays", "calendar")
+        protocol = {name: options[name] for name in asked}
         run = evaluate_outlook(forecaster, events, options["within"], progress=True, **protocol, **pattern)
+        if lines:
+            lines.writelines(f"{json.dumps(line)}\n" for line in run.lines())
+        if plot:
+            plot(run.plot())
         result = run.to_dict()
         if page:
             from ..evaluation.reports import outlook_report  # matplotlib is slow to import
 
             page.write(outlook_report(run, title))
-    report_usage(forecaster, form)
     for caveat in result["caveats"]:
         note(caveat)
     if form == "json":
@@ -188,7 +197,10 @@ def evaluate_windows(events: "Events", title: str, report: Path | None, form: st
 
 def _show_windows(result: dict[str, Any], form: str) -> None:
     metrics, protocol, rows = result["metrics"], result["protocol"], list[tuple[object, ...]]()
+    is_about_amounts = form == "table" and protocol["measure"] == AMOUNT and not protocol["at_least"]
     for name in [name for name in metrics if name != "windows" and metrics[name] is not None]:
+        if is_about_amounts and not name.startswith(AMOUNT):
+            continue
         rows.append((name, "outlook", metrics[name], None, None, None))
         for method, baseline in result["baselines"].items():
             paired = baseline["paired"].get(name, {"difference": None, "interval": [None, None]})
@@ -207,4 +219,5 @@ def _show_windows(result: dict[str, Any], form: str) -> None:
         say(f"{counted(metrics['windows'], 'window')} of {protocol['within']}, {period}; {intervals}")
     say_rows(form, ("metric", "method", "value", "outlook_minus_it", "low", "high"), rows)
     if form == "table":
-        say("Lower is better, except for precision and for coverage, which should be at least .8.")
+        others = ", except for precision and for coverage, which should be at least .8"
+        say(f"Lower is better{'. --measure count gives the counts' if is_about_amounts else others}.")

@@ -10,7 +10,7 @@ import click
 
 from ..settings import Settings
 from .backend import backend_options, load_scorer
-from .options import COUNT, FILE, Options, flag, group, hidden
+from .options import COUNT, FILE, Options, flag, group
 from .output import note, progress_bar
 from .output_files import PENDING, Output, new_file
 
@@ -30,18 +30,13 @@ def _setting(field: "attrs.Attribute[Any]") -> Callable[[Any], Any]:
     return click.option(flag(field.name), field.name, type=kind, default=field.default, help=field.metadata["help"])
 
 
-_no_cache = click.option("--no-cache", is_flag=True, help="Use no cached scores or fits, and keep none.")
-_model_options = group(
+no_cache_option = click.option("--no-cache", is_flag=True, help="Use no cached scores or fits, and keep none.")
+experiment_options = group(
     backend_options,
     click.option("--dry-run", is_flag=True, help="Call no model; estimate the requests and tokens instead."),
     click.option("--templates", type=click.Path(file_okay=False), help="A folder of replacement prompt templates."),
-)
-# The outlook consults no model, but a script may give every command the same options.
-outlook_options = group(_no_cache, hidden(group(_model_options, _setting(_SETTINGS["mining_budget"]))))
-experiment_options = group(
-    _model_options,
     click.option("--trace", type=FILE, help="Write every prompt and the model's answer to this JSON Lines file."),
-    _no_cache,
+    no_cache_option,
     *(_setting(field) for name, field in _SETTINGS.items() if name in _IN_THE_PAPER),
 )
 forecaster_options = group(
@@ -79,8 +74,6 @@ def note_cost(cost: "Cost | None") -> None:
 def load_outlook_forecaster(options: Options) -> "Forecaster":
     from ..forecaster import Forecaster
 
-    if options["backend"] != "none":
-        note("The outlook consults no language model, so --backend has no effect here.")
     return Forecaster(fits=_fits(options), on_progress=progress_bar("Fitting"))
 
 

@@ -31,15 +31,3 @@ def group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
         return command
 
     return decorate
-
-
-def hidden(options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """The same options, left out of the help."""
-
-    def decorate(command: Any) -> Any:
-        shown = len(getattr(command, "__click_params__", ()))
-        for option in options(command).__click_params__[shown:]:
-            option.hidden = True
-        return command
-
-    return decorate

@@ -5,21 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..base.words import about, percent
-from ..data.fields import FIELDS
-from .backend import report_usage
-from .forecasting import load_outlook_forecaster, outlook_options
-from .options import COUNT, Options, format_option, group
+from ..base.words import about
+from ..data.fields import FIELDS, MEASURES
+from .forecasting import load_outlook_forecaster, no_cache_option
+from .options import COUNT, FILE, Options, format_option, group
 from .output import note, say, say_json, say_rows
+from .output_files import new_plot
 from .reading import load_events, load_example, reading_options
 from .score import keep, record_option, store_of
 
 if TYPE_CHECKING:
-    from ..results.outlooks import Outlook, Prospect, Surprise
+    from ..results.outlooks import Outlook
+    from ..results.surprises import Unusual
 
 _PATHS_SHOWN = 5  # of a table's rows
-_OTHERS_SHOWN = 0.001  # of the total; less is only rounding
-_LATER_COLUMNS = ("usual_count", "amount", "amount_low", "amount_high", "threshold")  # of a CSV file, where they apply
+_AMOUNTS = ("amount", "amount_low", "amount_high")
+_LATER_COLUMNS = ("usual_count", *_AMOUNTS, "threshold", "usual_amount")  # of a CSV file, where they apply
+plot_option = click.option(
+    "--plot", type=FILE, help="Draw the past, the forecast and what happened in this PNG, SVG or PDF file."
+)
 calendar_options = group(
     click.option("--holidays", metavar="COUNTRY", help="Learn what this country's holidays do, as in US or DE-BY."),
     click.option(
@@ -32,7 +36,7 @@ at_least_option = click.option(
     "--at-least",
     metavar="N|Nx",
     multiple=True,
-    help="Give the chance of so many events, or so many times the usual. Repeatable.",
+    help="Give the chance of reaching this figure, or so many times the usual. Repeatable.",
 )
 window_options = group(
     click.option(
@@ -72,12 +76,18 @@ pattern_options = group(
 @click.argument("sources", metavar="[EVENTS]...", nargs=-1)
 @window_options
 @pattern_options
+@click.option(
+    "--measure",
+    type=click.Choice(MEASURES),
+    default="count",
+    help="What --sort, --at-least, --each and --plot speak of.",
+)
 @at_least_option
 @click.option(
     "--sort",
     type=click.Choice(["chance", "expected", "rise", "fall"]),
     default="chance",
-    help="Rise and fall are from the usual count.",
+    help="Rise and fall are from the usual.",
 )
 @click.option("--each", metavar="SPAN", help="Give the path within the window, in parts of this length.")
 @click.option("--level", type=float, default=80, help="The percentage of outcomes that a range should hold.")
@@ -87,10 +97,11 @@ pattern_options = group(
     type=click.IntRange(min=0),
     help="How many rows to give reasons for.  [default: 3 in a table, else 20]",
 )
+@plot_option
 @record_option
 @format_option
 @reading_options
-@outlook_options
+@no_cache_option
 def outlook(sources: tuple[str, ...], top: int, explain: int | None, record: bool, form: str, **options: Any) -> None:
     """Forecast whether, how often and how much events will happen in the coming window."""
     pattern = load_pattern(options)
@@ -99,11 +110,11 @@ def outlook(sources: tuple[str, ...], top: int, explain: int | None, record: boo
     forecaster = load_outlook_forecaster(options)
     forecaster.observe(events, defer=True)
     explain = explain if explain is not None else 3 if form == "table" else 20
-    asked = {
-        name: options[name] for name in ("within", "at", "holidays", "calendar", "at_least", "sort", "each", "level")
-    }
-    result = forecaster.outlook(top=top, explain=explain, **asked, **pattern)
-    report_usage(forecaster, form)
+    asked = ("within", "at", "holidays", "calendar", "measure", "at_least", "sort", "each", "level")
+    with new_plot(options["plot"]) as plot:
+        result = forecaster.outlook(top=top, explain=explain, **{name: options[name] for name in asked}, **pattern)
+        if plot:
+            plot(result.plot())
     keep(store, forecaster, result, top)
     for text in result.notes:
         note(text)
@@ -126,14 +137,15 @@ def load_pattern(options: Options) -> Options:
 def _show_csv(result: "Outlook") -> None:
     """With a path, each part of each row has its own line. A log of bare times has only its total."""
     total = result.total
-    listed = result.events if set(total.fields) & set(result.focus.by) else [total]
+    listed = result.events if result.has_rows else [total]
     if total.path:
+        figures = ("expected", "low", "high", *(() if total.amount is None else _AMOUNTS))
         parts = [
-            (part.start, part.end, *_values(row, total.fields), part.expected, part.low, part.high)
+            (part.start, part.end, *_values(row, total.fields), *_values(part, figures))
             for row in listed
             for part in row.path or ()
         ]
-        say_rows("csv", ("from", "to", *total.fields, "expected", "low", "high"), parts)
+        say_rows("csv", ("from", "to", *total.fields, *figures), parts)
         return
     names = (*total.fields, "probability", "expected", "low", "high", "usual", "last")
     added = [name for name in _LATER_COLUMNS if getattr(total, name) is not None]
@@ -148,32 +160,15 @@ def _values(row: object, names: Sequence[str]) -> list[Any]:
     return [getattr(row, name) for name in names]
 
 
-def _figures(row: "Prospect") -> dict[str, str]:
-    figures = {"chance": percent(row.probability)}
-    if row.threshold is not None:
-        figures["to reach"] = f"{row.threshold:,}"
-    figures |= {"usual": about(row.usual_count), "expected": about(row.expected), "range": row.range}
-    if row.amount is not None:
-        figures |= {"amount": about(row.amount), "its range": row.amount_range}
-    return figures
-
-
 def _show_table(result: "Outlook", explain: int) -> None:
-    named = [name for name in FIELDS if any(getattr(row, name) for row in result.events)]
-    total = result.total
-    rows = [(n, *_values(row, named), *_figures(row).values()) for n, row in enumerate(result.events, start=1)]
-    if rows and result.others.expected >= _OTHERS_SHOWN * total.expected > 0:
-        others = {"expected": result.others.expected, "amount": result.others.amount}
-        figures = ["" if (figure := others.get(name)) is None else about(figure) for name in _figures(total)]
-        rows.append(("", "others", *[""] * (len(named) - 1), *figures))
-    rows.append(("", "all matching", *[""] * (len(named) - 1), *_figures(total).values()))
-    say(f"{result.start} to {result.end}")
-    say_rows("table", ("#", *(named or [""]), *_figures(total)), rows)
+    total, measure = result.total, result.measure
+    say(result.period)
+    say_rows("table", *result.table())
     if total.path:
         say()
         shown = result.events[:_PATHS_SHOWN]
         paths = [
-            [f"{about(part.expected)} ({part.low:,} to {part.high:,})" for part in row.path or ()]
+            [f"{about(part.figures(measure).expected)} ({part.figures(measure).range})" for part in row.path or ()]
             for row in (total, *shown)
         ]
         header = ("from", "all matching", *(f"#{n}" for n in range(1, len(shown) + 1)))
@@ -181,7 +176,7 @@ def _show_table(result: "Outlook", explain: int) -> None:
     for row in result.events[:explain] or [total][:explain]:
         say()
         say(f"Why {row.plain_name}:")
-        for line in (row.makeup, result.past_of(row), *row.evidence):
+        for line in (row.figures(measure).makeup, result.past_of(row), *row.evidence):
             say(f"  {line}")
     say()
     say(result.meaning)
@@ -201,7 +196,7 @@ def _show_table(result: "Outlook", explain: int) -> None:
 )
 @format_option
 @reading_options
-@outlook_options
+@no_cache_option
 def unusual(sources: tuple[str, ...], form: str, **options: Any) -> None:
     """Say what was strange in a past window, by the forecast from before it: surges, drops, silences and firsts."""
     pattern = load_pattern(options)
@@ -219,16 +214,16 @@ def unusual(sources: tuple[str, ...], form: str, **options: Any) -> None:
     if form == "json":
         say_json(result.to_dict())
     elif form == "csv":
-        names = (*result.total.fields, "direction", "kind", "happened", "expected", "low", "high", "tail")
+        names = (*result.total.fields, "direction", "kind", "happened", "expected", "low", "high", "tail", "measure")
         rows = [(result.start, result.end, *_values(row, names)) for row in result.rows]
         say_rows(form, ("from", "to", *names), rows)
     else:
         say(result.summary)
-        show_surprises(result.rows)
+        _show_surprises(result)
 
 
-def show_surprises(rows: Sequence["Surprise"]) -> None:
-    for number, row in enumerate(rows, start=1):
+def _show_surprises(result: "Unusual") -> None:
+    for number, row in enumerate(result.rows, start=1):
         say(f"{number}. {row.plain_name}. {row.summary}")
         for mention in row.behind if row.names else ():
             say(f"     {mention}")

@@ -5,11 +5,11 @@ import re
 import secrets
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import click
 
@@ -17,6 +17,7 @@ from ..errors import InputError
 
 PENDING = "onsep.pending"  # the context's key for the files that take their places when the run has succeeded
 _WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+_PLOT_FORMS = ("png", "svg", "pdf")
 _SEARCHED = 2**22  # bytes
 
 
@@ -25,10 +26,14 @@ class Output(Enum):
 
     DROPPED = rb"file,line,reason\n"
     PREDICTIONS = rb'\{"(entity|subject)": [^\n]*"ranking": \[[^\n]*"answers": \['
+    FORECASTS = rb'\{"from": [^\n]*"expected": [^\n]*"high": [^\n]*"happened": '
     TRACE = rb'\{"stage": "\w+", "time": [^\n]*"prompt": [^\n]*"labels": \['
     REPORT = rb"<!doctype html>.{0,300}default-src 'none'; img-src data:.{0,200}<title>Backtest of "
-    BRIEFING = rb'<!doctype html>.{0,500}<meta name="generator" content="onsep">\s*<title>Briefing: '
-    PLOT = rb"<\?xml .{0,1000}<svg .*<!-- change in \S+, with its 95% interval -->"
+    BRIEFING = rb'<!doctype html>.{0,500}<meta name="generator" content="onsep(">\s*<title>Briefing: | brief">)'
+    PLOT = (
+        rb"\x89PNG.{0,100}Software\0onsep|%PDF.*/Creator \(onsep\)"
+        rb"|<\?xml .{0,1000}<svg (.{0,1500}<dc:title>onsep</|.*<!-- change in \S+, with its 95% interval -->)"
+    )
 
 
 @contextmanager
@@ -54,6 +59,21 @@ def new_file(path: Path, kind: Output) -> Iterator[TextIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_plot(path: Path | None) -> Iterator[Callable[[Any], None] | None]:
+    """What saves a figure there. It is opened before the work, so that a bad path does not waste that."""
+    if path is None:
+        yield None
+        return
+    form = path.suffix.lower().removeprefix(".") or "svg"
+    if form not in _PLOT_FORMS:
+        raise InputError(f"--plot writes {', '.join(_PLOT_FORMS)} files, not {form}. End its name with one of those.")
+    from ..pages.plots import save  # matplotlib is slow to import
+
+    with new_file(path, Output.PLOT) as file:
+        yield lambda figure: save(figure, file.buffer, form)
 
 
 def require_free(path: Path, kind: Output) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..base.words import percent
+from ..base.words import about, percent
 from ..errors import InputError
 from .options import FILE, format_option
 from .output import note, say, say_json, say_rows
@@ -50,13 +50,17 @@ def score(path: Path, number: int | None, form: str) -> None:
 
 def _show_records(records: Sequence["Record"], form: str) -> None:
     header = ("record", "from", "to", "about", "state", "rows", "said", "happened", "brier", "counter_brier")
+    totals = {"total_low": "low", "total_high": "high", "total": "happened"}
+    if any(record.total and record.total.amount is not None for record in records):
+        totals |= {name: name for name in ("amount_low", "amount_high", "amount_happened")}
     rows = []
     for record in records:
         state = ("settled" if record.settled else "open") + (", replayed" if record.replayed else "")
         figures = (record.said, record.happened, record.brier, record.baseline_brier) if record.scored else [None] * 4
-        total = (record.total.low, record.total.high, record.total.happened) if record.total else [None] * 3
+        total = [getattr(record.total, name, None) for name in totals.values()]
+        total = [about(figure) if form == "table" and figure is not None else figure for figure in total]
         rows.append((record.number, record.start, record.end, record.about, state, len(record.rows), *figures, *total))
-    say_rows(form, (*header, "total_low", "total_high", "total"), rows)
+    say_rows(form, (*header, *totals), rows)
 
 
 def _show_rows(record: "Record", form: str) -> None:

@@ -1,9 +1,8 @@
 """`onsep sweep` and `onsep reproduce`: many backtests, as one table and one plot."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import click
@@ -20,10 +19,10 @@ from .forecasting import (
     load_outlook_forecaster,
     load_protocol,
 )
-from .options import FILE, Options, figures_format_option
+from .options import FILE, figures_format_option
 from .outlook import load_pattern, pattern_options
 from .output import note, say_json, say_rows
-from .output_files import Output, new_file
+from .output_files import new_plot
 from .reading import load_events, note_span, reading_options
 
 if TYPE_CHECKING:
@@ -32,7 +31,9 @@ if TYPE_CHECKING:
 
 _METRICS = ("mrr", "hits@1", "hits@3", "hits@10")
 _OUTLOOK_METRICS = ("average_precision", "deviance", "log_score", "interval_score", "calibration_error")
-plot_option = click.option("--plot", type=FILE, help="Draw the paired changes, with their intervals, in this SVG file.")
+plot_option = click.option(
+    "--plot", type=FILE, help="Draw the paired changes, with their intervals, in this PNG, SVG or PDF file."
+)
 
 
 @click.command()
@@ -56,12 +57,12 @@ def sweep(sources: tuple[str, ...], grid: tuple[str, ...], plot: Path | None, fo
     from ..evaluation import trials
     from ..outlook import OutlookConfig
 
-    refuse_misplaced(within := options["within"])
+    refuse_misplaced(within := options["within"], shared=("plot",))
     axes = dict(_axis(text, OutlookConfig if within else Settings) for text in grid)
     events = load_events(sources, options)
     base = load_outlook_forecaster(options) if within else load_forecaster(options, events)
     found: Sequence[Trial[Any]]
-    with _plot_file(plot, options) as file:
+    with new_plot(None if options["dry_run"] else plot) as file:
         if within:
             protocol = {"windows": options["windows"], "progress": True, **load_pattern(options)}
             found = trials.sweep_outlook(base, events, within, axes, **protocol)
@@ -110,7 +111,7 @@ def reproduce(
         return events
 
     protocol, found = load_protocol(options), []
-    with _plot_file(plot, options) as file:
+    with new_plot(None if options["dry_run"] else plot) as file:
         for model in models.split(",") if models else [options["model"]]:
             forecaster = load_forecaster(options | {"method": "onsep", "model": model})
             if models:
@@ -126,17 +127,14 @@ def reproduce(
         note(f"The paper's changes in Hits@1: {', '.join(gains)}.")
 
 
-def _plot_file(path: Path | None, options: Options) -> AbstractContextManager[TextIO | None]:
-    """Opened before the work, so that a bad path does not waste it."""
-    return new_file(path, Output.PLOT) if path and not options["dry_run"] else nullcontext()
-
-
-def _show(trials: Sequence["Trial[Any]"], metrics: Sequence[str], metric: str, form: str, plot: TextIO | None) -> None:
+def _show(
+    trials: Sequence["Trial[Any]"], metrics: Sequence[str], metric: str, form: str, plot: Callable[[Any], None] | None
+) -> None:
     results = [trial.to_dict() for trial in trials]
     if plot:
-        from ..evaluation.plots import changes_svg
+        from ..pages.plots import changes
 
-        plot.write(changes_svg(results, metric))
+        plot(changes(results, metric))
     if form == "json":
         say_json({"runs": results})
         return

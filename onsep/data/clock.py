@@ -124,6 +124,21 @@ class Clock:
         """Where a snapshot ends a span. A week is otherwise shown by its Monday."""
         return Clock(Unit.DAY).show(7 * time + 3) if self.unit is Unit.WEEK else self.show(time)
 
+    def period(self, start: int, stop: int) -> str:
+        """The snapshots before `stop`, in words. An hour runs to its last minute."""
+        end = self.by(Unit.MINUTE).show(60 * stop - 1) if self.unit is Unit.HOUR else self.show_end(stop - 1)
+        return str(end) if end == self.show(start) else f"{self.show(start)} to {end}"
+
+    def notes_on_start(self, time: Time | None) -> list[str]:
+        """For a window that was asked to start within a snapshot."""
+        if (
+            time is None
+            or self.unit in (Unit.NUMBER, Unit.MONTH)
+            or self.first_second(self.parse(time)) == self.exact.parse(time)
+        ):
+            return []
+        return [f"The window starts with the {self.unit} that holds {time}. A finer --snapshot lets it start later."]
+
     def label(self, shown: object) -> str:
         """A shown time as a heading."""
         return f"week of {shown}" if self.unit is Unit.WEEK else str(shown)

@@ -26,6 +26,7 @@ class Cycle(NamedTuple):
     length: float  # of a turn, in steps
     memory: float  # the half-life of what the log shows, in turns
     is_season: bool = False  # a turn is a year, so few have been seen
+    is_special: bool = False  # its days do not come at even intervals
 
 
 def cycles_of(grid: Grid, steps: int, until: int, special: SpecialDays) -> list[Cycle]:
@@ -77,8 +78,10 @@ def _of_holidays(names: Array, grid: Grid, a_day: float) -> list[Cycle]:
     distinct, slot = np.unique(names, return_inverse=True)
     day = step // round(max(1, a_day))
     return [
-        Cycle("holiday", (names != "").astype(np.int64), day, 2, length, _YEARS_REMEMBERED * _MEAN_YEAR),
-        Cycle("each holiday", slot, year, len(distinct), length, _YEARS_REMEMBERED),
+        Cycle(
+            "holiday", (names != "").astype(np.int64), day, 2, length, _YEARS_REMEMBERED * _MEAN_YEAR, is_special=True
+        ),
+        Cycle("each holiday", slot, year, len(distinct), length, _YEARS_REMEMBERED, is_special=True),
     ]
 
 
@@ -88,4 +91,4 @@ def _of_periods(names: Array, a_day: float) -> Cycle:
     starts = np.flatnonzero(starts_of_runs(slot))
     longest = np.diff(starts, append=len(slot))[names[starts] != ""].max(initial=0)
     day, length = np.arange(len(names)) // round(a_day), max(_DAYS_AROUND * a_day, 12 * longest)
-    return Cycle("period", slot, day, len(distinct), length, _YEARS_REMEMBERED * _MEAN_YEAR)
+    return Cycle("period", slot, day, len(distinct), length, _YEARS_REMEMBERED * _MEAN_YEAR, is_special=True)

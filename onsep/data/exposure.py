@@ -90,7 +90,12 @@ class Calendar:
         factor, season, past = np.ones(len(totals)), np.ones(len(totals)), slice(self._steps)
         for cycle in self.cycles:
             exposure = (factor * self.reported)[past]
-            effects = _effects(cycle, totals[past], exposure * _trend(totals[past], exposure, cycle.length))
+            effects = np.ones(len(totals))
+            for _ in range(
+                1 + 2 * cycle.is_special
+            ):  # such days move the level around them, until their effect is known
+                level = _trend(totals[past], exposure * effects[past], cycle.length)
+                effects = _effects(cycle, totals[past], exposure * level)
             factor *= effects
             season *= effects if cycle.is_season else 1
         return Factors._make(part / part[past].mean() for part in (factor / season, factor))
@@ -124,7 +129,8 @@ class Calendar:
         if len(notable := surprise[surprise > 1][-_SILENCES[1] :]) >= _SILENCES[0]:
             surprise /= max(1, np.quantile(notable, 0.85) / (1 - math.log(0.15)))
         inside = (surprise > _GAP_SURPRISE + math.log(self._steps)) & (worth >= _SHORTEST_GAP * a_day)
-        found = np.flatnonzero(np.where(is_end, surprise > _END_SURPRISE, inside))
+        is_gap = np.where(is_end, surprise > _END_SURPRISE, inside) & ~self._recurs(starts, stops, levels * worth)
+        found = np.flatnonzero(is_gap)
         gaps = [Gap(int(starts[i]), int(stops[i]), float(levels[i] * worth[i])) for i in found]
         self.reported[:] = self._is_kept
         for gap in gaps:
@@ -132,6 +138,15 @@ class Calendar:
 
         level = before[-2] if self._steps > _LEVEL_STEPS else 0
         return sorted(gaps + (self._cut_short(log, level, extra) if self._is_kept[self._steps - 1] else []))
+
+    def _recurs(self, starts: Array, stops: Array, expected: Array) -> Array:
+        """Whether each silence came a year earlier or later too. Then it is a closed season."""
+        events, recurs = running_sums(self.totals[: self._steps]), np.zeros(len(starts), np.bool_)
+        for year in {round(cycle.length) for cycle in self.cycles if cycle.is_season}:
+            for first, last in ((starts - year, stops - year), (starts + year, stops + year)):
+                then = events[last.clip(0, self._steps)] - events[first.clip(0, self._steps)]
+                recurs |= (first >= 0) & (last <= self._steps) & (then < _PARTIAL_SHARE * expected)
+        return recurs
 
     def _cut_short(self, log: Log, level: float, extra: float) -> list[Gap]:
         """The last step, if it seems to be partial. Its times show that, or else its count. It is marked too."""

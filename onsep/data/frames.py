@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from html import escape
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from .clock import Clock, Unit
 from .fields import FIELDS
 
 _WHOLE_ID = re.compile(r"0|-?[1-9]\d{0,17}")  # 007 is a name
+_ROWS_IN_A_NOTEBOOK = 60
 _TIME_COLUMNS = ("time", "from", "to", "last", "query_time")
 
 
@@ -22,6 +25,26 @@ def pandas() -> Any:
     except ImportError:
         raise InputError("Data frames need pandas. Install it with: pip install pandas") from None
     return pandas
+
+
+class Tabular:
+    """A result that a notebook shows as a table."""
+
+    __slots__ = ()
+
+    def to_frame(self) -> Any:
+        raise NotImplementedError
+
+    def _shown(self) -> tuple[str, Any]:
+        """A caption and a frame."""
+        return "", self.to_frame()
+
+    def _repr_html_(self) -> str | None:
+        if not find_spec("pandas"):
+            return None
+        caption, frame = self._shown()
+        table = frame.to_html(index=False, max_rows=_ROWS_IN_A_NOTEBOOK, show_dimensions="truncate", na_rep="")
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(caption)}</p>{table}</div>'
 
 
 @frozen

@@ -75,6 +75,7 @@ class Reading:
     wide: bool = False
     values: str | None = None  # whether cells that may be either were a "count" or an "amount"
     totals: list[str] = field(factory=list)  # names whose rows only add up the others
+    headings: dict[str, str] = field(factory=dict, eq=False)  # by role: what its file called that column, in words
     # How its files are spelled. These settle what a later file leaves in doubt.
     decimal: str | None = None
     date_order: str | None = None
@@ -89,6 +90,7 @@ class Reading:
             times = self.offsets[offset] + later.offsets[offset]
             offsets[offset] = [min(times), max(times)]
         chosen["columns"] = later.columns if "time" in later.columns else self.columns | later.columns
+        chosen["headings"] = self.headings | later.headings
         chosen["totals"] = sorted({*self.totals, *later.totals})
         chosen["offsets"], chosen["object_kind"] = offsets, self.object_kind or later.object_kind
         return Reading(**chosen)

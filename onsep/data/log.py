@@ -12,6 +12,7 @@ from attrs import evolve, frozen
 from ..base.arrays import Array, sort_order, starts_of_runs
 from .corrections import settled
 from .events import EventTable
+from .fields import AMOUNT, COUNT
 from .grid import Grid
 
 MISSING = 0  # the id in a field that an event lacks, whose name is empty
@@ -102,6 +103,11 @@ class Log:
     def steps(self) -> int:
         """Up to the last that has a row."""
         return int(self.listed[-1]) + 1
+
+    @property
+    def measures(self) -> dict[str, Array]:
+        """By row: the count, and the amount if the log has any."""
+        return {COUNT: self.count} | ({} if self.amount is None else {AMOUNT: self.amount})
 
     @cached_property
     def starts(self) -> Array:

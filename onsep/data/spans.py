@@ -6,8 +6,10 @@ from datetime import datetime, timedelta
 from numbers import Integral
 from typing import NamedTuple
 
+import numpy as np
 from dateutil.relativedelta import relativedelta
 
+from ..base.arrays import Array
 from ..errors import InputError
 from .clock import SECONDS_IN, WITHIN_A_DAY, Clock, Time, Unit
 from .dates import FIRST_SECOND
@@ -96,6 +98,12 @@ class Span(NamedTuple):
         except (OverflowError, ValueError):
             return FIRST_SECOND
         return int((later - _1970).total_seconds())
+
+    def before(self, start: int, stop: int, count: int) -> tuple[Array, Array]:
+        """The exact starts and ends of so many windows that lead up to this one, the latest first."""
+        back = range(count + 1)
+        edges = np.array([self.months_from(start, -n) if self.months else start - n * (stop - start) for n in back])
+        return edges[1:], edges[:-1]
 
     def _suits(self, clock: Clock, at: Time | None) -> bool:
         """Whether the window is a whole number of its snapshots. A time within one stands for its start."""

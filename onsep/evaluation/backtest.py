@@ -46,7 +46,7 @@ def split_events(events: Events, period: Period) -> tuple[Events, Events]:
     """The history and the events to forecast."""
     if period.max_events is not None and period.max_events < 1:
         raise InputError("max_events must be 1 or more.")
-    start, stop = _ends(events, period.split)
+    start, stop = ends_of(events, period.split)
     if period.start is not None:
         start = events.clock.parse(period.start)
     if period.end is not None:
@@ -79,7 +79,7 @@ def _copies(events: Events) -> dict[Row, int]:
     return {row: count for row, count in Counter(scored).items() if count > 1}
 
 
-def _ends(events: Events, split: Split) -> tuple[int, int]:
+def ends_of(events: Events, split: Split) -> tuple[int, int]:
     """A plain log is cut between snapshots at 80% and 90% of its events."""
     if split not in ("test", "valid"):
         raise InputError(f"split must be 'test' or 'valid', not {split!r}.")

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..base.arrays import NONE, Array, distinct, places
 from ..data.exposure import Calendar
+from ..data.fields import COUNT
 from ..outlook import COMPARED_WINDOWS, SUREST, Distribution, Partition, Projection, earlier_starts, log_loss
 
 _CALIBRATING_WINDOWS = 3
@@ -18,6 +19,7 @@ _NEWTON_STEPS, _CUTS = 15, 5
 _LARGEST_LOG = 30
 _LEAST_RATE = 1e-4
 _TERMS = list(product((1, 2.5, 7, 20, 100, 0.4, 0.1, 0.01), (0.05, 0.15, 0.4, 1, 0.01, 0)))  # the first is the usual
+_DAYS_A_YEAR = 365.25
 _CASES_FITTED = 1000
 _LEAST_MEAN = 0.5  # events in all the windows that a negative binomial is fitted to
 
@@ -30,15 +32,22 @@ class EventsByCell(NamedTuple):
     time: Array
     events: Array  # how many each row stands for, or its amount
     calendar: Calendar
+    steps_a_day: float | None
 
     @classmethod
-    def of(cls, projection: Projection, partition: Partition, amounts: bool = False) -> "EventsByCell":
+    def of(cls, projection: Projection, partition: Partition, measure: str = COUNT) -> "EventsByCell":
         log = projection.log
-        keys = partition.keys(log.triples)
-        values = log.amount if amounts and log.amount is not None else log.count
+        keys, values = partition.keys(log.triples), log.measures[measure]
         inside = keys != NONE
         known = distinct(keys[inside])
-        return cls(known, places(known, keys[inside]), log.time[inside], values[inside], projection.calendar)
+        return cls(
+            known,
+            places(known, keys[inside]),
+            log.time[inside],
+            values[inside],
+            projection.calendar,
+            log.grid.steps_a_day,
+        )
 
     def counts(self, start: int | None, stop: int, weights: Array | None = None) -> Array:
         """`weights` are by step."""
@@ -73,6 +82,15 @@ def _same_time(count: int, cells: EventsByCell, origin: int, length: int) -> Arr
     )
 
 
+def _last_year(cells: EventsByCell, origin: int, length: int) -> Array:
+    """On the same weekday. Where that was not reported, it is the latest comparable window."""
+    week = max(1, round(7 * (cells.steps_a_day or 0)))
+    start = origin - round(_DAYS_A_YEAR * (cells.steps_a_day or 0) / week) * week
+    if start + length > origin or not cells.calendar.is_reported(start, start + length):
+        return _same_time(1, cells, origin, length)
+    return cells.counts(start, start + length)
+
+
 LAST_WINDOW, INVERSE_AGE = "last window", "1 / (age + window)"
 COUNTERS: Mapping[str, Rate] = {
     INVERSE_AGE: partial(_weighted, lambda ages: 1 / (ages + 1), False),
@@ -84,6 +102,7 @@ COUNTERS: Mapping[str, Rate] = {
 COPIES: Mapping[str, Rate] = {
     LAST_WINDOW: partial(_weighted, lambda ages: (ages <= 1 + 1e-9).astype(np.float64), False),
     "same time last week": partial(_same_time, 1),
+    "same time last year": _last_year,
     **{f"same time, mean of {n}": partial(_same_time, n) for n in (4, COMPARED_WINDOWS)},
 }
 
@@ -128,18 +147,17 @@ def _dispersion_terms(means: Array, counts: Array) -> tuple[float, float]:
 
 def negative_binomial_tail(earlier: Array, thresholds: Array) -> Array:
     """Each cell's chance of reaching its threshold, by the mean and the variance of its (cells, windows) counts."""
+    from scipy.special import betainc  # it is slow to import
+
     windows = max(2, earlier.shape[1])
     mean = np.maximum(earlier.sum(axis=1), _LEAST_MEAN) / windows
     variance = np.maximum(((earlier - mean[:, None]) ** 2).sum(axis=1) / (windows - 1), mean * 1.001)
-    odds, shape = 1 - mean / variance, mean**2 / (variance - mean)
-    below = np.zeros(len(mean))
-    log_mass = shape * np.log1p(-odds)
-    rows = np.arange(len(mean))
-    for count in range(int(thresholds.max(initial=0))):
-        rows = rows[thresholds[rows] > count]
-        below[rows] += np.exp(log_mass[rows])
-        log_mass[rows] += np.log(odds[rows] * (count + shape[rows]) / (count + 1))
-    return np.clip(1 - below, 0, SUREST)
+    return np.asarray(np.minimum(betainc(thresholds, mean**2 / (variance - mean), 1 - mean / variance), SUREST))
+
+
+def share_that_reached(earlier: Array, thresholds: Array) -> Array:
+    """Of each cell's windows, with half a window added to both sides. It serves amounts, which are not counted."""
+    return np.asarray(((earlier >= thresholds[:, None]).sum(axis=1) + 0.5) / (earlier.shape[1] + 1))
 
 
 def _log(scores: Array) -> Array:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..base.arrays import unordered_pairs
 from ..base.probability import Floats
-from ..data.frames import FrameStyle, pandas
+from ..data.frames import FrameStyle, Tabular, pandas
 from ..errors import InputError
 from ..reading.rows import Events
 from ..results.forecasts import PairQuery, Query
@@ -28,7 +28,7 @@ class GroupScore(NamedTuple):
 
 
 @frozen(eq=False)
-class Evaluation:
+class Evaluation(Tabular):
     """One rank for each fact and direction, and how they were obtained."""
 
     queries: list[Query | PairQuery]
@@ -82,6 +82,20 @@ class Evaluation:
         return (
             queries.iloc[self.query_of].assign(rank=self.ranks, kind=np.array(KINDS)[self.kinds]).reset_index(drop=True)
         )
+
+    def verdict(self, rivals: Mapping[str, "Evaluation"]) -> str:
+        """Against the best of some other runs on the same queries."""
+        name = max(rivals, key=lambda name: rivals[name].metrics["mrr"])
+        ours, theirs, (low, high) = self.metrics, rivals[name].metrics, self.minus(rivals[name])["mrr"]["interval"]
+        way = "better than" if low > 0 else "worse than" if high < 0 else "not measurably different from"
+        return (
+            f"{self.details['settings']['method']} is {way} {name}{', its best rival' * (len(rivals) > 1)}. Its first "
+            f"choice was right for {ours['hits@1']:.1%} of the answers, against {theirs['hits@1']:.1%}, and its "
+            f"MRR is {ours['mrr']:.3f}, against {theirs['mrr']:.3f}."
+        )
+
+    def _shown(self) -> tuple[str, Any]:
+        return "", pandas().DataFrame([self.metrics])
 
     def minus(self, other: "Evaluation") -> dict[str, dict[str, Any]]:
         """The paired difference in each metric from another run on the same queries, with its interval."""

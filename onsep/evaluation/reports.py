@@ -10,14 +10,14 @@ from attrs import asdict
 from ..data.spans import Span
 from ..forecaster import Forecaster
 from ..outlook import OutlookConfig
-from ..pages import render
+from ..pages import plots, render
 from ..results.forecasts import RANKING_MEANING, Evidence, Forecast, PairQuery, Query, RelationForecast
 from ..results.rules import Rule, most_telling
 from ..store.sources import to_events
-from . import plots
 from .backtest import evaluate, rival
 from .ranks import Evaluation, calibration_bins
-from .window_scores import LIKELY, LISTED, OUTLOOK, PAIRED, OutlookEvaluation
+from .window_results import OutlookEvaluation
+from .window_scores import LIKELY, LISTED, OUTLOOK, PAIRED
 
 BASELINES = {"who": ("recency", "frequency", "popularity"), "what": ("recency", "popularity")}
 _EXAMPLES, _SHOWN_LEADERS, _SHOWN_RULES, _SHOWN_RELATIONS, _READINGS = 4, 3, 6, 15, 16
@@ -64,6 +64,7 @@ def report(
         "report.html",
         title=title,
         method=method,
+        verdict=run.verdict(others),
         meaning=RANKING_MEANING,
         results=results,
         gains={name: run.minus(other)["mrr"] for name, other in others.items()},
@@ -145,6 +146,7 @@ def outlook_report(run: OutlookEvaluation, title: str = "events") -> str:
         "outlook_report.html",
         title=title,
         run=run.to_dict(),
+        forecasts=plots.address_of(run.plot()),
         listed=LISTED,
         likely=LIKELY,
         over_time=plots.lines(starts, by_window, f"{metric.replace('_', ' ')}, lower is better"),

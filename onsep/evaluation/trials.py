@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from attrs import asdict, evolve, frozen
 
-from ..data.frames import pandas
+from ..data.frames import Tabular, pandas
 from ..data.spans import SpanLike
 from ..errors import InputError
 from ..forecaster import Forecaster
@@ -15,7 +15,7 @@ from ..settings import MINING
 from ..store.sources import to_events
 from .backtest import evaluate
 from .ranks import Evaluation
-from .window_scores import OutlookEvaluation
+from .window_results import OutlookEvaluation
 from .windows import evaluate_outlook
 
 Run = TypeVar("Run", Evaluation, OutlookEvaluation)
@@ -36,7 +36,7 @@ class Trial(Generic[Run]):
         return document
 
 
-class Trials(list[Trial[Run]]):
+class Trials(list[Trial[Run]], Tabular):
     def to_frame(self) -> Any:
         """A pandas data frame with each trial's labels and metrics."""
         return pandas().DataFrame([trial.labels | trial.run.metrics for trial in self])

@@ -24,6 +24,8 @@ class Muon:
         value -= f32(self.rate) * (self._orthogonal(ahead) + self._DECAY * value)
 
     def _orthogonal(self, matrix: Array) -> Array:
+        if len(matrix) < matrix.shape[1]:  # then the other Gram matrix is the smaller
+            return self._orthogonal(matrix.T).T
         result: Array = matrix / (np.linalg.norm(matrix) + f32(1e-12))
         for _ in range(self.rounds):
             gram = result.T @ result

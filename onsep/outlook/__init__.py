@@ -6,17 +6,19 @@ model, start at `LevelForecast.unreconciled` and `Levels.of` in levels.py.
 
 from .causes import with_records
 from .config import CalendarLike, OutlookConfig
-from .listing import Listing, Threshold, cells_to_list, chances, make_outlook
+from .listing import Listing, cells_to_list, make_outlook, require_measure
 from .partition import Level, Partition, levels_within
 from .patterns import Rows, focus_of, notes_on, read_groups, rows_of
 from .projection import Projection, Projector
-from .ranges import LEVEL, SUREST, Distribution, log_loss
+from .ranges import LEVEL, SUREST, Amounts, Distribution, log_loss
+from .thresholds import Threshold, chances
 from .usual import COMPARED_WINDOWS, earlier_starts
 
 __all__ = [
     "COMPARED_WINDOWS",
     "LEVEL",
     "SUREST",
+    "Amounts",
     "CalendarLike",
     "Distribution",
     "Level",
@@ -36,6 +38,7 @@ __all__ = [
     "make_outlook",
     "notes_on",
     "read_groups",
+    "require_measure",
     "rows_of",
     "with_records",
 ]

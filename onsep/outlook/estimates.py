@@ -14,7 +14,7 @@ from .past import Past, Stretches, median, past_signal
 _WEEKS, _YEARS = 3, 3  # that are copied
 _MAX_CHANGE = 3  # a ratio of two stretches is kept within this factor
 _MAX_SPANS_AHEAD = 2.5  # a trend is carried on for so many times the span in which it was seen
-_SMOOTHING = np.float32(0.05)
+_SMOOTHING = np.float32(0.05)  # of a day's size, added to both sides of a ratio
 
 
 def typical(past: Past, whole: Past) -> list[Array]:
@@ -41,9 +41,9 @@ def medians(past: Past, whole: Past) -> list[Array]:
 def trends(past: Past, whole: Past) -> list[Array]:
     found = []
     for span, twice in ((1, 2), (2, 4), (7, 14), (28, 56)):
-        value, exposure, _, _ = past.last(span, twice)
-        rate = value[0] / (exposure[0] + np.float32(1e-9))
-        change = _change(value[0], exposure[0], value[1] - value[0], exposure[1] - exposure[0])
+        both = past.last(span, twice)
+        value, exposure = (np.diff(column, axis=0, prepend=np.float32(0)) for column in both[:2])
+        rate, change = value[0] / (exposure[0] + np.float32(1e-9)), _change(value, exposure)
         found.append(rate * change ** np.minimum(0.5 + past.middles / (span * past.timeline.day), _MAX_SPANS_AHEAD))
     return found
 
@@ -83,10 +83,10 @@ def shares_of_the_whole(past: Past, whole: Past) -> list[Array]:
 
 
 def like_its_peers(past: Past, whole: Past) -> list[Array]:
-    peers, rows = past.peers, past.active[-1]
+    peers, days = past.peers, past.active[-1]
     strength = 1 / peers.variety
-    size = (past.last(10**6).value[0] + 1) / (rows + 1)
-    return [size * np.float32(peers.rate) * (rows + np.float32(strength)) / np.float32(peers.rows + strength)]
+    size = (past.last(10**6).value[0] + 1) / (days + 1)
+    return [size * np.float32(peers.rate) * (days + np.float32(strength)) / np.float32(peers.days + strength)]
 
 
 ESTIMATES = SignalTable(
@@ -117,19 +117,16 @@ def estimates_of(past: Past, whole: Past, without: Collection[str]) -> Array:
     return found
 
 
-def _change(
-    value: Array, exposure: Array, value_before: Array, exposure_before: Array, limit: int = _MAX_CHANGE
-) -> Array:
-    """The ratio of two rates, which is 1 if there was no time before."""
-    due = value_before * exposure / (exposure_before + np.float32(1e-9))
-    ratio = np.where(exposure_before > 0.2 * exposure, (value + _SMOOTHING) / (due + _SMOOTHING), np.float32(1))
+def _change(value: Array, exposure: Array, limit: int = _MAX_CHANGE) -> Array:
+    """From the second stretch's rate to the first's. It is 1 if the second had no time."""
+    due = value[1] * exposure[0] / (exposure[1] + np.float32(1e-9))
+    smoothing = _SMOOTHING * exposure[0].clip(_SMOOTHING, 1)
+    ratio = np.where(exposure[1] > 0.2 * exposure[0], (value[0] + smoothing) / (due + smoothing), np.float32(1))
     return ratio.clip(1 / limit, limit)
 
 
 def _growth(pair: Stretches, limit: int = _MAX_CHANGE) -> Array:
-    """From the second stretch to the first."""
-    change = _change(pair.value[0], pair.exposure[0], pair.value[1], pair.exposure[1], limit)
-    return change if pair.is_known.all() else np.full(1, np.nan, np.float32)
+    return _change(pair.value, pair.exposure, limit) if pair.is_known.all() else np.full(1, np.nan, np.float32)
 
 
 def _pooled(stretches: list[Stretches]) -> Array:

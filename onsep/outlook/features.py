@@ -20,10 +20,9 @@ def history(past: Past, whole: Past) -> list[Array]:
 
 def activity(past: Past, whole: Past) -> list[Array]:
     active = past.active[[AGES.index(age) for age in (1, 3, 7, 14, 28, 126, 10**6)]]
-    day = np.float32(past.timeline.day)
-    ages = [np.log(past.age / day) / 3, np.log(past.idle / day + 0.1) / 2, np.log1p(past.idle * past.typical) / 2]
+    ages = [np.log(past.age) / 3, np.log(past.idle + 0.1) / 2, np.log1p(past.idle * past.typical) / 2]
     mean_size = np.log((past.last(10**6).value[0] + 1) / (active[-1] + 1))
-    return [*np.log1p(active) / 2, *ages, np.log(past.typical * day) / 3, mean_size]
+    return [*np.log1p(active) / 2, *ages, np.log(past.typical) / 3, mean_size]
 
 
 def last_days(past: Past, whole: Past) -> list[Array]:
@@ -74,22 +73,26 @@ def peers(past: Past, whole: Past) -> list[Array]:
     rate = np.log((past.typical + 1e-4) / np.float32(level.rate + 1e-4)) / 3
     figures = (math.log(level.cells) / 4, math.log(level.variety) / 2, math.log(level.births + 0.01) / 2)
     size = np.arcsinh(np.log(past.size) - level.log_size) / 2
-    return [rate, np.log((past.active[-1] + 0.5) / np.float32(level.rows)) / 2, size, *map(np.array, figures)]
+    return [rate, np.log((past.active[-1] + 0.5) / np.float32(level.days)) / 2, size, *map(np.array, figures)]
 
 
 def kind_of_log(past: Past, whole: Past) -> list[Array]:
     timeline, is_count = past.timeline, past.panel.is_count
     years = min(timeline.year, 2**20)
-    length = timeline.running_exposure[past.origin] / timeline.day
+    length = timeline.running_exposure[past.origin]
     figures = (timeline.day > 1, timeline.week == 1, math.log(years / timeline.day / 52) / 3, math.log(length + 1) / 4)
-    exposure = np.log(np.diff(timeline.running_exposure[past.origin + np.array([-1, 0, 1]) * timeline.day]).clip(0.05))
+    # How open the time around the origin is, by the day and by the hour.
+    ends = past.origin + np.array([-timeline.day, -4, -1, 1, 3, 8, timeline.day, 2 * timeline.day]).clip(-timeline.day)
+    ends = np.minimum(ends, past.origin + 2 * timeline.day).clip(0)
+    exposure = (timeline.running_exposure[ends] - timeline.running_exposure[past.origin]) / (ends - past.origin + 1e-9)
+    exposure = np.log((exposure * timeline.day).clip(0.05))
     grain = np.minimum(np.log(past.size), 9) / 4 if is_count else np.array(9 / 4)
     return [grain, *map(np.array, (is_count, *figures, min(past.origin / years, 4) / 2, *exposure / 3))]
 
 
 FEATURES = SignalTable(
     past_signal(history, len(AGES), "own", "What it had in stretches of rising age, beside its typical rate."),
-    past_signal(activity, 12, "own", "Its active steps, its age, its idle time and its typical rate."),
+    past_signal(activity, 12, "own", "Its active days, its age, its idle time and its typical rate."),
     past_signal(last_days, 11, "own", "The changes between its last days, and how rough and how lasting they were."),
     past_signal(last_weeks, 10, "own", "The same for its last weeks."),
     past_signal(
@@ -97,7 +100,9 @@ FEATURES = SignalTable(
     ),
     past_signal(whole_log, 9, "peers", "The whole log's recent past, and its share of that."),
     past_signal(peers, 6, "peers", "How many cells its level has, how they differ, and how it stands among them."),
-    past_signal(kind_of_log, 9, "kind", "The log's step and length, the measure, and the count of an active step."),
+    past_signal(
+        kind_of_log, 15, "kind", "The log's step and length, how open it is now, the measure, and a day's count."
+    ),
 )
 
 

@@ -13,18 +13,19 @@ import numpy as np
 
 from ..base.arrays import NONE, Array, distinct, places, sums_by
 from ..base.cores import spread
+from ..data.fields import COUNT
 from ..data.log import Triples
 from .candidates import find_candidates
 from .config import OutlookConfig
 from .model import Model, inputs_of
 from .network import Rates, rates_of
-from .panel import COUNT, Panels
+from .panel import Panels
 from .partition import Level
 from .seasonality import Seasonality
 from .signals import Context
-from .timeline import HORIZONS, horizon_edges
+from .timeline import horizon_edges
 
-_CELLS_AT_ONCE = 2**12  # which stay in the processor's cache
+_CELLS_AT_ONCE = 2**13  # more would not stay in the processor's cache
 _NOVELTY_ORIGINS = 8
 
 
@@ -64,35 +65,29 @@ class LevelForecast:
         """The cell that holds each event, or NONE."""
         return places(self.keys, self._levels.panels.of(self._level).partition.keys(triples))
 
-    def shares(self, start: float, stop: float) -> Array:
+    def shares(self, cells: Array, start: float, stop: float) -> Array:
         """(horizons, cells or 1): how much of each horizon lies between two positions. The last may be overrun."""
         edges = self._levels.edges
         begins = np.clip(start, edges[:-1], np.append(edges[1:-1], np.inf))
         ends = np.clip(stop, edges[:-1], np.append(edges[1:-1], np.inf))
         shares = ((ends - begins) / np.diff(edges))[:, None]
         if len(partial := np.flatnonzero((shares != 0) & (shares != 1))):
-            shares = shares.repeat(len(self.keys), axis=1)
-            covered, whole = (
-                self.exposure(begins[partial], ends[partial]),
-                self.exposure(edges[partial], edges[partial + 1]),
-            )
+            shares = shares.repeat(len(cells), axis=1)
+            starts, stops = np.append(begins[partial], edges[partial]), np.append(ends[partial], edges[partial + 1])
+            covered, whole = np.split(self.exposure(cells, starts, stops), 2)
             shares[partial] = covered / (whole + 1e-30)
         return np.asarray(shares)
 
-    def exposure(self, starts: Array, stops: Array) -> Array:
+    def exposure(self, cells: Array, starts: Array, stops: Array) -> Array:
         """(stretches, cells), between positions."""
-        factor, seasonality = self._levels.panels.timelines[self._measure].factor, self._seasonality
+        panels = self._levels.panels
+        panel, timeline = panels.of(self._level, self._measure), panels.timelines[self._measure]
+        seasonality = Seasonality(panel, panel.cells_of(self.keys[cells]), timeline, self.context.origin)
         (first, before), (last, after) = ((np.floor(at).astype(np.int64), (at % 1)[:, None]) for at in (starts, stops))
         steps, at_first, at_last = np.split(
-            seasonality.exposure(factor, np.r_[first, first, last], np.r_[last, first + 1, last + 1]), 3
+            seasonality.exposure(timeline.factor, np.r_[first, first, last], np.r_[last, first + 1, last + 1]), 3
         )
         return np.asarray(steps - before * at_first + after * at_last)
-
-    @cached_property
-    def _seasonality(self) -> Seasonality:
-        panels = self._levels.panels
-        panel = panels.of(self._level, self._measure)
-        return Seasonality(panel, panel.cells_of(self.keys), panels.timelines[self._measure], self.context.origin)
 
 
 class Levels:
@@ -101,7 +96,7 @@ class Levels:
     def __init__(self, panels: Panels, model_of: Callable[[Level], Model], config: OutlookConfig, stop: float) -> None:
         self.panels, self.model_of, self.config, self.origin = panels, model_of, config, panels.calendar.now
         edges = self.origin + horizon_edges(panels.log.grid)
-        self.horizons = int(np.clip(edges.searchsorted(stop), 1, HORIZONS))
+        self.horizons = int(np.clip(edges.searchsorted(stop), 1, len(edges) - 1))
         self.edges = edges[: self.horizons + 1]
         self._candidates: dict[Level, tuple[Context, Array]] = {}
         self._reconciled: set[tuple[Level, str]] = set()

@@ -1,34 +1,41 @@
 """Turning a projection into an outlook's rows."""
 
 import math
-import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
 from ..base.arrays import NONE, Array, distinct, places
-from ..data.clock import Unit
-from ..data.log import Triples
+from ..data.clock import Clock, Unit
+from ..data.events import EventTable
+from ..data.fields import AMOUNT, COUNT
+from ..data.log import Log, Triples
 from ..data.spans import Span, Window
 from ..errors import InputError
-from ..results.outlooks import Focus, Makeup, Others, Outlook, Prospect, Stretch
-from .causes import find_causes
+from ..results.outlooks import Actuals, Focus, Others, Outlook, Prospect, Stretch
 from .partition import Partition
 from .patterns import Rows, notes_on, rows_of
-from .predictor import CellForecasts
-from .projection import Projection
-from .ranges import LEVEL, SUREST
+from .projection import CellForecasts, Projection
+from .ranges import LEVEL
+from .reasons import explained
+from .thresholds import Threshold, chances
+from .usual import PastWindows
 
 SORTS = ("chance", "expected", "rise", "fall")
+_ROWS_SHOWN = 20
 # With so many likely rows, in all and for each one shown, the faint rest cannot lead.
 _PLENTY, _LIKELY_PER_ROW = 2000, 20
-_MOST_STRETCHES = 200
-_LEAST_RAISED = 0.05  # of a row's count; events that add less are no reason for it
-_RECENT_WINDOWS = (1, 2)
+_MAX_STRETCHES = 200
 _DIGITS = 6
-_LEVEL = re.compile(r"(?P<count>\d{1,12})|(?P<times>\d{1,6}(\.\d+)?) ?x")
+# What each measure's figures are called in a row: the expected one, the ends of its range, the usual and the past.
+_COLUMNS = {
+    COUNT: ("expected", "low", "high", "usual_count", "past_counts"),
+    AMOUNT: ("amount", "amount_low", "amount_high", "usual_amount", "past_amounts"),
+}
 
 
 class _Part(NamedTuple):
@@ -36,58 +43,33 @@ class _Part(NamedTuple):
 
     start: int | str
     end: int | str
-    positions: list[float]  # its start and its end, on the log's grid
-
-
-@frozen
-class Threshold:
-    """The larger of a count and a multiple of the usual."""
-
-    count: int = 1
-    times: float = 0
-
-    @classmethod
-    def parse(cls, given: Any) -> "Threshold | None":
-        several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        counts, multiples = [], []
-        for text in (str(own).strip().lower() for own in several if own is not None):
-            found = _LEVEL.fullmatch(text)
-            if not found or not float(found["count"] or found["times"]):
-                raise InputError(
-                    f"--at-least takes a count such as 8, or a multiple of the usual such as 2x, not {given!r}."
-                )
-            counts.append(int(found["count"] or 1))
-            multiples.append(float(found["times"] or 0))
-        return cls(max(counts), max(multiples)) if counts else None
-
-    def of(self, usual_counts: Array) -> Array:
-        return np.maximum(self.count, np.ceil(self.times * usual_counts - 1e-9)).astype(np.int64)
-
-    def __str__(self) -> str:
-        if not self.times:
-            return f"{self.count:,}"
-        multiple = f"{self.times:g} times the usual"
-        return f"{self.count:,} and {multiple}" if self.count > 1 else multiple
+    exact: Array  # its start and its end
 
 
 @frozen(kw_only=True)
 class Listing:
     """Which rows to give, and with what. `Forecaster.outlook` says what each field means."""
 
-    top: int = 20
+    top: int | None = None
     explain: int = 3
     at_least: Threshold | None = None
     sort: str = "chance"
     each: Span | None = None
     level: float = LEVEL
+    measure: str = COUNT
 
     def __attrs_post_init__(self) -> None:
-        if self.top < 1 or self.explain < 0:
+        if (self.top is not None and self.top < 1) or self.explain < 0:
             raise InputError("top must be 1 or more, and explain 0 or more.")
         if not 0 < self.level < 100:
             raise InputError(f"--level takes a percentage above 0 and below 100, such as 95, not {self.level!r}.")
         if self.sort not in SORTS:
             raise InputError(f"--sort takes one of {', '.join(SORTS)}, not {self.sort!r}.")
+
+
+def require_measure(measure: str, log: Log | EventTable) -> None:
+    if measure == AMOUNT and log.amount is None:
+        raise InputError("These events have no amounts. Name their column with --columns amount=NAME.")
 
 
 def cells_to_list(projection: Projection, partition: Partition, count: int) -> Array:
@@ -106,28 +88,13 @@ def _inside(keys: Array) -> Array:
     return distinct(keys[keys != NONE])
 
 
-def chances(forecasts: CellForecasts, threshold: Threshold | None) -> Array:
-    if threshold is None:
-        return forecasts.counts.chance
-    return np.minimum(forecasts.counts.at_least(threshold.of(forecasts.usual_counts)), SUREST)
-
-
-def make_outlook(projection: Projection, focus: Focus, listing: Listing) -> Outlook:
+def make_outlook(project: Callable[[], Projection], events: EventTable, focus: Focus, listing: Listing) -> Outlook:
+    """The `events` may run on into the window. Only a plot reads those, to show what happened."""
+    projection = project()
     log, clock, window = projection.log, projection.clock, projection.window
-    rows = rows_of(focus, log)  # before the fit, which takes time
-    parts = _parts(projection, listing.each) if listing.each else []
-    has_rows = any(name in focus.by for name in log.fields)
-    keys = cells_to_list(projection, rows.partition, listing.top) if has_rows else np.zeros(0, np.int64)
-    forecasts = projection.forecast(rows.partition, keys)
-    expected = forecasts.counts.expected
-    change = forecasts.counts.expected - forecasts.usual_counts
-    by_sort = {"chance": chances(forecasts, listing.at_least), "expected": expected, "rise": change, "fall": -change}
-    possible = np.flatnonzero((expected > 0) | (change < 0))
-    best = possible[np.lexsort((-expected[possible], -by_sort[listing.sort][possible]))[: listing.top]]
-    listed = _prospects(projection, rows, keys[best], forecasts.take(best), listing, parts, focus)
-
-    whole, only = rows.pooled(), np.zeros(1, np.int64)
-    (total,) = _prospects(projection, whole, only, projection.forecast(whole.partition, only), listing, parts, None)
+    require_measure(listing.measure, log)
+    lister = _Lister(projection, focus, listing)
+    listed, total = lister.rows(listing.top or _ROWS_SHOWN), lister.total()
     return Outlook(
         start=clock.show(window.start),
         end=clock.show_end(window.stop - 1),
@@ -135,6 +102,7 @@ def make_outlook(projection: Projection, focus: Focus, listing: Listing) -> Outl
         total=total,
         others=_others(total, listed),
         level=listing.level,
+        measure=listing.measure,
         windows=len(projection.earlier.starts),
         learned=projection.learned,
         notes=[*projection.notes, *notes_on(focus, log)],
@@ -143,7 +111,92 @@ def make_outlook(projection: Projection, focus: Focus, listing: Listing) -> Outl
         clock=clock,
         span=projection.span,
         style=projection.events.frame_style,
+        # These project again, so that keeping an outlook does not keep a model's worth of arrays.
+        all_rows=None if listing.top else lambda: _Lister(project(), focus, listing).rows(sys.maxsize),
+        actuals=lambda rows, measure: _Lister(project(), focus, listing).actuals(events, rows, measure),
     )
+
+
+class _Lister:
+    def __init__(self, projection: Projection, focus: Focus, listing: Listing) -> None:
+        """It refuses a bad pattern or path before the fit, which takes time."""
+        self._projection, self._focus, self._listing = projection, focus, listing
+        self._rows = rows_of(focus, projection.log)
+        self._parts = _parts(projection, listing.each) if listing.each else [_part(projection.clock, projection.window)]
+
+    def rows(self, top: int) -> list[Prospect]:
+        projection, listing, partition = self._projection, self._listing, self._rows.partition
+        if not set(self._focus.by) & set(projection.log.fields):
+            return []
+        keys = cells_to_list(projection, partition, top)
+        forecasts = projection.forecast(partition, keys)
+        expected, counts = forecasts[listing.measure].outcome.expected, forecasts[COUNT]
+        change = expected - forecasts[listing.measure].usual
+        orders = {"chance": chances(forecasts, listing.at_least), "expected": expected, "rise": change, "fall": -change}
+        possible = np.flatnonzero((counts.outcome.expected > 0) | (counts.usual > 0))
+        best = possible[np.lexsort((-expected[possible], -orders[listing.sort][possible]))[:top]]
+        chosen = {measure: forecast.take(best) for measure, forecast in forecasts.items()}
+        return self._prospects(self._rows, keys[best], chosen, self._focus)
+
+    def total(self) -> Prospect:
+        whole, only = self._rows.pooled(), np.zeros(1, np.int64)
+        return self._prospects(whole, only, self._projection.forecast(whole.partition, only), None)[0]
+
+    def actuals(self, events: EventTable, prospects: Sequence[Prospect], measure: str) -> Actuals:
+        """For the total and these rows: what they had in the window's parts, and in like stretches before it."""
+        projection, exact = self._projection, np.array([part.exact for part in self._parts])
+        log = Log.of(events.earlier_than(int(exact[-1, 1])), projection.log.grid)
+        windows = PastWindows.up_to(self._listing.each or projection.span, exact, log.grid)
+        has_passed = windows.ends <= log.grid.step_of(events.exact[-1:])[0] + 1
+        rows = rows_of(self._focus, log)
+        keys, place = np.unique(rows.keys_of(prospects, None), return_inverse=True)
+        total, parts = (
+            windows.reported_sums(log, projection.calendar, *cells)[measure]
+            for cells in ((rows.partition.pooled(), np.zeros(1, np.int64)), (rows.partition, keys))
+        )
+        return Actuals(windows.starts, np.where(has_passed, np.vstack([total, parts[place]]), np.nan))
+
+    def _prospects(
+        self, rows: Rows, keys: Array, forecasts: dict[str, CellForecasts], focus: Focus | None
+    ) -> list[Prospect]:
+        projection, listing, threshold = self._projection, self._listing, self._listing.at_least
+        levels = threshold.of(forecasts) if threshold else np.full(len(keys), 1e-9)
+        reached = forecasts[threshold.measure if threshold else COUNT].earlier >= levels[:, None]
+        columns: dict[str, Any] = {
+            "probability": _rounded(chances(forecasts, threshold)),
+            "usual": (reached.sum(axis=1) / max(1, reached.shape[1])).tolist(),
+            "last": _latest_times(projection, rows.partition, keys),
+        }
+        for measure, forecast in forecasts.items():
+            outcome = forecast.outcome
+            figures = (outcome.expected, *outcome.ranges(listing.level), forecast.usual, forecast.earlier[:, ::-1])
+            columns |= dict(zip(_COLUMNS[measure], map(_rounded, figures), strict=True))
+        columns |= {"threshold": levels.tolist()} if threshold else {}
+        columns |= {"path": self._paths(rows.partition, keys)} if listing.each else {}
+        prospects = [
+            Prospect(*label, fields=projection.log.fields, **dict(zip(columns, values, strict=True)))
+            for label, *values in zip(rows.labels_of(keys), *columns.values(), strict=True)
+        ]
+        first = slice(listing.explain)
+        prospects[first] = explained(projection, rows.partition, keys[first], prospects[first], focus)
+        return prospects
+
+    def _paths(self, partition: Partition, keys: Array) -> list[list[Stretch]]:
+        """A part expects what the window gains by running to its end."""
+        projection, (keys, place) = self._projection, np.unique(keys, return_inverse=True)
+        paths = [list[Stretch]() for _ in keys]
+        so_far = dict.fromkeys(projection.log.measures, np.zeros(len(keys)))
+        for start, end, exact in self._parts:
+            (begin, stop), columns = projection.log.grid.position(exact).tolist(), list[Any]()
+            for measure, before in so_far.items():
+                forecast = partial(projection.predictor.forecast, partition, keys, measure)
+                so_far[measure] = forecast(projection.positions[0], stop).expected
+                gain = so_far[measure] - before
+                part = forecast(begin, stop).expecting(np.maximum(gain, 0) if measure == COUNT else gain)
+                columns += map(_rounded, (part.expected, *part.ranges(self._listing.level)))
+            for path, *figures in zip(paths, *columns, strict=True):
+                path.append(Stretch(start, end, *figures))
+        return [paths[row] for row in place]
 
 
 def _others(total: Prospect, listed: list[Prospect]) -> Others:
@@ -155,45 +208,6 @@ def _others(total: Prospect, listed: list[Prospect]) -> Others:
     return Others(max(0.0, left(total.expected, (row.expected for row in listed))), amount)
 
 
-def _prospects(
-    projection: Projection,
-    rows: Rows,
-    keys: Array,
-    forecasts: CellForecasts,
-    listing: Listing,
-    parts: list[_Part],
-    focus: Focus | None,
-) -> list[Prospect]:
-    """With no `focus`, they get no evidence."""
-    counts = forecasts.counts
-    threshold = listing.at_least.of(forecasts.usual_counts) if listing.at_least else None
-    reached = forecasts.earlier > (0 if threshold is None else threshold[:, None] - 1)
-    low, high = counts.ranges(listing.level)
-    columns: dict[str, Any] = {
-        "probability": _rounded(chances(forecasts, listing.at_least)),
-        "expected": _rounded(counts.expected),
-        "low": low.tolist(),
-        "high": high.tolist(),
-        "usual": (reached.sum(axis=1) / max(1, reached.shape[1])).tolist(),
-        "last": _latest_times(projection, rows.partition, keys),
-        "usual_count": _rounded(forecasts.usual_counts),
-    }
-    if forecasts.amounts:
-        amounts = (forecasts.amounts.expected * forecasts.signs, *forecasts.amount_ranges(listing.level))
-        columns |= dict(zip(("amount", "amount_low", "amount_high"), map(_rounded, amounts), strict=True))
-    columns |= {} if threshold is None else {"threshold": threshold.tolist()}
-    columns |= {"path": _paths(projection, parts, rows.partition, keys, listing.level)} if parts else {}
-    prospects = [
-        Prospect(*label, fields=projection.log.fields, **dict(zip(columns, values, strict=True)))
-        for label, *values in zip(rows.labels_of(keys), *columns.values(), strict=True)
-    ]
-    first = slice(listing.explain)
-    prospects[first] = _explained(
-        projection, rows.partition, keys[first], prospects[first], forecasts.earlier[first], focus
-    )
-    return prospects
-
-
 def _latest_times(projection: Projection, partition: Partition, keys: Array) -> list[int | str | None]:
     log, clock, order = projection.log, projection.clock, np.argsort(keys)
     never = np.iinfo(np.int64).min
@@ -202,47 +216,6 @@ def _latest_times(projection: Projection, partition: Partition, keys: Array) -> 
     np.maximum.at(latest, cell_of_row, log.exact)
     shown = {exact: clock.show(clock.from_seconds(exact)) for exact in distinct(latest).tolist() if exact != never}
     return [shown.get(exact) for exact in latest[:-1].tolist()]
-
-
-def _explained(
-    projection: Projection,
-    partition: Partition,
-    keys: Array,
-    rows: list[Prospect],
-    past_counts: Array,
-    focus: Focus | None,
-) -> list[Prospect]:
-    if not rows:
-        return []
-    effects = [row.relation or " or ".join(focus.relation) or None for row in rows] if focus else []
-    has_entities = focus and not {"subject", "object"}.isdisjoint(partition.level)
-    evidence = find_causes(projection, partition, keys, effects) if has_entities else [[] for _ in rows]
-    order = np.argsort(keys)
-    predictor, earlier = projection.predictor, projection.earlier
-    calendar, raised = np.ones(len(keys)), np.zeros(len(keys))
-    if len(earlier.begins):
-        begins, ends = np.append([projection.positions], np.c_[earlier.begins, earlier.ends], axis=0).T
-        calendar[order] = predictor.calendar_effect(partition, keys[order], begins, ends)
-    if any(evidence):
-        raised[order] = predictor.raised_by_others(partition, keys[order], *projection.positions)
-    explained = []
-    for row, causes, ratio, by_others, counts in zip(rows, evidence, calendar, raised, past_counts, strict=True):
-        causes = causes if by_others >= _LEAST_RAISED * row.expected else []
-        events = min(by_others, row.expected) if causes else 0.0
-        explained.append(evolve(row, evidence=causes, makeup=_makeup(row, ratio, events, counts)))
-    return explained
-
-
-def _makeup(row: Prospect, calendar_ratio: float, events: float, past_counts: Array) -> Makeup:
-    usual, without_events = row.usual_count, row.expected - events
-    # What the calendar takes off is a share of the usual, and what it adds a share of the rest.
-    calendar = usual * (calendar_ratio - 1) if calendar_ratio < 1 else without_events * (1 - 1 / calendar_ratio)
-    rest = without_events - usual - calendar
-    # The latest windows explain a change only in their own direction, and only as far as they went themselves.
-    lately = [past_counts[:count].mean() - usual for count in _RECENT_WINDOWS] if len(past_counts) else [0]
-    recent = np.clip(rest, min(0, *lately), max(0, *lately))
-    parts = (round(float(part), _DIGITS) + 0.0 for part in (calendar, recent, events, rest - recent))
-    return Makeup(usual, *parts)
 
 
 def _parts(projection: Projection, each: Span) -> list[_Part]:
@@ -257,39 +230,20 @@ def _parts(projection: Projection, each: Span) -> list[_Part]:
     while (begin := windows[-1].stop if windows else first) < end:
         so_far = each._replace(amount=each.amount * (len(windows) + 1))  # from the start, since months differ
         windows.append(Window(begin, min(end, so_far.window(clock, first).stop)))
-        if len(windows) > _MOST_STRETCHES:
+        if len(windows) > _MAX_STRETCHES:
             raise InputError(
-                f"A path has at most {_MOST_STRETCHES} parts. Choose a longer --each, or a shorter --within."
+                f"A path has at most {_MAX_STRETCHES} parts. Choose a longer --each, or a shorter --within."
             )
-    grid = projection.log.grid
-    return [
-        _Part(
-            clock.show(window.start),
-            clock.show_end(window.stop - 1),
-            grid.position(clock.first_second(np.array(window))).tolist(),
-        )
-        for window in windows
-    ]
+    return [_part(clock, window) for window in windows]
 
 
-def _paths(
-    projection: Projection, parts: list[_Part], partition: Partition, keys: Array, level: float
-) -> list[list[Stretch]]:
-    """A part expects what the window gains by running to its end."""
-    order, predictor = np.argsort(keys), projection.predictor
-    paths = [list[Stretch]() for _ in keys]
-    so_far = np.zeros(len(keys))
-    for start, end, (begin, stop) in parts:
-        until = predictor.distribution(partition, keys[order], projection.positions[0], stop).expected
-        alone = predictor.distribution(partition, keys[order], begin, stop)
-        expected, so_far = np.maximum(until - so_far, 0), until
-        lows, highs = alone._replace(chance=np.minimum(alone.chance, expected), expected=expected).ranges(level)
-        for row, mean, low, high in zip(order.tolist(), _rounded(expected), lows.tolist(), highs.tolist(), strict=True):
-            paths[row].append(Stretch(start, end, mean, low, high))
-    return paths
+def _part(clock: Clock, window: Window) -> _Part:
+    return _Part(clock.show(window.start), clock.show_end(window.stop - 1), clock.first_second(np.array(window)))
 
 
-def _rounded(values: Array) -> list[float]:
+def _rounded(values: Array) -> list[Any]:
     """Further digits are only the rounding of the arithmetic."""
+    if values.dtype.kind == "i":
+        return list(values.tolist())
     scale = 10.0 ** (_DIGITS - 1 - np.floor(np.log10(np.maximum(np.abs(values, dtype=np.float64), 1e-12))))
     return list((np.round(values * scale) / scale + 0.0).tolist())

@@ -46,9 +46,12 @@ def inputs_of(
     """For some sorted keys of the context's level."""
     panels, timeline = context.panels, context.panels.timelines[measure]
     panel = panels.of(context.level, measure)
-    past = Past(panel, panel.cells_of(keys), timeline, context.origin, horizons)
-    whole = Past(panels.of((), measure), np.zeros(1, np.int64), timeline, context.origin, horizons)
-    inputs = Inputs.of(past, whole, without)
+    # Most rare cells have the same past as many others, and it is read once.
+    cells = panel.cells_of(keys)
+    _, firsts, alike = np.unique(panel.fingerprints(cells, context.origin), return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    past = Past(panel, cells[firsts[order]], timeline, context.origin, horizons)
+    inputs = Inputs.of(past, context.whole(measure, horizons), without).take(np.argsort(order)[alike])
     if not with_signals:
         return inputs
     return inputs._replace(features=np.vstack([inputs.features, signals_of(context, keys, without)]))

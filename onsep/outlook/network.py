@@ -20,13 +20,13 @@ from .ranges import log_loss
 from .timeline import HORIZONS
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
-# An estimate's weight is given for the first horizon, a middle one and the last, and runs evenly between them.
-_KNOTS = (0, 3, HORIZONS - 1)
+# An estimate's weight is given for an hour, a day, a week and a year ahead, and runs evenly between them.
+_KNOTS = (0, 3, 6, HORIZONS - 1)
 _BLEND = np.stack([np.interp(np.arange(HORIZONS), _KNOTS, row) for row in np.eye(len(_KNOTS))], axis=1).astype(f32)
 _LOGITS, _HEADS = len(_KNOTS) * ESTIMATES.width, 4
 OUTPUTS = _LOGITS + _HEADS * HORIZONS
-_FAR = f32(3)  # an estimate of so many times the typical rate has half the weight
-_MAX_LOG = 12
+_FAR = f32(2)  # an estimate of so many times the typical rate has half the weight
+_MAX_LOG, _MAX_LEEWAY = 12, 10
 _MAX_GRADIENT = 8  # from one horizon of one case, so that no accident outweighs the rest
 _STEP = f32(0.05)  # for the dispersion's derivative
 _TINY = f32(1e-9)
@@ -38,19 +38,30 @@ class Inputs(NamedTuple):
     features: Array
     estimates: Array  # (estimates, horizons, cells), over the next
     typical: Array  # (horizons, cells): the value that the typical rate gives
-    doubt: Array  # from 0 to 1: how far a forecast may leave its estimates
+    doubt: Array  # from 0 to 1: how little its estimates agree, or how little they rest on
+    leeway: Array  # the logarithm of the furthest that a forecast can leave them, which is far only for a thin past
+    head: Array  # the network's place for the first horizon, which is the same for all
     size: Array
     usual: Array  # (horizons, cells): the larger of the typical value and that of its last 126 days
+
+    def take(self, cells: Array) -> "Inputs":
+        return Inputs._make(column.take(cells, axis=-1) for column in self)
 
     @classmethod
     def of(cls, past: Past, whole: Past, without: Collection[str] = ()) -> "Inputs":
         recent = past.last(3, 14, 56)
         disagreement = np.abs(past.log_ratio(recent.value, recent.exposure)).mean(axis=0)
-        doubt = np.minimum(disagreement + 1 / (1 + past.active[AGES.index(28)]), 1)
+        thinness = 1 / (1 + past.active[AGES.index(28)])
         typical = past.typical * past.ahead.exposure + _TINY
-        usual = np.fmax(typical, past.last(126).rate * past.ahead.exposure)
         return cls(
-            features_of(past, whole, without), estimates_of(past, whole, without), typical, doubt, past.size, usual
+            features_of(past, whole, without),
+            estimates_of(past, whole, without),
+            typical,
+            np.minimum(disagreement + thinness, 1),
+            _MAX_LEEWAY * thinness**2,
+            np.full(len(past), HORIZONS + 1 - len(past.timeline.edges)),
+            past.size,
+            np.fmax(typical, past.last(126).rate * past.ahead.exposure),
         )
 
 
@@ -72,13 +83,15 @@ class Cases(NamedTuple):
     estimates: Array
     typical: Array
     doubt: Array
+    leeway: Array
+    head: Array
     grain: Array  # the size of one event, or 0 for an amount
     actual: Array  # (horizons, cases), like the next
     weight: Array  # it is 0 where the horizon has not passed
 
     @classmethod
     def of(cls, inputs: Inputs, is_count: bool, actual: Array, weight: Array) -> "Cases":
-        columns = (*inputs[:4], is_count / inputs.size, actual / inputs.size, weight)
+        columns = (*inputs[:6], is_count / inputs.size, actual / inputs.size, weight)
         return cls._make(column.astype(f32, copy=False) for column in columns)
 
     @classmethod
@@ -99,7 +112,7 @@ def pretrained() -> Parameters:
 
 def rates_of(parameters: Parameters, inputs: Inputs) -> Rates:
     """In the log's own units."""
-    rates, _, _ = _forward(parameters, inputs)
+    rates = _forward(parameters, inputs).rates
     return Rates(
         rates.mean * inputs.size, rates.hazard, rates.noise * inputs.size, rates.swing, inputs.usual * inputs.size
     )
@@ -121,37 +134,46 @@ def train(parameters: Parameters, batches: Sequence[Cases], rate: float) -> Para
 
 def error_on(parameters: Parameters, cases: Cases) -> float:
     """The log loss of the first events, and Poisson's of the values."""
-    rates, _, _ = _forward(parameters, cases)
+    rates = _forward(parameters, cases).rates
     happened, hazard = cases.actual > 0, rates.hazard.clip(_TINY, 30)
     of_first = (np.cumsum(happened, axis=0) == happened) * np.where(happened, -np.log(-np.expm1(-hazard)), hazard)
     of_values = (rates.mean - cases.actual * np.log(rates.mean)) / (1 + cases.typical)
     return float(((of_first + of_values) * cases.weight).sum(dtype=np.float64))
 
 
-def _forward(parameters: Parameters, inputs: Inputs | Cases) -> tuple[Rates, Array, Trace]:
-    """The second result is the derivative of the mean's logarithm by each estimate's logit."""
+class _Pass(NamedTuple):
+    rates: Rates
+    by_logit: Array  # the derivative of the mean's logarithm, like the next
+    by_scale: Array
+    heads: slice  # of the horizons
+    trace: Trace
+
+
+def _forward(parameters: Parameters, inputs: Inputs | Cases) -> _Pass:
     horizons, cells = inputs.typical.shape
+    heads = slice(int(inputs.head[0]), int(inputs.head[0]) + horizons)
     trace = forward(parameters, inputs.features.T, smooth_relu)
     outputs = np.ascontiguousarray(trace.outputs.T).clip(-_MAX_LOG, _MAX_LOG)
-    weights = np.exp(_BLEND[:horizons] @ outputs[:_LOGITS].reshape(-1, len(_KNOTS), cells))
+    weights = np.exp(_BLEND[heads] @ outputs[:_LOGITS].reshape(-1, len(_KNOTS), cells))
     parts = np.fmax(inputs.estimates, 0)
     weights *= inputs.estimates >= 0
     weights /= parts + _FAR  # so that a small weight on a wild estimate does not add up to much
     parts *= weights
     all_weights, all_parts = weights.sum(axis=0), parts.sum(axis=0)
-    scale, hazard, noise, swing = outputs[_LOGITS:].reshape(_HEADS, HORIZONS, cells)[:, :horizons]
-    mean = inputs.typical * all_parts / all_weights * np.exp(inputs.doubt * scale) + _TINY
+    scale, hazard, noise, swing = outputs[_LOGITS:].reshape(_HEADS, HORIZONS, cells)[:, heads]
+    scale = np.tanh(inputs.doubt * scale / inputs.leeway)
+    mean = inputs.typical * all_parts / all_weights * np.exp(inputs.leeway * scale) + _TINY
     doubt = inputs.doubt * inputs.doubt
     rates = Rates(mean, mean * np.exp(hazard), doubt * np.exp(noise), doubt * np.exp(swing - 1), inputs.typical)
     parts /= all_parts
     weights /= all_weights
     parts -= weights
-    return rates, parts, trace
+    return _Pass(rates, parts, inputs.doubt * (1 - scale * scale), heads, trace)
 
 
 def _gradients(parameters: Parameters, cases: Cases) -> Parameters:
     """The mean learns by quasi-likelihood, which leaves it unbiased. The rest learns by the likelihood."""
-    (mean, hazard, noise, swing, _), by_logit, trace = _forward(parameters, cases)
+    (mean, hazard, noise, swing, _), by_logit, by_scale, heads, trace = _forward(parameters, cases)
     happened, hazard = cases.actual > 0, hazard.clip(_TINY, 30)
     at_risk = np.cumsum(happened, axis=0) == happened
     by_hazard = at_risk * np.where(happened, -hazard / np.expm1(hazard), hazard)
@@ -172,19 +194,14 @@ def _gradients(parameters: Parameters, cases: Cases) -> Parameters:
     variance = (noise / alone + swing * mean / alone**2 + (1 - alone) * mean / alone**2) * mean * alone
     floor = (1 - alone) / 2 + (cases.doubt * mean / 4) ** 2
     by_mean = ((mean - cases.actual) / np.sqrt(variance + floor + _TINY)).clip(-_MAX_GRADIENT, _MAX_GRADIENT)
-    by_mean *= cases.weight / cases.doubt
+    by_mean *= cases.weight
     by_hazard = by_hazard.clip(-_MAX_GRADIENT, _MAX_GRADIENT) * cases.weight
 
-    horizons, count = mean.shape
-    heads = np.zeros((_HEADS, HORIZONS, count), f32)
-    heads[:, :horizons] = (
-        by_mean * cases.doubt + by_hazard * cases.doubt,
-        by_hazard,
-        by_noise * cases.weight,
-        by_swing * cases.weight,
-    )
+    count = mean.shape[1]
+    by_head = np.zeros((_HEADS, HORIZONS, count), f32)
+    by_head[:, heads] = (by_mean + by_hazard) * by_scale, by_hazard, by_noise * cases.weight, by_swing * cases.weight
     by_logit *= by_mean + by_hazard
-    gradient = np.concatenate([(_BLEND[:horizons].T @ by_logit).reshape(-1, count), heads.reshape(-1, count)])
+    gradient = np.concatenate([(_BLEND[heads].T @ by_logit).reshape(-1, count), by_head.reshape(-1, count)])
     # An output that was clipped is only drawn back.
     gradient += f32(0.01) * (trace.outputs.T - trace.outputs.T.clip(4 - _MAX_LOG, _MAX_LOG - 4))
     return backward(parameters, trace, gradient.T / f32(count)).parameters

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from attrs import frozen
 
-from ..base.arrays import NONE, Array
+from ..base.arrays import Array
 from ..learning.signal_table import Signal
 from .panel import Panel
 from .seasonality import Seasonality
@@ -21,8 +21,8 @@ _DAYS, _WEEKS = 14, 12  # that are read one by one
 _SIZE_AGE, _PEERS_AGE = 28, 56
 _TYPICAL_AGES = (7, 28, 126, 10**6)
 _COVERED = 0.8  # of an earlier stretch, which must have been reported for it to count
-_MIN_EXPOSURE = 0.4  # of a usual step; less gives no rate
-_SMOOTHING = np.float32(0.15)  # added to both sides of a ratio
+_MIN_EXPOSURE = 0.1  # of a usual day, or of a usual shorter stretch; less gives no rate
+_SMOOTHING = np.float32(0.15)  # added to both sides of a ratio, for a day or more
 
 
 class Stretches(NamedTuple):
@@ -46,9 +46,9 @@ class Peers(NamedTuple):
     """The level's known cells together."""
 
     cells: float
-    rows: float  # of a cell, on average
-    rate: float  # a cell's recent rows for each unit of exposure
-    births: float  # the share of recent rows that were a cell's first
+    days: float  # on which a cell was active, on average
+    rate: float  # the share of recent days on which it was
+    births: float  # the share of recent active days that were a cell's first
     variety: float  # how far cells differ beyond chance, as a squared coefficient of variation
     log_size: float
 
@@ -62,14 +62,15 @@ class Past:
         self._starts = timeline.steps_before(origin, np.array(AGES) * timeline.day)
         steps, place = np.unique([*self._starts, origin], return_inverse=True)
         self._rows = panel.rows_from(cells, steps)[place]
-        self.active = (self._rows[-1] - self._rows[:-1]).astype(np.float32)  # (ages, cells): steps with any event
+        days = panel.running_days[self._rows]
+        self.active = (days[-1] - days[:-1]).astype(np.float32)  # (ages, cells): days with any event
 
     def __len__(self) -> int:
         return len(self.cells)
 
     @cached_property
     def size(self) -> Array:
-        """What a cell typically has in a step in which it has anything: a geometric mean, mostly of recent steps."""
+        """What a cell typically has on a day on which it has anything: a geometric mean, mostly of recent days."""
         logs = self.panel.running_logs[self._rows[[AGES.index(_SIZE_AGE), -2, -1]]]
         ever = np.where(self.active[-1] > 0, (logs[2] - logs[1]) / np.maximum(self.active[-1], 1), self.peers.log_size)
         return np.asarray(np.exp((logs[2] - logs[0] + 2 * ever) / (self.active[AGES.index(_SIZE_AGE)] + 2)))
@@ -99,7 +100,7 @@ class Past:
     def idle(self) -> Array:
         """And since its latest."""
         elapsed = self.timeline.running_exposure
-        latest = np.append(self.panel.step, -1)[np.where(self.active[-1] > 0, self._rows[-1] - 1, NONE)]
+        latest = np.where(self.active[-1] > 0, self.panel.step[self._rows[-1] - 1], -1)
         return np.asarray(elapsed[self.origin] - elapsed[latest + 1], np.float32)
 
     @cached_property
@@ -149,17 +150,21 @@ class Past:
 
     def log_ratio(self, value: Array, exposure: Array) -> Array:
         """Of what a cell had, to what its typical rate would give."""
-        return np.asarray(np.log((value + _SMOOTHING) / (self.typical * exposure + _SMOOTHING)))
+        smoothing = self.smoothing(exposure)
+        return np.asarray(np.log((value + smoothing) / (self.typical * exposure + smoothing)))
+
+    def smoothing(self, exposure: Array) -> Array | np.float32:
+        return _SMOOTHING * exposure.clip(1 / self.timeline.day, 1) if self.timeline.day > 1 else _SMOOTHING
 
     @cached_property
     def peers(self) -> Peers:
         start, elapsed = int(self._starts[AGES.index(_PEERS_AGE)]), self.timeline.running_exposure
         before, now = self.panel.history[np.minimum([start, self.origin], self.panel.steps)]
-        (cells, rows, logs, squares), (births, recent, _, _) = now, now - before
-        cells, rows = max(cells, 1), max(rows, 1)
-        variety = max(0.003, squares * cells / rows**2 - 1 - cells / rows)
+        (cells, days, logs, squares), (births, recent, _, _) = now, now - before
+        cells, days = max(cells, 1), max(days, 1)
+        variety = max(0.003, squares * cells / days**2 - 1 - cells / days)
         rate = recent / cells / (elapsed[self.origin] - elapsed[start] + 1e-9)
-        return Peers(cells, rows / cells, rate, births / max(recent, 1), variety, logs / rows)
+        return Peers(cells, days / cells, rate, births / max(recent, 1), variety, logs / days)
 
     @cached_property
     def middles(self) -> Array:
@@ -178,7 +183,8 @@ class Past:
         )
         exposure = self.seasonality.exposure(timeline.exposure, starts, stops)
         season = (seasonal + np.float32(1e-9)) / (plain + np.float32(1e-9))
-        return Stretches((values / self.size).astype(np.float32), exposure, season, plain > _MIN_EXPOSURE)
+        is_known = plain > _MIN_EXPOSURE * np.clip(stops - starts, 1, timeline.day)[:, None] / timeline.day
+        return Stretches((values / self.size).astype(np.float32), exposure, season, is_known)
 
 
 @frozen

@@ -9,40 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import NONE, Array, distinct, places, sums_by
-from ..data.fields import FIELDS
+from ..data.fields import AMOUNT, COUNT, FIELDS
 from ..data.log import Triples
 from .levels import LevelForecast, Levels
-from .panel import AMOUNT, COUNT
 from .partition import Level, Partition, levels_within
-from .ranges import Distribution, chance_of
+from .ranges import Amounts, Distribution, chance_of
 from .signals import RELATED
 
 _SHARE_HALF_LIFE = 100  # days
 _BURST = 3  # the hazard at which a further member adds half its own, since events come in bursts
 _MIN_ADDED = 0.1  # the least share of its own that it adds
-
-
-class CellForecasts(NamedTuple):
-    """By cell."""
-
-    counts: Distribution
-    amounts: Distribution | None  # without their signs
-    signs: Array  # the net amount, over that
-    earlier: Array  # (cells, comparable past windows): the counts
-
-    def take(self, cells: Array) -> "CellForecasts":
-        amounts = self.amounts and self.amounts.take(cells)
-        return CellForecasts(self.counts.take(cells), amounts, self.signs[cells], self.earlier[cells])
-
-    @property
-    def usual_counts(self) -> Array:
-        return np.asarray(self.earlier.sum(axis=1) / max(1, self.earlier.shape[1]))
-
-    def amount_ranges(self, level: float) -> tuple[Array, Array]:
-        assert self.amounts
-        ends = self.amounts.quantiles(level)
-        low, high = np.sort(np.where(ends > 0, ends - (1 - np.abs(self.signs)) * self.amounts.given_any, 0), axis=0)
-        return np.where(self.signs < 0, -high, low), np.where(self.signs < 0, -low, high)
 
 
 class _Figures(NamedTuple):
@@ -82,27 +58,30 @@ class Predictor:
         return self.panels.triples_of(level, self.panels.of(level).keys)
 
     def forecast(
-        self, partition: Partition, keys: Array, start: float, stop: float
-    ) -> tuple[Distribution, Distribution | None, Array]:
-        """For the sorted and distinct `keys`: counts, amounts without their signs, and the net share of those."""
-        counts = self.distribution(partition, keys, start, stop)
-        if AMOUNT not in self.panels.timelines:
-            nothing = counts._replace(expected=0 * counts.expected)
-            return counts, None if self.panels.log.amount is None else nothing, np.ones(len(keys))
-        hazard, gross, dispersion = self._figures(partition, keys, _Question(AMOUNT, start, stop))
-        return counts, Distribution(chance_of(hazard), gross, dispersion), self._net_shares(partition, keys)
+        self, partition: Partition, keys: Array, measure: str, start: float, stop: float
+    ) -> Distribution | Amounts:
+        """For the sorted and distinct `keys`."""
+        return (self.counts if measure == COUNT else self.amounts)(partition, keys, start, stop)
 
-    def distribution(self, partition: Partition, keys: Array, start: float, stop: float) -> Distribution:
-        """Of the counts."""
+    def amounts(self, partition: Partition, keys: Array, start: float, stop: float) -> Amounts:
+        if AMOUNT not in self.panels.timelines:  # they have all been 0
+            counts = self.counts(partition, keys, start, stop)
+            return Amounts(counts._replace(expected=0 * counts.expected), np.ones(len(keys)))
+        hazard, gross, dispersion = self._figures(partition, keys, _Question(AMOUNT, start, stop))
+        return Amounts(Distribution(chance_of(hazard), gross, dispersion), self._net_shares(partition, keys))
+
+    def counts(self, partition: Partition, keys: Array, start: float, stop: float) -> Distribution:
         hazard, expected, dispersion = self._figures(partition, keys, _Question(COUNT, start, stop))
         return Distribution(np.minimum(chance_of(hazard), expected), expected, dispersion)
 
-    def calendar_effect(self, partition: Partition, keys: Array, starts: Array, stops: Array) -> Array:
-        """How many times as much the first window is worth to each cell as the others were on average."""
-        forecast = self.levels.of(self.level_of(partition))
-        exposure, edges = forecast.exposure(starts, stops), self.levels.edges
-        rate = forecast.rates.mean.sum(axis=0) / (forecast.exposure(edges[:1], edges[-1:])[0] + 1e-9) + 1e-12
-        sums = sums_by(places(keys, partition.keys(forecast.triples)), exposure * rate, len(keys)) + 1e-30
+    def calendar_effect(self, partition: Partition, keys: Array, measure: str, starts: Array, stops: Array) -> Array:
+        """How many times as much exposure each cell has in the first window as it had in the others, on average."""
+        forecast = self.levels.of(self.level_of(partition), measure if measure in self.panels.timelines else COUNT)
+        cell, edges = places(keys, partition.keys(forecast.triples)), self.levels.edges
+        members = np.flatnonzero(cell != NONE)
+        exposure = forecast.exposure(members, np.append(edges[0], starts), np.append(edges[-1], stops))
+        rate = forecast.rates.mean[:, members].sum(axis=0) / (exposure[0] + 1e-9) + 1e-12
+        sums = sums_by(cell[members], exposure[1:] * rate, len(keys)) + 1e-30
         return np.asarray(sums[0] / sums[1:].mean(axis=0))
 
     def raised_by_others(self, partition: Partition, keys: Array, start: float, stop: float) -> Array:
@@ -112,7 +91,7 @@ class Predictor:
         if not len(members := forecast.likely[cell != NONE]):
             return np.zeros(len(keys))
         kept = forecast.unreconciled(members, RELATED).mean / forecast.unreconciled(members).mean
-        raised = (forecast.rates.mean * forecast.shares(start, stop))[:, members] * (1 - kept)
+        raised = forecast.rates.mean[:, members] * forecast.shares(members, start, stop) * (1 - kept)
         return np.bincount(cell[cell != NONE], np.maximum(raised.sum(axis=0), 0), len(keys))
 
     def _figures(self, partition: Partition, keys: Array, question: _Question) -> _Figures:
@@ -155,7 +134,7 @@ class Predictor:
         has_room = _possible_members(partition, keys, level) > np.minimum(np.bincount(cell, minlength=len(keys)), 1)
         new = np.zeros(len(keys))
         if level and has_room.any():
-            shares = self.levels.of((), question.measure).shares(*question[1:])[:, 0]
+            shares = self.levels.of((), question.measure).shares(np.zeros(1, np.int64), *question[1:])[:, 0]
             is_faint = ~np.isin(members, forecast.likely)
             faint = np.bincount(cell, mean * is_faint, len(keys))
             new = np.maximum(shares @ self._unlisted(partition, keys, level, question.measure) - faint, 0) * has_room
@@ -174,8 +153,7 @@ class Predictor:
     def _in_window(self, forecast: LevelForecast, cells: Array, question: _Question) -> _Figures:
         forecast.rate(cells)
         mean, hazard, noise, swing, _ = (column[:, cells].astype(np.float64) for column in forecast.rates)
-        shares = forecast.shares(question.start, question.stop)
-        shares = shares[:, cells] if shares.shape[1] > 1 else shares
+        shares = forecast.shares(cells, question.start, question.stop)
         if question.start >= self.levels.origin + 1:  # a part of a path does not wait for a first event
             hazard = np.maximum(hazard, mean * hazard[0] / (mean[0] + 1e-30))
         mean, hazard, last = (mean * shares).sum(axis=0), (hazard * shares).sum(axis=0), self._horizon_of(question.stop)

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from attrs import asdict, evolve, frozen
@@ -15,20 +16,22 @@ from ..base.words import counted
 from ..data.clock import Clock, Time
 from ..data.events import EventTable
 from ..data.exposure import Calendar, Gap
-from ..data.log import Log
+from ..data.log import Log, Triples
 from ..data.observed import NO_EARLIER_EVENTS
 from ..data.spans import Span, Window
 from ..errors import InputError
 from ..learning.fits import FitName, Fits, Progress, fit_kind
 from ..results.forecasts import Mention
 from ..results.naming import Namer
+from ..results.outlooks import Actuals
 from .config import CalendarLike, OutlookConfig
 from .levels import Levels
 from .model import Model, require_known
 from .network import WEIGHTS
 from .panel import Panels
 from .partition import Level, Partition
-from .predictor import CellForecasts, Predictor
+from .predictor import Predictor
+from .ranges import Amounts, Distribution
 from .timeline import horizon_edges
 from .tuning import tuned
 from .usual import PastWindows
@@ -51,6 +54,20 @@ _MODEL_SOURCES = [
 ]
 _MIN_STEPS = 12  # with events, to tune on
 _NOTED_WINDOWS, _NOTED_DAYS = 12, 28  # a gap that is older than both is left out without a note
+
+
+class CellForecasts(NamedTuple):
+    """Of one measure, by cell."""
+
+    outcome: Distribution | Amounts
+    earlier: Array  # (cells, comparable past windows)
+
+    def take(self, cells: Array) -> "CellForecasts":
+        return CellForecasts(self.outcome.take(cells), self.earlier[cells])
+
+    @property
+    def usual(self) -> Array:
+        return np.asarray(self.earlier.sum(axis=1) / max(1, self.earlier.shape[1]))
 
 
 @frozen(eq=False, slots=False)
@@ -123,10 +140,27 @@ class Projection:
             f"That time is taken as not reported, and is left out{others}."
         )
 
-    def forecast(self, partition: Partition, keys: Array) -> CellForecasts:
-        """For the sorted and distinct `keys`."""
-        counts, amounts, signs = self.predictor.forecast(partition, keys, *self.positions)
-        return CellForecasts(counts, amounts, signs, self.earlier.counts(self.log, partition, keys))
+    def forecast(self, partition: Partition, keys: Array) -> dict[str, CellForecasts]:
+        """By measure, for the sorted and distinct `keys`."""
+        return {
+            measure: CellForecasts(self.predictor.forecast(partition, keys, measure, *self.positions), earlier)
+            for measure, earlier in self.earlier.sums(self.log, partition, keys).items()
+        }
+
+    def leading_up(self, partition: Partition, keys: Array) -> dict[str, Actuals]:
+        """By measure: what the cells had in the windows just before this one."""
+        windows = PastWindows.up_to(self.span, self.clock.first_second(np.array([self.window])), self.log.grid)
+        sums = windows.reported_sums(self.log, self.calendar, partition, keys)
+        return {measure: Actuals(windows.starts[:-1], values[:, :-1]) for measure, values in sums.items()}
+
+    def counts(self, partition: Partition, keys: Array) -> Distribution:
+        return self.predictor.counts(partition, keys, *self.positions)
+
+    def amounts(self, partition: Partition, keys: Array) -> Amounts:
+        return self.predictor.amounts(partition, keys, *self.positions)
+
+    def known_members(self, partition: Partition) -> Triples:
+        return self.predictor.known_members(partition)
 
     def show_step(self, step: int) -> int | str:
         clock = self.log.grid.clock

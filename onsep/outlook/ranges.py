@@ -32,11 +32,13 @@ class Distribution(NamedTuple):
     def given_any(self) -> Array:
         return np.asarray(self.expected / np.maximum(self.chance, 1e-12))
 
-    def scaled(self, factor: Array) -> "Distribution":
-        """For cells with so many times the events."""
-        expected, hazard = self.expected * factor, -np.log1p(-self.chance)
-        chance = np.minimum(chance_of(hazard * factor), expected)
-        return Distribution(chance, expected, self.dispersion / np.clip(factor, 0.1, 1))
+    def scaled(self, factor: Array, doubt: float = 0) -> "Distribution":
+        """For cells with so many times the events. `doubt` is the dispersion of that factor."""
+        chance = chance_of(-np.log1p(-self.chance) * factor)
+        return Distribution(chance, self.expected * factor, self.dispersion / np.clip(factor, 0.1, 1) + doubt)
+
+    def expecting(self, expected: Array) -> "Distribution":
+        return Distribution(np.minimum(self.chance, expected), expected, self.dispersion)
 
     def quantiles(self, level: float = LEVEL) -> Array:
         """(2, cells): the ends of the range that holds so many percent. They are not rounded."""
@@ -64,6 +66,56 @@ class Distribution(NamedTuple):
         sureness = np.interp(self.chance, _NEARLY_SURE, (0, 1))
         none = (1 - self.chance) ** (1 - sureness) * some**sureness
         return np.asarray(np.where(counts > 0, np.minimum(none + self.chance * some, 1), none))
+
+
+class Amounts(NamedTuple):
+    """By cell: the sum of amounts that may have either sign. What the other sign takes back is taken as known."""
+
+    gross: Distribution  # of the amounts without their signs
+    signs: Array  # the net amount, over that
+
+    def take(self, cells: Array) -> "Amounts":
+        return Amounts(self.gross.take(cells), self.signs[cells])
+
+    @property
+    def chance(self) -> Array:
+        return self.gross.chance
+
+    @property
+    def expected(self) -> Array:
+        return np.asarray(self.gross.expected * self.signs)
+
+    def scaled(self, factor: Array, doubt: float = 0) -> "Amounts":
+        return Amounts(self.gross.scaled(factor, doubt), self.signs)
+
+    def expecting(self, expected: Array) -> "Amounts":
+        gross = np.divide(expected, self.signs, out=self.gross.expected.copy(), where=self.signs != 0)
+        return Amounts(self.gross._replace(expected=np.maximum(gross, 0)), self.signs)
+
+    def ranges(self, level: float = LEVEL) -> tuple[Array, Array]:
+        ends = self.gross.quantiles(level)
+        low, high = np.sort(np.where(ends > 0, ends - self._taken_back, 0), axis=0)
+        return np.where(self.signs < 0, -high, low), np.where(self.signs < 0, -low, high)
+
+    def at_least(self, amounts: Array) -> Array:
+        """For amounts above 0."""
+        return np.asarray(self.chance * self.at_least_given_any(amounts))
+
+    def at_least_given_any(self, amounts: Array) -> Array:
+        return _logistic(-self._score(amounts))
+
+    def at_most(self, amounts: Array) -> Array:
+        """Given any event, since it is for the count to say how rare silence is."""
+        return _logistic(self._score(amounts))
+
+    @property
+    def _taken_back(self) -> Array:
+        return np.asarray((1 - np.abs(self.signs)) * self.gross.given_any)
+
+    def _score(self, amounts: Array) -> Array:
+        way = np.where(self.signs < 0, -1, 1)
+        gross = way * amounts + self._taken_back
+        return np.asarray(way * _score(gross, self.gross.given_any + 1e-30, self.gross.dispersion))
 
 
 def chance_of(hazard: Array) -> Array:

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array
+from ..base.arrays import Array, starts_of_runs
 from ..data.cycles import Cycle
 from .panel import Panel
 from .timeline import Timeline, sums_between
 
-_CYCLES = ("weekday", "hour", "hour of the week", "day of the month", "place in 7 steps")
+_CYCLES = ("weekday", "hour", "day of the month", "place in 7 steps")
 _PERIODS_READ, _MIN_ROWS = 12, 3
 _BY_CHANCE = 2  # standard deviations by which an F statistic must pass 1 to be believed at all
 
@@ -25,8 +25,8 @@ class Seasonality:
 
     def __init__(self, panel: Panel, cells: Array, timeline: Timeline, origin: int) -> None:
         self._cells = len(cells)
-        cycles = {cycle.name: cycle for cycle in timeline.calendar.cycles if cycle.name in _CYCLES}
-        found = {name: _fit(cycle, panel, cells, timeline, origin) for name, cycle in cycles.items()}
+        cycles = {cycle.name: cycle for cycle in timeline.calendar.cycles}
+        found = {name: _fit(cycles[name], panel, cells, timeline, origin) for name in _CYCLES if name in cycles}
         fitted = list(found.values())
         if "hour of the week" in cycles:
             fitted.append(_product(found["weekday"], found["hour"], cycles["hour of the week"]))
@@ -73,20 +73,24 @@ def _fit(cycle: Cycle, panel: Panel, cells: Array, timeline: Timeline, origin: i
     first, last = panel.rows_from(cells, np.array([start, origin]))
     busy = np.flatnonzero(last - first >= _MIN_ROWS + cycle.slots // 24)
     rows, cell = panel.rows_between(cells[busy], start, origin)
-    step, exposure = panel.step[rows], timeline.exposure[start:origin]
+    exposure = timeline.exposure[start:origin] * timeline.day
+    # The hours of one day rise and fall together, so they are one observation of its weekday.
+    visit = np.cumsum(starts_of_runs(cycle.slot[start:origin])) - 1
+    firsts = np.flatnonzero(starts_of_runs(cell, visit[panel.step[rows] - start]))
+    cell, step, value = cell[firsts], panel.step[rows[firsts]], np.add.reduceat(panel.value[rows], firsts)
+    visits = np.bincount(visit, exposure)
     # Each week or month counts by its shares, so that a change of level is no pattern.
     period = (origin - 1 - step) // round(max(cycle.length, timeline.week))
     group = cell * (_PERIODS_READ + 1) + period
-    sums, sizes = np.bincount(group, panel.value[rows]), np.bincount(group)
-    value = panel.value[rows] * sizes[group] / sums[group]
+    value *= np.bincount(group)[group] / np.bincount(group, value)[group]
 
     due = np.bincount(cycle.slot[start:origin], exposure, cycle.slots)[:, None] / (exposure.sum() + 1e-9) + 1e-9
     total = np.bincount(cell, value, len(busy))
     seen = np.bincount(cycle.slot[step] * len(busy) + cell, value, cycle.slots * len(busy)).reshape(cycle.slots, -1)
     between = (seen**2 / (due + 0.01 / cycle.slots)).sum(axis=0) * 1.01 / total - total
-    squares = np.bincount(cell, value**2 / np.maximum(timeline.exposure[step], 0.01), len(busy))
+    squares = np.bincount(cell, value**2 / np.maximum(visits[visit[step - start]], 0.01), len(busy))
     within = np.maximum(squares * exposure.sum() / total - total - between, 1e-6 * total)
-    slots, steps = (max(1.0, float(part.sum() ** 2 / (part**2).sum())) for part in (due, exposure + 1e-9))
+    slots, steps = (max(1.0, float(part.sum() ** 2 / (part**2).sum())) for part in (due, visits + 1e-9))
     freedom = max(1, slots - 1)
     f = np.maximum(between, 1e-9) / freedom / (within / max(1e-3, steps - slots))
     trust = np.maximum(1 - (1 + _BY_CHANCE * np.sqrt(2 / freedom)) / f, 0)

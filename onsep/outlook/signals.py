@@ -11,11 +11,13 @@ import numpy as np
 from attrs import frozen
 
 from ..base.arrays import NONE, Array, chunks, ranges_of, starts_of_runs
+from ..data.fields import COUNT
 from ..data.links import SIDES, link_of
 from ..data.log import Triples
 from ..learning.signal_table import Signal, SignalTable
-from .panel import COUNT, Panels
+from .panel import Panels
 from .partition import Level, levels_within, mirrored
+from .past import Past
 from .transitions import LATER, SOON, Transitions
 
 _AGES = np.array([1, 3, 14, 56, 10**6])  # in days
@@ -43,6 +45,14 @@ class Context:
     @cached_property
     def causes(self) -> Array:
         return np.array([self.faded(half_life) for half_life, _ in _RULE_READINGS], np.float32)
+
+    def whole(self, measure: str, horizons: int) -> Past:
+        """The whole log's past."""
+        if (key := (measure, self.origin, horizons)) not in self.panels.wholes:
+            panel, timeline = self.panels.of((), measure), self.panels.timelines[measure]
+            self.panels.wholes[key] = Past(panel, np.zeros(1, np.int64), timeline, self.origin, horizons)
+        whole: Past = self.panels.wholes[key]
+        return whole
 
     def in_brief(self, level: Level, triples: Triples) -> Array:
         """For the cell of that level that holds each event: its counts since five ages, and active steps since two."""

@@ -9,36 +9,49 @@ from ..base.arrays import Array, running_sums
 from ..data.exposure import Calendar, Factors
 from ..data.grid import Grid
 
-# The edges of the horizons, in steps. A window adds up the horizons that it covers.
-_BY_STEP, _BY_HOUR = (0, 1, 2, 4, 7, 14, 28, 91, 364), (0, 1, 3, 8, 24, 72, 168, 672, 2184)
-HORIZONS = len(_BY_STEP) - 1
+# The edges of the horizons. A window adds up those that it covers. Steps shorter than a day divide the first one.
+_DAYS_AHEAD, _HOURS_AHEAD = (1, 2, 4, 7, 14, 28, 91, 364), (1, 3, 8)
+HORIZONS = len(_HOURS_AHEAD) + len(_DAYS_AHEAD)
 _HOURS_A_DAY, _DAYS_A_WEEK, _DAYS_A_YEAR = 24, 7, 365.25
-_CLOSED = 0.25  # a step with less exposure is partly closed
+_CLOSED = 0.25  # a step or a day with less of the usual exposure is partly closed
+
+
+def day_length(grid: Grid) -> int:
+    """In steps. One that is longer than a day plays its part, as one that is shorter than an hour plays the hour's."""
+    return _HOURS_A_DAY if (grid.steps_a_day or 1) > 1 else 1
+
+
+def days_of(grid: Grid, steps: Array) -> Array:
+    """The day in which each step lies, from 0."""
+    return np.asarray((steps + grid.first // grid.size % day_length(grid)) // day_length(grid))
 
 
 def horizon_edges(grid: Grid) -> Array:
-    return np.array(_BY_HOUR if (grid.steps_a_day or 1) > 1 else _BY_STEP)
+    day = day_length(grid)
+    return np.array([0, *(hours for hours in _HOURS_AHEAD if hours < day), *(day * days for days in _DAYS_AHEAD)])
 
 
 class Timeline:
-    """Lengths are in steps. Where a step is longer than a day or a week, it plays their part."""
+    """Lengths are in steps. Exposure is in usual days, so a log reads the same with or without its times of day."""
 
     def __init__(self, grid: Grid, calendar: Calendar, factors: Factors) -> None:
         a_day = grid.steps_a_day or 1
-        self.calendar, self.factor, self.edges = calendar, factors.whole, horizon_edges(grid)
-        self.day = _HOURS_A_DAY if a_day > 1 else 1
+        self.grid, self.calendar, self.factor, self.edges = grid, calendar, factors.whole, horizon_edges(grid)
+        self.day = day_length(grid)
         self.week = _DAYS_A_WEEK * self.day if a_day >= 1 else 1
         self.year = _DAYS_A_YEAR * a_day if grid.steps_a_day else np.inf
-        self.seasonal_exposure = factors.whole * calendar.reported
+        self.seasonal_exposure = factors.whole * calendar.reported / self.day
         # A season is only as sure as the few years that show it, but a closed one is plain.
         is_open = np.minimum(1, factors.whole / factors.without_season / _CLOSED)
-        self.exposure = factors.without_season * calendar.reported * is_open
+        self.exposure = factors.without_season * calendar.reported * is_open / self.day
 
     @cached_property
     def _age(self) -> Array:
-        """Time that was closed or not reported ages nothing. A day's open hours make a whole day."""
-        open_share = np.minimum(1, self.calendar.factors.without_season[-self.week :] / _CLOSED).mean()
-        return running_sums(np.minimum(1, self.exposure / _CLOSED) / (open_share if self.day > 1 else 1))
+        """Time that was closed or not reported ages nothing. An open day's open hours make a whole day."""
+        day = days_of(self.grid, np.arange(len(self.exposure)))
+        open_hours = np.minimum(1, self.exposure * self.day / _CLOSED)
+        open_days = np.minimum(1, np.bincount(day, self.exposure) / _CLOSED)
+        return running_sums(open_hours * (self.day * open_days / (np.bincount(day, open_hours) + 1e-12))[day])
 
     def steps_before(self, origin: int, ages: Array) -> Array:
         """The steps that are so many open steps old at the origin."""

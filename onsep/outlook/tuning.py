@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from itertools import chain, repeat
+from itertools import cycle, repeat
 
 import numpy as np
 
 from ..base.arrays import Array, distinct
 from ..base.cores import spread
+from ..data.fields import COUNT
 from ..learning.fits import Progress
 from ..learning.layers import Parameters
 from .candidates import find_candidates
@@ -15,16 +16,15 @@ from .config import OutlookConfig
 from .features import FEATURES
 from .model import Model, inputs_of
 from .network import Cases, error_on, pretrained, train
-from .panel import COUNT, Panels
+from .panel import Panels
 from .partition import Level
 from .signals import Context
-from .timeline import horizon_edges
 from .transitions import Transitions, transitions_before
 
 _FIRST_ORIGIN = 0.2  # how far through the events it lies
 _ORIGIN_POWER = 1.3  # above 1, origins lie more densely of late
 _SPANS_PER_HORIZON = 3  # the log must be this many times as long as the furthest horizon that is tuned
-_MAX_HORIZONS = 7
+_MAX_DAYS_AHEAD, _DAYS_BOOSTED = 91, 7
 _MAX_NOISE, _NOISY_ROWS = 0.6, 300  # as a share of an input's spread; a log with more rows gets less
 _NOISE_SHIFTS = 4096  # drawing fresh noise for each batch would take as long as the update
 _HELD_OUT = 0.16  # of the origins; they lie together, since neighbours share their outcomes
@@ -48,12 +48,13 @@ def tuned(panels: Panels, level: Level, config: OutlookConfig, on_progress: Prog
     if not (config.epochs and level and len(contexts) > 1):
         return Model(pretrained(), now.transitions)
 
-    count = (config.event_cases if has_rules else config.cell_cases) / len(origins) / len(panels.timelines)
+    count = (config.event_cases if has_rules else config.cell_cases) / len(origins)
+    turns = list(zip(contexts, cycle(panels.timelines)))  # of the measures
     # The first origin makes the panels, so that the others can run side by side.
-    parts = [_cases(contexts[0], count, config), *spread(lambda at: _cases(at, count, config), contexts[1:])]
+    parts = [_cases(*turns[0], count, config), *spread(lambda turn: _cases(*turn, count, config), turns[1:])]
     first = len(parts) // 3
     last = first + max(1, round(_HELD_OUT * len(parts)))
-    checks, cases = (Cases.joined(chain(*some)) for some in (parts[first:last], parts[:first] + parts[last:]))
+    checks, cases = (Cases.joined(some) for some in (parts[first:last], parts[:first] + parts[last:]))
     start = pretrained()
     start = start | {"weights0": np.pad(start["weights0"], ((0, len(cases.features) - FEATURES.width), (0, 0)))}
     end = _trained(start, cases, min(_MAX_NOISE, math.sqrt(_NOISY_ROWS / len(panels.log.time))), config)
@@ -100,13 +101,15 @@ def _origins(panels: Panels, level: Level, config: OutlookConfig) -> Array:
     return distinct(origins[(origins >= first) & (panels.calendar.reported[origins] > 0)])
 
 
-def _cases(context: Context, count: float, config: OutlookConfig) -> list[Cases]:
-    """For each measure. Busy cells are drawn more often, and weights undo what the outcome had to do with that."""
+def _cases(context: Context, measure: str, count: float, config: OutlookConfig) -> Cases:
+    """Busy cells are drawn more often, and weights undo what the outcome had to do with that."""
     panels, origin, steps = context.panels, context.origin, context.panels.log.steps
-    edges = horizon_edges(panels.log.grid)[: _MAX_HORIZONS + 1]
-    edges = origin + edges[: max(2, np.count_nonzero(edges <= steps / _SPANS_PER_HORIZON))]
+    timeline = panels.timelines[COUNT]
+    reach = min(steps / _SPANS_PER_HORIZON, _MAX_DAYS_AHEAD * timeline.day)
+    edges = origin + timeline.edges[: max(2, np.count_nonzero(timeline.edges <= reach))]
     counts, (keys, guess) = panels.of(context.level), find_candidates(context, config)
-    first, last = counts.rows_from(counts.cells_of(keys), edges[[0, min(4, len(edges) - 1)]])
+    soon = np.array([origin, min(edges[-1], origin + _DAYS_BOOSTED * timeline.day)])
+    first, last = counts.rows_from(counts.cells_of(keys), soon)
     fair = np.sqrt(guess + 0.01)
     boosted = fair * np.where(last > first, _BOOST, 1)
     fair, boosted = (np.minimum(1, share * count / boosted.sum()) for share in (fair, boosted))
@@ -116,10 +119,7 @@ def _cases(context: Context, count: float, config: OutlookConfig) -> list[Cases]
     calendar = panels.calendar
     is_known = (edges[1:] <= steps) & np.minimum.accumulate(calendar.is_reported(edges[:-1], edges[1:]))
     weight = np.outer(is_known, (fair / boosted)[drawn]) * math.sqrt(origin / steps)
-    found = []
-    for measure in panels.timelines:
-        panel = panels.of(context.level, measure)
-        actual = np.diff(panel.running_values[panel.rows_from(panel.cells_of(keys[drawn]), edges)], axis=0)
-        inputs = inputs_of(context, measure, keys[drawn], len(edges) - 1, config.without)
-        found.append(Cases.of(inputs, panel.is_count, actual, weight))
-    return found
+    panel = panels.of(context.level, measure)
+    actual = np.diff(panel.running_values[panel.rows_from(panel.cells_of(keys[drawn]), edges)], axis=0)
+    inputs = inputs_of(context, measure, keys[drawn], len(edges) - 1, config.without)
+    return Cases.of(inputs, panel.is_count, actual, weight)

@@ -65,6 +65,14 @@ def stem(name: str) -> str:
     return _SUFFIX.sub("", key(name))
 
 
+def in_plain_words(name: str) -> str:
+    """Such as "household" for household_id, and "stock code" for StockCode."""
+    words = [word if word.isupper() and not name.isupper() else word.lower() for word in _HEADER_WORD.findall(name)]
+    if key("".join(words)) != key(name):  # it has digits, or another script
+        return name
+    return " ".join(words[:-1] if len(words) > 1 and _SUFFIX.fullmatch(f"..{words[-1].lower()}", 2) else words)
+
+
 def first_of(names: Sequence[str], keys: Sequence[str]) -> int | None:
     return next((keys.index(name) for name in names if name in keys), None)
 

@@ -13,7 +13,7 @@ from attrs import evolve, field, frozen
 
 from ..data.clock import Unit
 from ..data.dates import NUMBER, find_zone
-from ..data.fields import FIELDS
+from ..data.fields import FIELDS, ROLES
 from ..data.intake import Fault, Reading
 from ..data.names import id_stem, whole_ids
 from ..errors import InputError
@@ -136,6 +136,11 @@ def _events(tables: Mapping[str, _Table], name: str, options: ReadOptions) -> Ev
         raise InputError(f"{name}: {error.for_commands}") from None
     times = evolve(_without_stray_start(times, cells), notes=(*_notes(layout, kind), *times.notes))
     reading = evolve(spelling, object_kind=kind, values=options.earlier.values, totals=options.earlier.totals)
+    named = {role: layout.columns[column].name for role, column in layout.roles.items() if role != "time"}
+    headings = {
+        role: headers.in_plain_words(name) for role, name in named.items() if name and name.lower() not in ROLES
+    }
+    reading = evolve(reading, headings=headings)
     marks = Marks(options.decimal, options.earlier.decimal, sheet.decimal)
     events = build_events(cells, times, asked, Origin(name, layout.labels, layout.dialect, marks, reading))
     return evolve(events, reading=evolve(events.reading, object_kind=kind or exported.get("object_kind") or None))

@@ -10,7 +10,7 @@ from attrs import asdict, evolve, field, frozen
 from ..base.words import event_text
 from ..data.citations import Source
 from ..data.clock import Time
-from ..data.frames import FrameStyle, pandas
+from ..data.frames import FrameStyle, Tabular, pandas
 from ..data.links import DIRECTIONS, Direction
 from ..data.names import text_of
 from ..errors import InputError
@@ -158,7 +158,7 @@ class Explanation:
 
 
 @frozen
-class Forecast:
+class Forecast(Tabular):
     """Who the missing entity is, given that the event happens. The likeliest comes first."""
 
     query: Query
@@ -207,7 +207,7 @@ class Forecast:
 
 
 @frozen
-class RelationForecast:
+class RelationForecast(Tabular):
     """What `subject` does to `object`, given that it does something. The likeliest relation comes first."""
 
     subject: str
@@ -238,7 +238,7 @@ class RelationForecast:
 Ranking = TypeVar("Ranking", Forecast, RelationForecast)
 
 
-class Forecasts(list[Ranking]):
+class Forecasts(list[Ranking], Tabular):
     def to_frame(self) -> Any:
         """One pandas data frame, with a row for each candidate of each forecast."""
         frames = [forecast.to_frame() for forecast in self]

@@ -1,21 +1,29 @@
 """An outlook, in names."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from attrs import astuple, field, frozen
 
-from ..base.words import about, counted, event_text, places_for
+from ..base.arrays import Array
+from ..base.words import about, counted, event_text, percent, places_for
 from ..data.clock import Clock
-from ..data.fields import FIELDS
-from ..data.frames import FrameStyle
+from ..data.fields import AMOUNT, COUNT, FIELDS, MEASURES
+from ..data.frames import FrameStyle, Tabular, pandas
 from ..data.names import loosely, text_of
 from ..data.spans import Span, Window
 from ..errors import InputError
 from .forecasts import Mention
 from .plain import INNER, as_json
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_OTHERS_SHOWN = 0.001  # of the total; less is only rounding
+_ROWS_PLOTTED = 4
+_FORECAST = ("expected", "low", "high", "amount", "amount_low", "amount_high")
+_BESIDE = ("usual_count", "usual_amount", "threshold")
 POOLED = {"subject": "anyone", "relation": "anything", "object": "anyone"}
 
 
@@ -97,7 +105,7 @@ class Cell:
 
 @frozen
 class Makeup:
-    """Why a row expects so many events. The parts add up to that."""
+    """Why a row expects so much. The parts add up to that."""
 
     usual: float
     calendar: float  # what the window's hours, days and season add to that
@@ -124,6 +132,21 @@ class Makeup:
         return f"Expect {total:,.{places}f}: the usual {self.usual:,.{places}f}, {', '.join(parts)}."
 
 
+class Figures(NamedTuple):
+    """A forecast's, for the count or for the amount."""
+
+    expected: float
+    low: float
+    high: float
+    usual: float = 0
+    past: Sequence[float] = ()  # in the comparable windows, the oldest first
+    makeup: Makeup | None = None
+
+    @property
+    def range(self) -> str:
+        return f"{about(self.low)} to {about(self.high)}"
+
+
 @frozen
 class Stretch:
     """A part of a window."""
@@ -133,6 +156,14 @@ class Stretch:
     expected: float
     low: int
     high: int
+    amount: float | None = None
+    amount_low: float | None = None
+    amount_high: float | None = None
+
+    def figures(self, measure: str) -> Figures:
+        if measure == COUNT:
+            return Figures(self.expected, self.low, self.high)
+        return Figures(self.amount or 0.0, self.amount_low or 0.0, self.amount_high or 0.0)
 
 
 @frozen
@@ -150,17 +181,49 @@ class Prospect(Cell):
     amount: float | None = None
     amount_low: float | None = None
     amount_high: float | None = None
-    threshold: int | None = None
+    usual_amount: float | None = None
+    threshold: float | None = None
     path: Sequence[Stretch] | None = None
     makeup: Makeup | None = None
+    amount_makeup: Makeup | None = None
+    past_counts: Sequence[float] = field(default=(), repr=False, metadata=INNER)
+    past_amounts: Sequence[float] = field(default=(), repr=False, metadata=INNER)
+
+    def figures(self, measure: str) -> Figures:
+        if measure == COUNT:
+            return Figures(self.expected, self.low, self.high, self.usual_count, self.past_counts, self.makeup)
+        expected, low, high = self.amount or 0.0, self.amount_low or 0.0, self.amount_high or 0.0
+        return Figures(expected, low, high, self.usual_amount or 0.0, self.past_amounts, self.amount_makeup)
+
+    @property
+    def parts(self) -> "Sequence[Stretch | Prospect]":
+        """Its path, or without one, itself."""
+        return self.path or (self,)
 
     @property
     def range(self) -> str:
-        return f"{self.low:,} to {self.high:,}"
+        return self.figures(COUNT).range
 
     @property
     def amount_range(self) -> str:
-        return f"{about(self.amount_low or 0)} to {about(self.amount_high or 0)}"
+        return self.figures(AMOUNT).range
+
+    @property
+    def in_words(self) -> dict[str, str]:
+        """As a table shows it."""
+        words = {"chance": percent(self.probability)}
+        if self.threshold is not None:
+            words["to reach"] = about(self.threshold)
+        words |= {"usual": about(self.usual_count), "expected": about(self.expected), "range": self.range}
+        if self.amount is not None:
+            words |= {"usual amount": about(self.usual_amount or 0), "amount": about(self.amount)}
+            words["its range"] = self.amount_range
+        return words
+
+
+class Actuals(NamedTuple):
+    starts: Array  # exact times, the oldest first. The last ones are those of the window's parts.
+    values: Array  # (rows, starts); NaN where the time has not passed, or was not reported
 
 
 @frozen
@@ -172,13 +235,14 @@ class Others:
 
 
 @frozen
-class Outlook:
+class Outlook(Tabular):
     start: int | str
     end: int | str  # the last time inside the window
     events: Sequence[Prospect]
     total: Prospect  # all events of the pattern
     others: Others  # with the rows, they make the total
     level: float  # the percentage that a range should hold
+    measure: str  # of which the order and the thresholds speak
     windows: int  # how many past ones are comparable
     learned: bool  # false if the log was too short to tune the model on
     notes: Sequence[str]
@@ -186,14 +250,25 @@ class Outlook:
     window: Window = field(metadata=INNER)
     clock: Clock = field(metadata=INNER)
     span: Span = field(metadata=INNER)
-    style: FrameStyle = field(factory=FrameStyle, eq=False, repr=False, metadata=INNER)
+    style: FrameStyle = field(eq=False, repr=False, metadata=INNER)
+    all_rows: Callable[[], Sequence[Prospect]] | None = field(eq=False, repr=False, metadata=INNER)
+    actuals: Callable[[Sequence[Prospect], str], Actuals] = field(eq=False, repr=False, metadata=INNER)
+
+    @property
+    def period(self) -> str:
+        return self.clock.period(*self.window)
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether any field tells rows apart."""
+        return not set(self.total.fields).isdisjoint(self.focus.by)
 
     @property
     def meaning(self) -> str:
         what = "of at least one such event" if self.total.threshold is None else "of reaching the row's threshold"
         return (
-            f"The chance is {what} in the window. The range should hold the count {self.level:g}% of the time. The "
-            f"usual is the mean count of {counted(self.windows, 'comparable past window')}."
+            f"The chance is {what} in the window. The range should hold what happens {self.level:g}% of the time. "
+            f"The usual is the mean of {counted(self.windows, 'comparable past window')}."
         )
 
     def past_of(self, row: Prospect) -> str:
@@ -203,71 +278,66 @@ class Outlook:
         latest = f"Its latest event was {self.clock.phrase(self.clock.parse(row.last))}."
         if not self.windows:
             return latest
-        what = "It happened" if row.threshold is None else f"It reached {row.threshold:,}"
+        what = "It happened" if row.threshold is None else f"It reached {about(row.threshold)}"
         return f"{what} in {round(row.usual * self.windows):,} of the {self.windows:,} comparable windows. {latest}"
 
     def to_dict(self) -> dict[str, Any]:
         return as_json(self) | {"meaning": self.meaning}
 
-    def to_frame(self) -> Any:
-        """The rows as a pandas data frame, with the evidence as text."""
-        plain = [name for name, value in as_json(self.total).items() if name not in ("evidence", "path", "makeup")]
-        plain = [name for name in plain if name in (*FIELDS, "last") or getattr(self.total, name) is not None]
-        window = {"from": self.start, "to": self.end}
-        rows = (
-            {name: getattr(row, name) for name in plain} | {"evidence": " ".join(map(str, row.evidence))} | window
-            for row in self.events
-        )
-        return self.style.frame(rows, [*plain, "evidence", *window])
+    def table(self) -> tuple[list[str], list[list[object]]]:
+        """Its header, then the rows, the others and the total in words."""
+        named = [name for name in FIELDS if any(getattr(row, name) for row in self.events)]
+        total, blanks = self.total.in_words, [""] * (len(named) - 1)
+        rows: list[list[object]] = [
+            [number, *(getattr(row, name) for name in named), *row.in_words.values()]
+            for number, row in enumerate(self.events, start=1)
+        ]
+        if rows and self.others.expected >= _OTHERS_SHOWN * self.total.expected > 0:
+            others = {"expected": about(self.others.expected), "amount": about(self.others.amount or 0)}
+            rows.append(["", "others", *blanks, *(others.get(name, "") for name in total)])
+        return ["#", *(named or [""]), *total], [*rows, ["", "all matching", *blanks, *total.values()]]
 
-
-@frozen
-class Surprise(Cell):
-    """What happened, beside the forecast from before it."""
-
-    direction: str  # "above" or "below"
-    kind: str  # "surge", "first", "drop" or "silence"
-    happened: int
-    expected: float
-    low: int
-    high: int
-    tail: float  # the chance of a count so extreme
-    behind: Sequence[Mention]  # its busiest events in the window, or for a fall its latest before
-
-    @property
-    def summary(self) -> str:
-        kind = {"first": "A first", "surge": "A surge", "drop": "A drop", "silence": "Silence"}[self.kind]
-        return f"{kind}: {counted(self.happened, 'event')}, against {self.expected_range} expected."
-
-    @property
-    def expected_range(self) -> str:
-        if self.low < self.high:
-            return f"{self.low:,} to {self.high:,}"
-        return f"{self.high:,}" if self.high else "none"
-
-
-@frozen
-class Unusual:
-    start: int | str
-    end: int | str
-    rows: Sequence[Surprise]  # the most surprising first
-    total: Surprise  # all events of the pattern, surprising or not
-    notes: Sequence[str]
-    style: FrameStyle = field(factory=FrameStyle, eq=False, repr=False, metadata=INNER)
-
-    @property
-    def summary(self) -> str:
-        total, count = self.total, len(self.rows)
-        window = f"For {self.start}" if self.start == self.end else f"From {self.start} to {self.end}"
-        things = "One thing" if count == 1 else f"{count} things"
-        stood_out = f"{things} stood out." if count else "Nothing stood out by more than chance."
-        events = f"{counted(total.happened, 'such event')}, against {total.expected_range} expected"
-        return f"{window} the log has {events}. {stood_out}"
-
-    def to_dict(self) -> dict[str, Any]:
-        return as_json(self)
+    def _shown(self) -> tuple[str, Any]:
+        header, rows = self.table()
+        return " ".join([f"{self.period}.", *self.notes]), pandas().DataFrame(rows, columns=header)
 
     def to_frame(self) -> Any:
-        window = {"from": self.start, "to": self.end}
-        columns = [name for name in as_json(self.total) if name != "behind"]
-        return self.style.frame((as_json(row) | window for row in self.rows), [*columns, *window])
+        """A pandas data frame with a line for each row, or with a path, for each part of each row.
+
+        It has all rows, unless `top` was given. The total's figures stand beside each, and are the one row if no
+        field tells rows apart.
+        """
+        listed = (self.all_rows() if self.all_rows else self.events) if self.has_rows else [self.total]
+        columns = list(self._lines(self.total)[0])
+        return self.style.frame((line for row in listed for line in self._lines(row)), columns)
+
+    def _lines(self, row: Prospect) -> list[dict[str, Any]]:
+        figures = [name for name in _FORECAST if getattr(row, name) is not None]
+        line = {name: getattr(row, name) for name in (*FIELDS, "probability", *figures)} | {"usual_share": row.usual}
+        line |= {name: value for name in _BESIDE if (value := getattr(row, name)) is not None}
+        line |= {"last": row.last, "evidence": " ".join(map(str, row.evidence))}
+        line["reasons"] = str(row.figures(self.measure).makeup or "")
+        if row.path:
+            line |= {f"window_{name}": line[name] for name in figures}
+            line["window_probability"] = line.pop("probability")
+        return [
+            line
+            | {name: getattr(part, name) for name in figures}
+            | {"from": getattr(part, "start", self.start), "to": getattr(part, "end", self.end)}
+            | {f"total_{name}": getattr(total, name) for name in figures}
+            for part, total in zip(row.parts, self.total.parts, strict=True)
+        ]
+
+    def plot(self, measure: str | None = None, rows: int = _ROWS_PLOTTED) -> "Figure":
+        """The total and the first `rows`: the past, the forecast and its range, and what happened if that is known."""
+        from ..pages.plots import Series, forecast_figure  # matplotlib is slow to import
+
+        measure, shown = measure or self.measure, self.events[:rows]
+        if measure not in MEASURES[: 1 + (self.total.amount is not None)]:
+            raise InputError(f"This outlook has no {measure} to plot. Choose the count.")
+        starts, actuals = self.actuals(shown, measure)
+        series = [
+            Series(row.plain_name, actual, [part.figures(measure)[:3] for part in row.parts])
+            for row, actual in zip((self.total, *shown), actuals, strict=True)
+        ]
+        return forecast_figure(f"Outlook for {self.period}", self.clock, starts, series, measure, self.level)

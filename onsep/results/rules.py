@@ -11,7 +11,7 @@ from attrs import evolve, field, frozen, validators
 from ..base.probability import sure_share
 from ..base.words import counted, in_how_many
 from ..data.events import NAMELESS, OLD_NAMELESS
-from ..data.frames import FrameStyle
+from ..data.frames import FrameStyle, Tabular
 from ..data.history import LINK, Chain, History, Key, mirrored
 from ..data.links import DIRECTIONS, Direction, inverse_of
 from ..errors import InputError
@@ -89,7 +89,7 @@ class Rule:
         return self.effect, self.direction, self.pattern, self.cause
 
 
-class Rules(list[Rule]):
+class Rules(list[Rule], Tabular):
     style = FrameStyle()
 
     def to_frame(self) -> Any:
