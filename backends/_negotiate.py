@@ -11,7 +11,7 @@ from ._http import Client
 from ._routes import NoLabels, NoLogprobs, Reply, Route, along_reply
 
 PROBE = "21\n22\n23\n24\n25\n26\n"  # also shows whether numbers are single tokens
-_LEAST_ON_DIGITS = 0.01
+_MIN_ON_DIGITS = 0.01
 _SHORT_LIST = 5  # the most that Azure, Fireworks, TGI and newer OpenAI models give
 _LONGER_REPLY = 16  # some OpenAI models refuse a lower limit
 _NO_THINKING: list[dict[str, Any]] = [
@@ -79,7 +79,7 @@ def _probe(client: Client, route: Route) -> tuple[Route, Reply]:
                 raise
             route = adapted
     first = along_reply(reply, "\n")[""]  # past any white space
-    if sum(p for token, p in first.items() if token[:1].isdigit()) < _LEAST_ON_DIGITS:
+    if sum(p for token, p in first.items() if token[:1].isdigit()) < _MIN_ON_DIGITS:
         raise NoLabels
     return route, reply
 

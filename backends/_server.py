@@ -18,7 +18,7 @@ from ._routes import Route
 _SELF_HOSTED = {"llamacpp", "vllm", "sglang", "me"}  # `owned_by` in their model lists; "me" is llama-cpp-python
 _RANK_HEADER = "X-data-parallel-rank"
 _NO_SUCH_RANK = 1_000_000
-_MOST_CHOSEN = 256
+_MAX_CHOSEN = 256
 # Text to put before a token. No word merges with the first, and no white space with the second.
 _ANCHORS = ("\n", "x")
 
@@ -99,7 +99,7 @@ class Server:
                 return None
             if len(tokens) == 1:
                 ids[start] = tokens[0]
-        return ids if len(ids) <= _MOST_CHOSEN else None
+        return ids if len(ids) <= _MAX_CHOSEN else None
 
     def _spelling(self, text: str) -> list[int] | None:
         """The tokens that decode to `text`. An anchor before it keeps a tokenizer from adding a space.

@@ -9,7 +9,7 @@ from onsep.errors import BackendError, InputError
 from onsep.scoring.scorer import Declined, LogitScorer, Request, Scored, Scores, TooLong
 from onsep.scoring.threads import in_threads
 from onsep.scoring.tree import prefix_groups
-from onsep.scoring.walk import MOST_BILLINGS, Top, Walk
+from onsep.scoring.walk import MAX_BILLINGS, Top, Walk
 
 from ._caps import Caps, Cost
 from ._faults import Cause, Failed, Refused
@@ -163,7 +163,7 @@ class OpenAIScorer(LogitScorer):
         """A token has a character or more, and one more request may be spent on `_verify_whole`."""
         endings = [label + request.terminator for label in request.labels]
         if self._route.chat or self._billed:
-            requests = sendings = MOST_BILLINGS
+            requests = sendings = MAX_BILLINGS
         else:
             sendings = 2 + len({ending[:length] for ending in endings for length in range(len(ending))})
             requests = 2 + max(map(len, endings)) if self._lists else sendings

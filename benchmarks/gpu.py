@@ -32,7 +32,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from flash import flash_on_cpu
 from plain_forward import plain
 
-LEAST_SHARES = {"onsep, paper": 0.85, "onsep, compact": 0.80}  # of the sustained matrix rate
+MIN_SHARES = {"onsep, paper": 0.85, "onsep, compact": 0.80}  # of the sustained matrix rate
 CHAIN = "".join(f"[{n % 5},{n * n % 23}]" for n in range(60))
 REQUESTS = [Request(f"{CHAIN[start:]}[{link},", map(str, range(40)), "][") for start in (0, 57) for link in (0, 3)]
 # Weights four times their usual size make the scores depend sharply on what each token attends to.
@@ -102,7 +102,7 @@ def targets(source: str, rehearse: bool) -> Iterator[Check]:
     if not rehearse:
         peak = torch.cuda.max_memory_reserved()
         yield f"{peak / 1e9:.1f} GB of {CARD_BYTES / 1e9:.0f}", peak <= CARD_BYTES
-        for name, least in LEAST_SHARES.items():
+        for name, least in MIN_SHARES.items():
             yield (
                 f"{name}: {shares[name]:.0%} of the matrix rate, where the target is {least:.0%}",
                 shares[name] >= least,

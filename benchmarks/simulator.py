@@ -102,19 +102,30 @@ class Simulator:
             if self.chance(0.4):
                 level += rng.normal(0, 0.25, (series, 1)) * self.day / max(365, -self.day[0] / 5)
         if self.chance(0.65 if self.is_table else 0.35):
-            year = 2 * np.pi * self.day / 365.25
-            month = ((self.day + 1) // 30.4375 % 12).astype(int)
-            size, sharpness = self.between(0.05, 1.2) * (1 if series == 1 else 0.6), rng.uniform(0.3, 3)
-            if strength and self.chance(0.3):  # it comes early or late, as influenza does
-                year = year + rng.uniform(0, 0.5) * self.noise(1, 300, True)
-            for wave in range(1, 7 if self.beat > 7 else 9):
-                level += size * rng.random() / wave**sharpness * np.cos(wave * year + rng.uniform(0, 7, (series, 1)))
-            if self.chance(0.6 if self.is_table else 0.2):  # each month is its own
-                level += rng.normal(0, size * rng.uniform(0.1, 0.6), (series, 12))[:, month]
-            if self.chance(0.3 if self.is_table else 0.1):  # one or two stand out, as December does in a shop
-                by_month = np.zeros(12)
-                by_month[rng.integers(12, size=2)] = rng.normal(0.3, 0.7, 2)
-                level += by_month[month] * rng.uniform(0.5, 1, (series, 1))
+            season = self.season(series, strength > 0)
+            # No two years are quite alike.
+            level += season * np.exp(self.between(0.03, 0.6) * self.noise(1, 150) * (strength > 0))
+        return level
+
+    def season(self, series: int, is_restless: bool) -> Array:
+        rng, year = self.rng, 2 * np.pi * self.day / 365.25
+        if is_restless and self.chance(0.15):  # each year has a wave, early or late and large or small, as of influenza
+            years = np.arange(self.day[0] // 365.25 - 1, self.day[-1] // 365.25 + 1)[:, None]
+            peaks = 365.25 * (years + rng.random()) + rng.normal(0, rng.uniform(8, 35), years.shape)
+            heights = self.between(1, 20) * rng.lognormal(0, rng.uniform(0.2, 0.8), years.shape)
+            distance = (self.day - peaks) / (rng.uniform(12, 45) * rng.lognormal(0, 0.3, years.shape))
+            return np.log1p((heights * np.exp(-(np.abs(distance) ** rng.uniform(1.2, 2)) / 2)).sum(axis=0))
+        month, level = ((self.day + 1) // 30.4375 % 12).astype(int), np.zeros((series, len(year)))
+        size, sharpness = self.between(0.05, 1.2) * (1 if series == 1 else 0.6), rng.uniform(0.3, 3)
+        if is_restless and self.chance(0.3):  # it comes early or late
+            year = year + rng.uniform(0, 0.5) * self.noise(1, 300, True)
+        for wave in range(1, 7 if self.beat > 7 else 9):
+            level += size * rng.random() / wave**sharpness * np.cos(wave * year + rng.uniform(0, 7, (series, 1)))
+        if self.chance(0.7 if self.beat > 7 else 0.15):  # each month is its own
+            by_month = rng.normal(0, size * rng.uniform(0.1, 0.6), (series, 12))
+            # One or two may stand out, as December does in a shop.
+            by_month[:, rng.integers(12, size=2)] += rng.normal(0.3, 0.7, 2) * self.chance(0.5)
+            level += by_month[:, month]
         return level
 
     def changes(self, rates: Array) -> None:
@@ -165,6 +176,9 @@ class Simulator:
         if self.chance(0.06):  # each has its own days
             week *= rng.random(shape) < rng.uniform(0.2, 0.9)
         rates *= week[:, date % 7]
+        if self.chance(0.25):  # the week's pattern drifts
+            drift = self.between(0.02, 0.4) * self.noise(7, self.between(20, 150))
+            rates *= np.exp(drift[date % 7, np.arange(len(date))])
         if self.chance(0.04):  # the week's pattern has changed
             change = np.exp(rng.normal(0, self.between(0.3, 5), 7))
             rates *= np.where(self.day < -self.between(14, 120), 1, change[date % 7] / change.mean())

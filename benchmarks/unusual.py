@@ -21,8 +21,8 @@ from onsep import Forecaster
 from onsep.unusual import FALSE_ALARMS
 
 PLANTS = 4  # in a window, half of them stops
-SURGE, LEAST_SURGE = 4, 10  # added events: so many times the usual, and at least so many
-LEAST_TO_STOP = 8  # usual events
+SURGE, MIN_SURGE = 4, 10  # added events: so many times the usual, and at least so many
+MIN_TO_STOP = 8  # usual events
 # Cells, days, the shape of their bursts, and the whole log's swings.
 QUIET_LOGS = [
     (2000, 560, 0.3, 0),
@@ -102,13 +102,13 @@ def planted(log: Log, data: Path, split: str, false_alarms: float) -> tuple[int,
             start = pd.Timestamp(log.first) + (number - log.windows * (split == "valid")) * length
             alike = [counts(rows, start - back * week) for back in range(1, 9)]
             usual = pd.concat(alike, axis=1).fillna(0).iloc[:, :4].mean(axis=1)
-            busy, known = usual.index[usual >= LEAST_TO_STOP], rows[rows.time < start + length]
+            busy, known = usual.index[usual >= MIN_TO_STOP], rows[rows.time < start + length]
             stops = rng.permutation(busy)[: min(PLANTS // 2, len(busy) // 4)]
             surges = rng.permutation(usual.index[usual >= 1].difference(stops))[: max(1, len(stops))]
             names = names_of(known)
             added = pd.DataFrame([name.split(" | ") for name in surges], columns=fields).assign(
                 time=start + length - pd.Timedelta(days=1),
-                count=rng.poisson(np.maximum(SURGE * usual[surges], LEAST_SURGE)),
+                count=rng.poisson(np.maximum(SURGE * usual[surges], MIN_SURGE)),
             )
             known = pd.concat([known[~(names.isin(stops) & (known.time >= start))], added])
             plants |= {(number, name) for name in (*stops, *surges)}

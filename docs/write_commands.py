@@ -1,5 +1,6 @@
 """Write commands.md from the command line's own help: python docs/write_commands.py"""
 
+import re
 from collections import defaultdict
 from importlib.metadata import distribution
 from inspect import cleandoc
@@ -13,10 +14,14 @@ from onsep.cli import main
 INTRODUCTION = """\
 EVENTS is a file, a benchmark's folder or name, or a store. Results go to standard output, and notes and progress to
 standard error. `write_commands.py` makes this page from `onsep COMMAND --help`."""
+_LOWER_BOUND = re.compile(r"; x>=?[01]\b|\[x>=?[01]\]")  # such as that of a count, which goes without saying
 
 
 def table(records: list[tuple[str, str]]) -> str:
-    cells = [(flag.replace("|", "\\|"), text.replace("  [", " [").strip()) for flag, text in records]
+    cells = [
+        (flag.replace("|", "\\|").replace(" RANGE", ""), _LOWER_BOUND.sub("", text).replace("  [", " [").strip())
+        for flag, text in records
+    ]
     return "\n".join(["| Option | Meaning |", "|---|---|", *(f"| `{flag}` | {text} |" for flag, text in cells)])
 
 
@@ -36,7 +41,7 @@ def page() -> str:
     takers = defaultdict(list)
     for context in contexts:
         for option in context.command.params:
-            if isinstance(option, click.Option) and not option.hidden:
+            if isinstance(option, click.Option):
                 takers[option.get_help_record(context)].append(context.info_name)
     groups = defaultdict(list)
     for record, names in takers.items():
@@ -44,7 +49,11 @@ def page() -> str:
     parts = ["# Commands", INTRODUCTION]
     for context in contexts:
         own = groups.pop((context.info_name,), None)
-        parts += [f"## {context.info_name}", f"```\n{context.get_usage()}\n```", prose(context.command.help)]
+        parts += [
+            f"## {context.info_name}",
+            f"`{context.get_usage().removeprefix('Usage: ')}`",
+            prose(context.command.help),
+        ]
         parts += [table(own)] if own else []
     parts.append("## Shared options")
     for names, records in sorted(groups.items(), key=lambda group: -len(group[0])):

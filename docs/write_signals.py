@@ -19,7 +19,8 @@ RANKER = f"""## The ranker's
 The [ranker](ranker.md) reads these {len(SIGNALS)} signals, {SIGNALS.width} numbers in all, about each candidate.
 
 "The entity" is the one that the query names, and "the link" is the query's relation with its direction. Ages are
-counted in the log's usual gap between snapshots. A turn is a snapshot in which the entity had an event.
+counted in the log's usual gap between snapshots. A turn is a snapshot in which the entity had an event. `ranker/signals.py`
+gives each its unit, and the network reads log(1 + gain * signal) with that unit's gain.
 """
 OUTLOOK = """## The outlook's
 
@@ -37,13 +38,12 @@ def table(header: list[str], rows) -> list[str]:
 
 
 def signals(title: str, rows) -> list[str]:
-    header = ["Signal", "Group", "Unit", "Numbers", "Meaning"]
-    cells = ([f"`{s.name}`", s.group, s.unit.name, str(s.width), s.meaning] for s in rows)
+    header = ["Signal", "Group", "Meaning"]
+    cells = ([f"`{s.name}`", s.group, s.meaning] for s in rows)
     return [f"### {title}\n", *table(header, cells)]
 
 
 def page() -> str:
-    units = [[unit.name, f"{unit.gain:,}", unit.meaning] for unit in sorted({signal.unit for signal in SIGNALS})]
     settings = [
         [f"`{f.name}`", "" if f.default in ((), None) else str(f.default), f.metadata["help"]]
         for f in fields(OutlookConfig)
@@ -54,9 +54,6 @@ def page() -> str:
         *signals("For every entity that a scan meets", GATHERED),
         *signals("For the entity's partners", PAIR),
         *signals("For the chosen candidates", CHOSEN),
-        "### Units\n",
-        "The network reads log(1 + gain * signal).\n",
-        *table(["Unit", "Gain", "Meaning"], units),
         OUTLOOK,
         *(
             line

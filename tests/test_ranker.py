@@ -106,7 +106,7 @@ def test_every_gradient_matches_finite_differences_in_random_directions():
 
 
 def test_with_many_relations_the_table_stays_bounded_and_keeps_a_real_rule(monkeypatch):
-    monkeypatch.setattr(statistics, "_LEAST_ROOM", 0)
+    monkeypatch.setattr(statistics, "_MIN_ROOM", 0)
     rng, rows = random.Random(0), []
     for day in range(40):
         rows += [(f"e{rng.randrange(60)}", f"r{rng.randrange(600)}", f"e{rng.randrange(60)}", day) for _ in range(60)]

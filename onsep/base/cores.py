@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _AHEAD = 8  # items that are made before they are needed
-_MOST_THREADS = 4  # more would wait for the interpreter's lock
+_MAX_THREADS = 4  # more would wait for the interpreter's lock
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
@@ -35,7 +35,7 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
     """`function` of each item, in order, computed side by side."""
     if len(items) < 2 or cores() < 2:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(min(len(items), cores(), _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min(len(items), cores(), _MAX_THREADS)) as pool:
         return list(pool.map(function, items))
 
 

@@ -28,7 +28,7 @@ def added(parts: Parts) -> Distribution:
     return total
 
 
-def sure_share(hits: ArrayLike, cases: ArrayLike) -> Floats:
+def wilson_lower_bound(hits: ArrayLike, cases: ArrayLike) -> Floats:
     """A share that the counts leave little doubt of: the lower end of Wilson's 95% interval."""
     hits, cases, z = np.asarray(hits), np.maximum(cases, 1), 1.96
     spread = z * np.sqrt(hits * (1 - hits / cases) + z**2 / 4)

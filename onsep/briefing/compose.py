@@ -30,7 +30,7 @@ from .records import Record, each_window_once
 from .sections import Briefing, Change, FirstMeeting, Lead, PastWindow, Section, Skipped
 from .wording import Wording
 
-MOST_SECTIONS = 50
+MAX_SECTIONS = 50
 _LOOKED_AT = 200  # rows of each list, of which a few are shown
 _SHOWN = 5
 _WORTH_A_LINE = 0.01  # a chance
@@ -79,10 +79,8 @@ def brief(
         "by": by,
         "groups": groups,
     }
-    if not 0 < len(watchlist) <= MOST_SECTIONS:
-        raise InputError(
-            f"A briefing takes 1 to {MOST_SECTIONS} rows of a watchlist, not {len(watchlist):,}. Split it."
-        )
+    if not 0 < len(watchlist) <= MAX_SECTIONS:
+        raise InputError(f"A briefing takes 1 to {MAX_SECTIONS} rows of a watchlist, not {len(watchlist):,}. Split it.")
     events = to_events(events.read() if isinstance(events, Store) else events)
     store = Store(events.store) if isinstance(events, StoredEvents) else None
     if record and not store:

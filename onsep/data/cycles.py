@@ -14,7 +14,7 @@ from .special_days import SpecialDays
 _MEAN_MONTH, _MEAN_YEAR = 365.25 / 12, 365.25  # days
 _LAST_DAY = 30  # its slot, whatever the month's length
 _NUMBERED_PERIODS = (7, 12, 24)  # steps, where numbers may count days, months or hours
-_LEAST_TURNS = 2
+_MIN_TURNS = 2
 _DAYS_AROUND, _YEARS_REMEMBERED = 28, 5  # of a special day, whose effect they show
 
 
@@ -36,7 +36,7 @@ def cycles_of(grid: Grid, steps: int, until: int, special: SpecialDays) -> list[
         found = [Cycle(f"place in {n} steps", step % n, step // n, n, n, 16) for n in _NUMBERED_PERIODS]
     else:
         found = _of_days(grid.start_of(step), a_day, is_dated=grid.clock.unit is not Unit.NUMBER)
-    found = [cycle for cycle in found if steps >= _LEAST_TURNS * cycle.length]
+    found = [cycle for cycle in found if steps >= _MIN_TURNS * cycle.length]
     if special.holidays and a_day:
         found[1:1] = _of_holidays(special.holiday_names(grid, until), grid, a_day)
     elif special.holidays:

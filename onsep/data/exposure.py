@@ -13,8 +13,8 @@ from .log import Log
 from .special_days import IGNORE, SpecialDays
 from .spikes import tamed_totals
 
-_LEAST_DISPERSION = 0.05  # as a share of a Poisson distribution's
-_LEAST_OCCURRENCES = 1.7  # two, of which one has faded
+_MIN_DISPERSION = 0.05  # as a share of a Poisson distribution's
+_MIN_OCCURRENCES = 1.7  # two, of which one has faded
 _EVENTS_WHEN_CLOSED = 0.02  # that a slot which never had any is worth, over all that is remembered of it
 _ODDS_OF_OPEN = 30  # against closed, before a slot's silence is counted
 _LEVEL_DAYS, _LEVEL_STEPS = 14, 10  # the half-life of the level beside a gap, whichever is longer
@@ -203,9 +203,9 @@ def _effects(cycle: Cycle, totals: Array, expected: Array) -> Array:
     ratio = events / worth
     scatter = np.maximum(remembered(seen**2 * occurs / (usual + 1e-9)) - ratio * events, 0)
     freedom = np.maximum(occurrences - 1, 1e-9)
-    known = occurrences >= _LEAST_OCCURRENCES
+    known = occurrences >= _MIN_OCCURRENCES
     by_poisson = (freedom * ratio * known).sum(axis=1, keepdims=True) + 1e-9
-    pooled = np.maximum((scatter * known).sum(axis=1, keepdims=True) / by_poisson, _LEAST_DISPERSION)
+    pooled = np.maximum((scatter * known).sum(axis=1, keepdims=True) / by_poisson, _MIN_DISPERSION)
     variance = np.maximum(scatter / freedom, pooled * np.maximum(ratio, 0.25)) / worth
     squares = np.where(known, (ratio - 1) ** 2 / variance, 0)
 

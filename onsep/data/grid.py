@@ -14,8 +14,8 @@ _RECENT_ROWS = 100_000  # that say how exact the times are
 _ON_THE_DOT = 0.9  # the share of them that must have no time of day, or no day, for the log to have none
 _FEWEST_TOTALS = 5  # fewer dates that move about in their months or weeks may do so by chance
 _PERIODS = {Unit.MONTH: (1, 3, 6, 12), Unit.WEEK: (1,)}
-_FEWEST_STEPS, _MOST_STEPS = 240, 200_000
-_MOST_NUMBERED_STEPS = 20_000
+_FEWEST_STEPS, _MAX_STEPS = 240, 200_000
+_MAX_NUMBERED_STEPS = 20_000
 _ROUND_SIZES = (10, 60, 600, 3600, *(SECONDS_A_DAY * 10**power for power in range(14)))  # as if numbers were seconds
 _SHORT_STEPS = ((Unit.HOUR, 1), (Unit.MINUTE, 10), (Unit.MINUTE, 1), (Unit.SECOND, 10), (Unit.SECOND, 1))
 
@@ -33,11 +33,9 @@ class Grid(NamedTuple):
         span, own = int(exact[-1] - exact[0]) + 1, events.clock
         if own.unit is Unit.NUMBER:
             grid = cls._by_cadence(own, exact)
-            if span <= grid.size * _MOST_NUMBERED_STEPS:
+            if span <= grid.size * _MAX_NUMBERED_STEPS:
                 return grid
-            return cls._even(
-                own, next(size for size in _ROUND_SIZES if span <= size * _MOST_NUMBERED_STEPS // 4), exact
-            )
+            return cls._even(own, next(size for size in _ROUND_SIZES if span <= size * _MAX_NUMBERED_STEPS // 4), exact)
         days, months = own.by(Unit.DAY), own.by(Unit.MONTH)
         dates = distinct(days.from_seconds(recent))
         times_of_day = recent % SECONDS_A_DAY
@@ -45,9 +43,9 @@ class Grid(NamedTuple):
         if (times_of_day == 0).mean() >= _ON_THE_DOT or (len(dates) > 1 and not np.ptp(times_of_day)):
             if totals := cls._of_totals(own, dates, exact):
                 return totals
-            return cls._by_cadence(months if span > _MOST_STEPS * SECONDS_A_DAY else days, exact)
-        if span > _MOST_STEPS * SECONDS_IN[Unit.HOUR]:
-            return cls._even(days if span <= _MOST_STEPS * SECONDS_A_DAY else months, 1, exact)
+            return cls._by_cadence(months if span > _MAX_STEPS * SECONDS_A_DAY else days, exact)
+        if span > _MAX_STEPS * SECONDS_IN[Unit.HOUR]:
+            return cls._even(days if span <= _MAX_STEPS * SECONDS_A_DAY else months, 1, exact)
         unit, size = next(
             (step for step in _SHORT_STEPS if span >= _FEWEST_STEPS * SECONDS_IN[step[0]] * step[1]), _SHORT_STEPS[-1]
         )

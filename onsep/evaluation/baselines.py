@@ -17,11 +17,11 @@ _CALIBRATING_WINDOWS = 3
 _BINS_PER_LOG = 8
 _NEWTON_STEPS, _CUTS = 15, 5
 _LARGEST_LOG = 30
-_LEAST_RATE = 1e-4
+_MIN_RATE = 1e-4
 _TERMS = list(product((1, 2.5, 7, 20, 100, 0.4, 0.1, 0.01), (0.05, 0.15, 0.4, 1, 0.01, 0)))  # the first is the usual
 _DAYS_A_YEAR = 365.25
 _CASES_FITTED = 1000
-_LEAST_MEAN = 0.5  # events in all the windows that a negative binomial is fitted to
+_MIN_MEAN = 0.5  # events in all the windows that a negative binomial is fitted to
 
 
 class EventsByCell(NamedTuple):
@@ -150,7 +150,7 @@ def negative_binomial_tail(earlier: Array, thresholds: Array) -> Array:
     from scipy.special import betainc  # it is slow to import
 
     windows = max(2, earlier.shape[1])
-    mean = np.maximum(earlier.sum(axis=1), _LEAST_MEAN) / windows
+    mean = np.maximum(earlier.sum(axis=1), _MIN_MEAN) / windows
     variance = np.maximum(((earlier - mean[:, None]) ** 2).sum(axis=1) / (windows - 1), mean * 1.001)
     return np.asarray(np.minimum(betainc(thresholds, mean**2 / (variance - mean), 1 - mean / variance), SUREST))
 
@@ -161,12 +161,12 @@ def share_that_reached(earlier: Array, thresholds: Array) -> Array:
 
 
 def _log(scores: Array) -> Array:
-    return np.log(np.maximum(scores, _LEAST_RATE))
+    return np.log(np.maximum(scores, _MIN_RATE))
 
 
 def _inputs(logs: Array) -> Array:
     """A curve in the score's logarithm, and a level of its own for no score at all."""
-    scored = logs > np.log(2 * _LEAST_RATE)
+    scored = logs > np.log(2 * _MIN_RATE)
     return np.stack([np.ones_like(logs), logs * scored, np.maximum(logs, 0), ~scored], axis=1)
 
 

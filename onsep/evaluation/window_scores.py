@@ -12,7 +12,7 @@ from ..outlook import LEVEL
 OUTLOOK = "outlook"
 LISTED, LEADERS = 10_000, 100  # forecasts that average precision and precision look at
 LIKELY = 0.1  # calibration is judged above this chance
-_LEAST_CHANCE, _LEAST_EXPECTED = 1e-6, 0.01
+_MIN_CHANCE, _MIN_EXPECTED = 1e-6, 0.01
 _MEANS = ("brier", "log_score", "coverage", "interval_score", "deviance", "count_error", "amount_error")
 PAIRED = ("average_precision", "precision@100", *_MEANS, "amount_deviance")
 
@@ -58,7 +58,7 @@ def score_window(truth: Truth, rows: Array, known: Array, said: Said) -> WindowS
     outside = (np.maximum(said.low - counts, 0) + np.maximum(counts - said.high, 0)) * 2 / (1 - LEVEL / 100)
     scores = [
         (said.chance - reached) ** 2,
-        -np.log(np.maximum(np.where(reached, said.chance, 1 - said.chance), _LEAST_CHANCE)),
+        -np.log(np.maximum(np.where(reached, said.chance, 1 - said.chance), _MIN_CHANCE)),
         outside == 0,
         said.high - said.low + outside,
         _deviance(counts, said.expected),
@@ -73,5 +73,5 @@ def score_window(truth: Truth, rows: Array, known: Array, said: Said) -> WindowS
 
 def _deviance(actual: Array, expected: Array) -> Array:
     """Poisson's. An amount below 0 counts as 0."""
-    actual, expected = np.maximum(actual, 0), np.maximum(expected, _LEAST_EXPECTED)
+    actual, expected = np.maximum(actual, 0), np.maximum(expected, _MIN_EXPECTED)
     return np.asarray(2 * (actual * np.log(np.maximum(actual, 1e-9) / expected) - actual + expected))

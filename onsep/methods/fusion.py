@@ -10,7 +10,7 @@ from ..base.arrays import Array
 from ..base.probability import Distribution, Floats, Parts, softmax
 
 _LATEST_CASES = 2000
-_MOST_ROUNDS, _SETTLED = 30, 1e-4  # of Newton's method, and the fall in the loss at which it stops
+_MAX_ROUNDS, _SETTLED = 30, 1e-4  # of Newton's method, and the fall in the loss at which it stops
 
 
 class Case(NamedTuple):
@@ -73,7 +73,7 @@ class LogLinear:
 
     # The weights that suited short stretches of two logs' training splits, and how far a log may be from them.
     _GUESS, _SPREAD = np.array([0.04, 0.3]), np.array([0.04, 0.25])
-    _LEAST_OPINION = 1e-12
+    _MIN_OPINION = 1e-12
 
     weights: Floats = _GUESS
     _record: tuple[tuple[Floats, int], ...] = ()  # each case's `_logs`, and the place of its answer
@@ -108,7 +108,7 @@ class LogLinear:
     def _logs(self, ranked: Distribution, opinions: Sequence[Distribution]) -> Floats:
         """(1 + opinions, leaders)."""
         table = [[each[entity] for entity in opinions[0]] for each in (ranked, *opinions)]
-        return np.log(np.maximum(table, self._LEAST_OPINION))
+        return np.log(np.maximum(table, self._MIN_OPINION))
 
 
 def fit_log_linear(
@@ -131,7 +131,7 @@ def fit_log_linear(
 
     weights, of_answers = guess, features[cases, :, answers].sum(axis=0, dtype=np.float64)
     loss, chances = judged(weights)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         weighted = features * chances[:, None]
         means = weighted.sum(axis=2)
         gradient = means.sum(axis=0) - of_answers + (weights - guess) / spread**2

@@ -12,7 +12,7 @@ from .fusion import Case, Fusion
 
 Verdict = Literal["helped", "hurt", "too early", "no difference"]
 _LATEST_TRIALS = 500  # trials
-_LEAST_TRIALS = 30  # for a verdict
+_MIN_TRIALS = 30  # for a verdict
 _STANDARD_ERRORS = 1.96  # a 95% interval
 _CREDIT = 1.0  # in log likelihood: the benefit of the doubt that a model starts with
 _VERDICTS: dict[Verdict, str] = {
@@ -54,7 +54,7 @@ class ModelRecord:
     @property
     def verdict(self) -> Verdict:
         trials, mean = len(self.gains), self.mean.log_likelihood
-        if trials < _LEAST_TRIALS:
+        if trials < _MIN_TRIALS:
             return "too early"
         standard_error = np.std([each.log_likelihood for each in self.gains], ddof=1) / math.sqrt(trials)
         if abs(mean) > _STANDARD_ERRORS * standard_error:

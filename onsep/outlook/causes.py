@@ -8,7 +8,7 @@ import numpy as np
 from attrs import evolve
 
 from ..base.arrays import Array, distinct, places, starts_of_runs
-from ..base.probability import sure_share
+from ..base.probability import wilson_lower_bound
 from ..base.words import percent
 from ..data.events import EventTable
 from ..data.grid import Grid
@@ -24,7 +24,7 @@ from .projection import Projection
 from .transitions import first_effects
 
 _CAUSES = 2  # for a row
-_LEAST_RISE = 0.05  # a rule that adds less than this to the usual chance explains nothing
+_MIN_RISE = 0.05  # a rule that adds less than this to the usual chance explains nothing
 _RECENT_WINDOWS = 2
 _COUNTED_EVENTS = 150_000  # the latest, for the evidence of a row
 _SIDE_OF = {"direct": 0, "inverse": 1}
@@ -83,8 +83,8 @@ def find_causes(
     wanted = distinct(groups)
     follows = count_follows(log, Grouping(places(wanted, partition.relation.group_of), len(wanted)), length)
     usual = np.tile(follows.usual, (log.relations, 1))
-    rise = sure_share(follows.followed, follows.cases[:, None]) - usual
-    rise *= rise >= _LEAST_RISE
+    rise = wilson_lower_bound(follows.followed, follows.cases[:, None]) - usual
+    rise *= rise >= _MIN_RISE
 
     recent = log.between(int(log.time[-1]) - _RECENT_WINDOWS * length, None)
     freshness = length / (length + start - recent.time)

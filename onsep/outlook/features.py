@@ -35,6 +35,26 @@ def last_weeks(past: Past, whole: Past) -> list[Array]:
     return [*_zoomed(_changes(past.weeks, ratios)[:6]), *_roughness(past.weeks, ratios)]
 
 
+def weekly_pattern(past: Past, whole: Past) -> list[Array]:
+    ratios = _ratios(past, past.days)
+    this, last = (week - week.mean(axis=0) for week in (ratios[:7], ratios[7:]))
+    likeness = 2 * (this * last).sum(axis=0) / ((this**2 + last**2).sum(axis=0) + np.float32(1e-6))
+    return [2 * likeness, _zoomed(this[-1]), _zoomed(last[-1])]
+
+
+def earlier_years(past: Past, whole: Past) -> list[Array]:
+    week, stops = past.timeline.week, past.origin - np.array([past.timeline.steps_ago(years) for years in (1, 2, 3)])
+    before, after = past.between(stops - week, stops), past.between(stops, stops + week)
+    both = before.is_known & after.is_known
+    misses = (_ratios(past, before) - _ratios(past, past.weeks)[0]) * both
+    changes = (_ratios(past, after) - _ratios(past, before)) * both
+    spreads = [
+        np.log(np.ptp(figures[both[:, 0]], axis=0) + _TINY) / 2 + 1 if both.sum() > 1 else np.ones(1)
+        for figures in (misses, changes)
+    ]
+    return [*_zoomed(np.abs(misses)), *spreads]
+
+
 def season(past: Past, whole: Past) -> list[Array]:
     timeline, weeks, last_year = past.timeline, past.weeks, past.weeks_last_year
     ratios, ratios_then = _ratios(past, weeks), _ratios(past, last_year)
@@ -95,6 +115,8 @@ FEATURES = SignalTable(
     past_signal(activity, 12, "own", "Its active days, its age, its idle time and its typical rate."),
     past_signal(last_days, 11, "own", "The changes between its last days, and how rough and how lasting they were."),
     past_signal(last_weeks, 10, "own", "The same for its last weeks."),
+    past_signal(weekly_pattern, 3, "weeks", "How alike the shapes of its last two weeks were, and their first days."),
+    past_signal(earlier_years, 5, "season", "How far its last week lay from earlier years', and how those differed."),
     past_signal(
         season, 21, "season", "How well earlier years and the log's season fit its last weeks, and what they foretell."
     ),

@@ -13,7 +13,7 @@ from .kernels.structures import ANYONE_ELSE, BRIDGES, HITS, MID, OWN_EVENTS, TWO
 from .ranker import Hidden, Ranker
 from .statistics import NO_CAUSES, summed
 
-_LEAST_SUPPORT = 1.0
+_MIN_SUPPORT = 1.0
 _DIRECT, _PATHS = 4, 2  # groups of events that are tried for a candidate
 _NOTICEABLE = 0.98  # hiding a group must leave less than this share of the probability
 
@@ -26,7 +26,7 @@ def measured_rules(ranker: Ranker, effect: int) -> Iterator[Rule]:
     for channel in (MID, TWO_HOP):
         support = causes.counts[:, channel, HITS]
         is_carried = np.isin(causes.links, carried.links[carried.counts[:, channel, HITS] > 0])
-        listed = (support >= _LEAST_SUPPORT) | is_carried
+        listed = (support >= _MIN_SUPPORT) | is_carried
         for cause, hits in zip(causes.links[listed].tolist(), support[listed].tolist(), strict=True):
             yield Rule(
                 names[relation_of(effect)],
@@ -50,7 +50,7 @@ def reliable_causes(ranker: Ranker, effect: int) -> list[str]:
     causes = ranker.statistics.causes.get(effect, NO_CAUSES)
     direct = side_of(causes.links) == side_of(effect)
     hits, tries = causes.counts[direct, MID].T
-    better = (hits >= _LEAST_SUPPORT) & (hits * tries.sum(dtype=np.float64) >= tries * hits.sum(dtype=np.float64))
+    better = (hits >= _MIN_SUPPORT) & (hits * tries.sum(dtype=np.float64) >= tries * hits.sum(dtype=np.float64))
     return [ranker.history.relations.names[relation] for relation in relation_of(causes.links[direct][better])]
 
 

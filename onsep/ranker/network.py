@@ -13,7 +13,7 @@ from ..base.arrays import Array
 from ..learning.layers import Parameters, Product, Trace, at_once, backward, f32, flat, forward, smooth_relu
 from ..learning.optimizers import Adam, Muon
 from .config import Config
-from .kernels.choice import LEAST_PRIOR, SOMEONE_ELSE
+from .kernels.choice import MIN_PRIOR, SOMEONE_ELSE
 from .kernels.structures import NOBODY, SOMEONE_ELSE_PLACE, Scanned
 from .kernels.vectors import VECTORS, Adagrad, embed
 from .signals import GAINS, PRIOR_COLUMN, SIGNAL_COLUMNS, SUMMED_COLUMNS
@@ -24,7 +24,7 @@ _QUERY_OFFSET = f32(0.3)  # two vectors that start at zero would give each other
 # The averaged weights look back over the shortest of three spans: so many updates, one part in so many of all
 # updates, and the same part of the log's time. Without the last, they lag far behind a log that has slowed down.
 _AVERAGED_UPDATES, _PARTS = 200, 16
-_MOST_SHARE_BY_TIME = 0.1  # so that a long pause does not leave one update's weights as the average
+_MAX_SHARE_BY_TIME = 0.1  # so that a long pause does not leave one update's weights as the average
 _FIRST_SIZE = 0.3  # of the random weights: the smaller they are, the less of the seed remains
 _DENORMAL = 1e-12  # gradients under this are dropped, since denormal numbers are slow
 SUMMARY_COLUMNS = 2 * SUMMED_COLUMNS
@@ -50,7 +50,7 @@ class Scaler:
 
     SAVED = ("mean", "square")
     _NEW_SHARE = 0.002
-    _LEAST_VARIANCE = f32(0.5)
+    _MIN_VARIANCE = f32(0.5)
 
     def __init__(self, columns: int, spread: float) -> None:
         self.spread = f32(spread)
@@ -63,7 +63,7 @@ class Scaler:
 
     def __call__(self, values: Array) -> Array:
         scaled: Array = values - self.mean
-        scaled *= self.spread / np.sqrt(self.square - self.mean**2 + self._LEAST_VARIANCE)
+        scaled *= self.spread / np.sqrt(self.square - self.mean**2 + self._MIN_VARIANCE)
         return scaled
 
 
@@ -128,7 +128,7 @@ class Network:
         self.scalers["signals"].follow(flat(minibatch.signals[:_SCALED_QUERIES]), self.updates)
         self.scalers["summary"].follow(flat(minibatch.summary), self.updates)
         gradients = self.gradients(minibatch)
-        by_time = min(_PARTS * elapsed, _MOST_SHARE_BY_TIME)
+        by_time = min(_PARTS * elapsed, _MAX_SHARE_BY_TIME)
         share = f32(max(1 / _AVERAGED_UPDATES, _PARTS / (self.updates + _PARTS - 1), by_time))
         for name, value in self.live.items():
             self.optimizers[name].step(value, gradients.layers[name], self.updates)
@@ -164,7 +164,7 @@ class Network:
 
 
 def prepare(scanned: Scanned) -> Minibatch:
-    prior = np.log(scanned.columns[..., PRIOR_COLUMN] + np.float32(LEAST_PRIOR))
+    prior = np.log(scanned.columns[..., PRIOR_COLUMN] + np.float32(MIN_PRIOR))
     prior[scanned.candidates == NOBODY] = _IMPOSSIBLE
     prior[:, SOMEONE_ELSE_PLACE] = np.log(SOMEONE_ELSE)
     summary = _squash(scanned.summary).reshape(-1, 1, SUMMARY_COLUMNS)

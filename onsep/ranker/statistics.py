@@ -21,7 +21,7 @@ _FADED_AWAY = 1e-6
 _EACH_COUNT = np.ones(CHANNELS * 2, np.float32)  # a product with this is the quickest sum of a rule's counts
 # Past this many rules, or one for each fact if that is more, those with the least evidence are dropped. No log with
 # 256 relations or fewer can reach it.
-_LEAST_ROOM = 512 * 512
+_MIN_ROOM = 512 * 512
 _KEPT_SHARE = 0.75
 
 # A cause is the effect's own link, its inverse, or any other.
@@ -37,7 +37,7 @@ _YOUNG_BUCKETS = 8  # buckets whose mean rate is the unit for all ages
 _AFFINITY_HITS, _AFFINITY_TRIES = np.float32(0.3), 3
 _SUREST_GUESS = 0.95
 # A carried rule counts for at most this many times what the first guess does, so that the log can overrule it.
-_MOST_WEIGHT = 3
+_MAX_WEIGHT = 3
 
 
 class Causes(NamedTuple):
@@ -155,7 +155,7 @@ class Statistics:
 
     def drop_weak_rules(self, facts: int) -> None:
         """Keep the table in proportion to the log, however many relations it has."""
-        room = max(_LEAST_ROOM, facts)
+        room = max(_MIN_ROOM, facts)
         if sum(len(causes.links) for causes in self.causes.values()) <= room:
             return
         evidence = {effect: _evidence(causes.counts) for effect, causes in self.causes.items()}
@@ -236,5 +236,5 @@ def _fill_in(counts: np.ndarray, rule: Rule) -> None:
     assert rule.reliability
     # An export has one figure for a direct rule, which serves for all of its decays.
     channels = [TWO_HOP] if "two-hop" in rule.pattern else list(range(DECAYS))
-    tries = np.minimum((rule.support or 1) / rule.reliability, _MOST_WEIGHT * RULE_TRIES[channels])
+    tries = np.minimum((rule.support or 1) / rule.reliability, _MAX_WEIGHT * RULE_TRIES[channels])
     counts[channels, HITS], counts[channels, TRIES] = rule.reliability * tries, tries

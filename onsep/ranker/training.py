@@ -30,8 +30,8 @@ _RANKER_SOURCES = [
 ]
 # A block holds at least this many facts. They start small, so that a short log is learned from at all.
 _FIRST_BLOCK, _FULL_BLOCK, _FACTS_PER_GROWTH = 16, 256, 40
-_LEAST_BATCH, _FACTS_PER_QUERY = 48, 1800  # the queries in an update grow in the same way
-_MOST_EFFECTS = 512  # whose rules are laid out in memory at once
+_MIN_BATCH, _FACTS_PER_QUERY = 48, 1800  # the queries in an update grow in the same way
+_MAX_EFFECTS = 512  # whose rules are laid out in memory at once
 _SMALL_PART = 128  # questions that are taken at once from a block with more effects
 
 
@@ -85,12 +85,12 @@ def scans_of(ranker: Ranker, block: range) -> Iterator[TrainingScan]:
     facts = history.between(block.start, block.stop)
     facts = facts[np.lexsort((facts[:, LINK], facts[:, ENTITY], facts[:, STEP]))]
     questions, lists = _questions(ranker, block, facts, rng), candidates.lists(facts[:, OTHER].copy())
-    batch_size = min(config.batch, _LEAST_BATCH + known_after // _FACTS_PER_QUERY)
+    batch_size = min(config.batch, _MIN_BATCH + known_after // _FACTS_PER_QUERY)
     first_time, time_before, last_time = history.times[[0, block.start - 1, block.stop - 1]].tolist()
     elapsed = (last_time - time_before) / (last_time - first_time)
 
     # The whole block reads the same rules, so that no answer in it informs another.
-    many_effects = len(set(questions["link"].tolist())) > _MOST_EFFECTS
+    many_effects = len(set(questions["link"].tolist())) > _MAX_EFFECTS
     before, missed = statistics.frozen() if many_effects else statistics, 0.0
     for part in np.array_split(questions, math.ceil(len(questions) / _SMALL_PART) if many_effects else 1):
         effects = number_effects(part)

@@ -14,7 +14,7 @@ from .times import NO_TIME, is_date, is_time
 Roles = dict[str, int]  # columns by role
 _TELLING_ROWS = 8  # with fewer, a column may be constant or all different by chance
 _CELLS_TRIED = 12
-_MOST_KINDS = 50  # of event among the first rows
+_MAX_KINDS = 50  # of event among the first rows
 _OF_A_TIME = {
     name for part in ("time", "year", "quarter", "month", "week", "day", "time of day") for name in NAMES[part]
 }
@@ -143,7 +143,7 @@ def _fill_in(roles: Roles, spare: list[int], columns: Sequence[Profile], given: 
         roles["subject"] = roles.pop("object")  # a single actor
 
     left = [i for i in recurring if i not in ends and (ends or not columns[i].is_id)]
-    kinds = [i for i in left if not columns[i].is_id and len(columns[i].distinct) <= _MOST_KINDS]
+    kinds = [i for i in left if not columns[i].is_id and len(columns[i].distinct) <= _MAX_KINDS]
     if "relation" not in roles and "relation" not in given:
         if len(left) == len(kinds) == 1 and len(columns[left[0]].filled) == len(columns[left[0]].cells):
             roles["relation"] = left.pop()

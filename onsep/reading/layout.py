@@ -21,7 +21,7 @@ from .time_columns import TimeSource, completed, joined_by_user
 from .times import NO_TIME, is_date, is_time
 
 Named = Mapping[str, str]  # the user's column for each role: a name, a number from 1, or nothing
-_MOST_TITLES = 30  # rows above a header that has no well-known names
+_MAX_TITLES = 30  # rows above a header that has no well-known names
 _LISTED_COLUMNS, _SAMPLE_WIDTH = 30, 40
 
 
@@ -202,7 +202,7 @@ def _header_row(head: Sequence[Row]) -> int | None:
         telling = not number or any(len(headers.key(row[column])) > 1 for column in known.values())
         if telling and {"subject", "object", "time"} <= set(known):
             return number
-        if plain is None and number < _MOST_TITLES and 2 * _width_of(row) > usual and not any(map(is_time, row)):
+        if plain is None and number < _MAX_TITLES and 2 * _width_of(row) > usual and not any(map(is_time, row)):
             dated = bool(below) and any(
                 is_date(cell) and name.strip() for name, cell in zip(row, below[0], strict=True)
             )

@@ -15,7 +15,7 @@ from ..base.arrays import Array
 from ..data.events import TEXT_TYPE
 from ..errors import InputError
 
-_MOST_REMEMBERED = 2**17  # distinct values, past which a dictionary would take more memory than it saves
+_MAX_REMEMBERED = 2**17  # distinct values, past which a dictionary would take more memory than it saves
 HEAD = 200  # rows from which a table's layout is told
 Row = list[str]
 
@@ -101,7 +101,7 @@ class ValuesBuilder:
 
     def add(self, cells: Iterable[str]) -> None:
         self._current.add(cells)
-        if len(self._current) > _MOST_REMEMBERED:
+        if len(self._current) > _MAX_REMEMBERED:
             self._done.append(Values.of(self._current.finish()))
             self._current = ColumnBuilder()
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 from attrs import evolve, field, frozen, validators
 
-from ..base.probability import sure_share
+from ..base.probability import wilson_lower_bound
 from ..base.words import counted, in_how_many
 from ..data.events import NAMELESS, OLD_NAMELESS
 from ..data.frames import FrameStyle, Tabular
@@ -18,7 +18,7 @@ from ..errors import InputError
 from .plain import as_json
 
 RULES_FORMAT = 1
-_LEAST_FOLLOWED = 8  # among thousands of rules, a few coincidences are certain
+_MIN_FOLLOWED = 8  # among thousands of rules, a few coincidences are certain
 _TEXT = validators.instance_of(str)
 _RECORD_FIELDS = ("within", "cases", "followed", "usual", "example")
 _MINED_FIELDS = ("from_coverage", "from_model", "mined_cases", "model_cases")
@@ -128,11 +128,11 @@ def most_telling(rules: Iterable[Rule]) -> list[Rule]:
     """The rules with a record that surely raise a chance, those that raise it most first. Each stands once."""
 
     def rise(rule: Rule) -> float:
-        return float(sure_share(rule.followed or 0, rule.cases or 0)) - (rule.usual or 0)
+        return float(wilson_lower_bound(rule.followed or 0, rule.cases or 0)) - (rule.usual or 0)
 
     # A record is the same whichever end of the effect is asked for.
     recorded = {(rule.effect, rule.pattern, rule.cause): rule for rule in reversed(list(rules)) if rule.followed}
-    solid = [rule for rule in reversed(recorded.values()) if (rule.followed or 0) >= _LEAST_FOLLOWED and rise(rule) > 0]
+    solid = [rule for rule in reversed(recorded.values()) if (rule.followed or 0) >= _MIN_FOLLOWED and rise(rule) > 0]
     return sorted(solid, key=rise, reverse=True)
 
 

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 Top = dict[str, float]  # token text to probability
 NextTokens = Callable[[list[str]], Sequence[Top | None]]  # what follows each text; None where it cannot be asked
-MOST_BILLINGS = 3
+MAX_BILLINGS = 3
 _NEGLIGIBLE_SHARE = 0.02  # branches are left once together they hold this share of the mass found so far
 _WORTH_LOOKING_AHEAD = 0.15
-_MOST_AHEAD = 11  # "1", and "10" to "19"
-_LEAST_MASS = 1e-30
+_MAX_AHEAD = 11  # "1", and "10" to "19"
+_MIN_MASS = 1e-30
 # How servers show a token that ends within a character: with a replacement mark, in escapes, or as nothing.
 _PART_OF_A_CHARACTER = re.compile(r"(?:bytes:)?(.*?)(?:\ufffd|\\x[\da-f]{2}|^$)")
 
@@ -58,8 +58,8 @@ class Walk:
         return self._reading()
 
     def sparingly(self, next_tokens: NextTokens) -> Reading:
-        """Ask about `MOST_BILLINGS` texts at most, and only where labels part, as "1" and "12" do."""
-        for _ in range(MOST_BILLINGS):
+        """Ask about `MAX_BILLINGS` texts at most, and only where labels part, as "1" and "12" do."""
+        for _ in range(MAX_BILLINGS):
             if forks := [text for text in self._open if not text or self._under(text).sum() > 1]:
                 text = max(forks, key=self._open.__getitem__)
                 (tokens,) = next_tokens([text])
@@ -77,7 +77,7 @@ class Walk:
 
     def _labels_ahead(self, texts: list[str]) -> list[str]:
         likely = [text for text in texts if text.strip() and self._open[text] > _WORTH_LOOKING_AHEAD]
-        return [self._labels[i] for text in likely for i in np.flatnonzero(self._under(text))[:_MOST_AHEAD]]
+        return [self._labels[i] for text in likely for i in np.flatnonzero(self._under(text))[:_MAX_AHEAD]]
 
     def _ending_unless_continued(self, text: str, tokens: Top) -> Top:
         """The other labels' terminators are taken for granted, so reading this one's would count against it."""
@@ -85,7 +85,7 @@ class Walk:
             return tokens
         continued = {token: p for token, p in tokens.items() if token[:1].isalnum()}
         unlisted = max(0.0, min(1 - sum(tokens.values()), *tokens.values()))  # kept for labels that were not shown
-        return continued | {self._terminator: max(1 - sum(continued.values()) - unlisted, _LEAST_MASS)}
+        return continued | {self._terminator: max(1 - sum(continued.values()) - unlisted, _MIN_MASS)}
 
     def _follow(self, text: str, tokens: Top | None) -> None:
         """Share out the probability of `text` among the tokens that come after it."""
@@ -130,10 +130,10 @@ class Walk:
 
     def _estimate(self, labels: NDArray[np.bool_], mass: float, most: float = 1.0) -> None:
         shares = self._order[labels] / self._order[labels].sum()
-        self._estimated[labels] += shares * max(min(mass, most / shares[0]), _LEAST_MASS)
+        self._estimated[labels] += shares * max(min(mass, most / shares[0]), _MIN_MASS)
 
     def _reading(self) -> Reading:
         for text, mass in self._open.items():
             self._estimate(self._under(text), mass)
         total = self._read + self._estimated
-        return Reading(np.log(total + _LEAST_MASS), float(self._estimated.sum() / max(total.sum(), _LEAST_MASS)))
+        return Reading(np.log(total + _MIN_MASS), float(self._estimated.sum() / max(total.sum(), _MIN_MASS)))

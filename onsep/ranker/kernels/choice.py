@@ -10,7 +10,7 @@ BY_RULES, BY_NEAR, BY_HOP, BY_PEERS, BY_HOME, BY_RECENT, BY_POPULAR = 0.5, 0.1, 
 HOME_SAME_BONUS = 3  # for a name from home that was reached by the very link
 HOME_DOUBT = 0.3  # keeps a few weak home words from taking their whole weight
 SOMEONE_ELSE = 0.2
-LEAST_PRIOR = 1e-5  # added to every candidate's
+MIN_PRIOR = 1e-5  # added to every candidate's
 _AHEAD_OF_ALL = 64.0  # more than any prior
 TINY = 1e-9  # the start of a sum that is divided by
 _ROUNDS = 4  # of sharing out the rows that the likeliest candidates cannot use
@@ -75,7 +75,7 @@ def take_sample(scratch: Scratch, question: Question, candidates: int, scanned: 
     for i in range(candidates):
         at = item_of(scratch.entries[i])
         found += scratch.correct[scratch.entity_of[at]]
-        scratch.chances[i] = (scratch.sums[at].prior + LEAST_PRIOR) ** 0.5
+        scratch.chances[i] = (scratch.sums[at].prior + MIN_PRIOR) ** 0.5
     scanned.hits[row, SOMEONE_ELSE_PLACE] = question.answers_stop - question.answers_start - found
 
     scale, answer_chance = 1 / TINY, 1.0
