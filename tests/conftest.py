@@ -9,12 +9,16 @@ from hypothesis import settings
 
 from onsep import LogitScorer, Scores, TooLong, example_events
 from onsep.cli import main
+from onsep.outlook import projection, tuning
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 # Every test has its own cache folder, but all of them and their subprocesses share one compilation.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parent.parent / ".pytest_cache" / "numba"))
+
+# The tests run side by side, so further threads would only wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 SMOL = "HuggingFaceTB/SmolLM2-135M"
 
@@ -41,6 +45,24 @@ class Scripted(LogitScorer):
 @pytest.fixture(autouse=True)
 def own_cache_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("ONSEP_CACHE", str(tmp_path / "cache"))
+
+
+TUNED = {}
+
+
+@pytest.fixture(autouse=True, scope="module")
+def shared_tuning(request):
+    """Many tests ask about the same few logs, so each level is tuned once. The tests of tuning itself do not share."""
+
+    def tuned(panels, level, config, on_progress):
+        if (key := (panels.log.digest(panels.log.steps), level, config)) not in TUNED:
+            TUNED[key] = tuning.tuned(panels, level, config, on_progress)
+        return TUNED[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.name not in ("test_outlook_signals.py", "test_golden.py", "test_store.py"):
+            patch.setattr(projection, "tuned", tuned)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@ import subprocess
 import sys
 import threading
 from functools import partial
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 
 import pytest
@@ -139,7 +139,7 @@ def test_with_every_score_cached_hf_imports_no_torch(onsep):
 
 
 def test_a_missing_torch_is_named_when_the_fingerprint_is_taken(onsep, monkeypatch):
-    monkeypatch.setattr("onsep.backends.hf.version", lambda name: metadata.version(f"no-{name}"))
+    monkeypatch.setattr(import_module("onsep.backends.hf"), "version", lambda name: metadata.version(f"no-{name}"))
     onsep("predict", "--method", "icl", "--backend", "hf", fails='pip install ".[hf]"')
 
 

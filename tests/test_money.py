@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from onsep import Forecaster, OnsepError, Store, brief, evaluate_outlook, read_events, record, score
+from onsep.base.words import about
 
 CASES = Path(__file__).parent / "cases" / "forecasts"
 
@@ -103,7 +104,7 @@ def test_the_backtest_judges_the_amount_and_gives_its_rows(onsep, tmp_path):
     errors, held = rows.amount - rows.amount_happened, rows.amount_happened.between(rows.amount_low, rows.amount_high)
     expected = {"error": errors.abs().mean(), "bias": errors.mean(), "held": held.sum()}
     assert {name: run["accuracy"]["total"][name] for name in expected} == pytest.approx(expected)
-    assert f"off by {errors.abs().mean():,.0f}" in run["verdict"] and "same time last year" in run["baselines"]
+    assert f"off by {about(errors.abs().mean())}" in run["verdict"] and "same time last year" in run["baselines"]
 
 
 def test_a_backtests_rows_are_what_an_outlook_says_and_what_happened(shop):

@@ -248,12 +248,11 @@ def test_months_are_those_of_the_calendar():
         Span.parse(timedelta(days=7)).window(Clock(), 0)
 
 
-def test_the_outlook_asks_no_model_and_a_script_may_still_name_one(onsep, example):
+def test_the_outlook_asks_no_model(onsep, example):
     scorer = Scripted()
     assert watching(example, scorer).outlook("7d") == watching(example).outlook("7d") and not scorer.prompts
-    named = onsep("outlook", "--within", "7d", "--backend", "hf", "--mining-budget", 5)
-    assert named.stdout == onsep("outlook", "--within", "7d").stdout and "no effect" in named.stderr
-    assert "--backend" not in onsep("outlook", "--help").stdout
+    onsep("outlook", "--within", "7d", "--backend", "hf", fails="No such option")
+    onsep("evaluate", "example-shop", "--within", "7d", "--backend", "hf", fails="does not go with --within")
 
 
 def test_an_outlook_never_waits_for_numba():
@@ -262,13 +261,13 @@ def test_an_outlook_never_waits_for_numba():
 
 
 def test_a_sweep_varies_the_outlook(onsep, example, write, tmp_path):
-    job = ("sweep", write("e.csv", as_csv(example)), "--within", "3d", "--grid")
+    job = ("sweep", write("e.csv", as_csv(example)), "--within", "3d", "--windows", 4, "--grid")
     printed = onsep(*job, "without=,rules+wider", "--format", "json", "--plot", tmp_path / "p.svg").stdout
     whole, without = json.loads(printed)["runs"]
     assert whole["paired"]["log_score"]["difference"] == 0 and whole["protocol"]["split"] == "valid"
     assert without["settings"]["without"] == ["rules", "wider"] and "method" not in without["settings"]
     assert without["paired"]["average_precision"]["interval"][1] < 0
-    assert "average_precision_change" in onsep(*job, "seed=0,1").stdout
+    assert "average_precision_change" in onsep(*job, "epochs=0", "--grid", "seed=0,1").stdout
     onsep(*job, "origins=0,1", fails="origins must be")
     onsep(*job, "lambda=0,1", fails="origins")
 
@@ -317,15 +316,15 @@ def test_a_backtest_worked_by_hand():
 
 
 def test_the_backtest_as_a_command_with_its_report(onsep, example, write, tmp_path):
-    job = ("evaluate", write("<b>.csv", as_csv(example)), "--within", "5d")
+    job = ("evaluate", write("<b>.csv", as_csv(example)), "--within", "5d", "--windows", 2)
     result = json.loads(onsep(*job, "--by", "subject", "--format", "json", "--report", tmp_path / "r.html").stdout)
     assert result["metrics"]["windows"] == 2 and "last window" in result["baselines"]
-    assert result["verdict"].startswith("It is too close to call") and result["intervals"]["brier"] == [None, None]
+    assert "On balance it was too" in result["verdict"] and result["intervals"]["brier"] == [None, None]
     assert "&lt;b&gt;.csv" in (tmp_path / "r.html").read_text()
     assert "average_precision" in onsep(*job, "--report", tmp_path / "r.html").stdout
     onsep(*job, "--sample", 5, fails="does not go with --within")
     onsep(*job[:2], "--by", "subject", fails="needs --within")
-    onsep(*job[:3], "30d", fails="shorter than one window")
+    onsep(*job[:3], "60d", fails="shorter than one window")
 
 
 def test_predict_points_to_the_outlook_and_to_a_relation_never_had(onsep, write):

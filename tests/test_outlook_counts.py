@@ -200,7 +200,7 @@ def test_a_backtest_has_seasonal_baselines_and_a_verdict():
 
 
 def test_precision_has_one_denominator():
-    run = evaluate_outlook(Forecaster(), CASES / "precision-at-100.csv", "7d")
+    run = evaluate_outlook(Forecaster(), CASES / "precision-at-100.csv", "7d", windows=1)
     assert max(run.metrics_of(name)["precision@100"] for name in run.scores) == approx(0.34)
 
 

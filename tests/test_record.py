@@ -158,7 +158,7 @@ def test_a_window_counts_once_among_those_of_its_length(onsep, recorded, example
     brief(recorded, "4w", at="2030-04-03", record=True)
     (section,) = brief(recorded, "1w").sections
     assert [(own.number, len(own.rows)) for own in section.track_record] == [(3, 7)]
-    assert section.track_summary.startswith("Over 1 window, the total fell within its range 1 of 1 time.")
+    assert section.track_summary.startswith("The count fell within its range 1 of 1 time.")
     assert json.loads(onsep("score", recorded.path, "--format", "json").stdout)["summary"]["windows"] == 2
     assert not brief(recorded, "7d", at="2030-04-27").sections[0].track_record  # it had not been settled by then
     assert not brief(recorded, "7d", subject="Avaria").sections[0].track_record

@@ -79,6 +79,6 @@ def test_results_are_tables_in_a_notebook_and_names_stay_text():
 
 def test_a_ranking_backtest_gives_a_verdict(onsep, example, write, tmp_path):
     log = write("e.csv", as_csv(example))
-    job = ("evaluate", log, "--method", "recency", "--against", "popularity", "--report", tmp_path / "r.html")
-    assert "recency is better than popularity. Its first choice" in onsep(*job).stdout
+    job = ("evaluate", log, "--method", "plus", "--against", "popularity", "--report", tmp_path / "r.html")
+    assert "plus is better than popularity. Its first choice" in onsep(*job).stdout
     assert "its best rival" in (tmp_path / "r.html").read_text()

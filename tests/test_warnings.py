@@ -48,7 +48,7 @@ def test_the_questions_as_commands(onsep):
     job = ("outlook", "example-shop", "--within", "7d", "--at-least", "2x", "--each", "1d", "--top", 2, "--format")
     row = json.loads(onsep(*job, "json").stdout)["events"][0]
     assert {"usual_count", "amount", "amount_low", "amount_high", "threshold"} < set(row) and row["relation"] is None
-    assert set(row["path"][0]) == {"from", "to", "expected", "low", "high"}
+    assert set(row["path"][0]) == {"from", "to", "expected", "low", "high", "amount", "amount_low", "amount_high"}
     assert len(list(csv.DictReader(io.StringIO(onsep(*job, "csv").stdout)))) == 14
     assert "to reach" in onsep(*job, "table").stdout
 

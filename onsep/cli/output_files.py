@@ -17,7 +17,6 @@ from ..errors import InputError
 
 PENDING = "onsep.pending"  # the context's key for the files that take their places when the run has succeeded
 _WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
-_PLOT_FORMS = ("png", "svg", "pdf")
 _SEARCHED = 2**22  # bytes
 
 
@@ -67,12 +66,11 @@ def new_plot(path: Path | None) -> Iterator[Callable[[Any], None] | None]:
     if path is None:
         yield None
         return
-    form = path.suffix.lower().removeprefix(".") or "svg"
-    if form not in _PLOT_FORMS:
-        raise InputError(f"--plot writes {', '.join(_PLOT_FORMS)} files, not {form}. End its name with one of those.")
-    from ..pages.plots import save  # matplotlib is slow to import
+    from ..pages.plots import FORMS, save  # matplotlib is slow to import
 
     with new_file(path, Output.PLOT) as file:
+        if (form := path.suffix.lower().removeprefix(".") or "svg") not in FORMS:
+            raise InputError(f"--plot writes {', '.join(FORMS)} files, not {form}. End its name with one of those.")
         yield lambda figure: save(figure, file.buffer, form)
 
 

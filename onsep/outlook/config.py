@@ -41,11 +41,11 @@ class OutlookConfig:
     max_events: int = _at_least(3_000_000, 1000, "Cells are read from so many of the latest rows.")
     refit_growth: float = number(1.4, 1.01, 100, "The network is tuned again when size times span has grown by this.")
 
-    origins: int = number(18, 2, 10_000, "The past times from which a level is tuned.")
+    origins: int = number(24, 2, 10_000, "The past times from which a level is tuned.")
     event_cases: int = _at_least(120_000, 1, "The most cases of single events that rules bear on.")
     cell_cases: int = _at_least(16_000, 1, "The most cases of any other level.")
     epochs: int = _at_least(2, 0, "Passes over those. With 0, the network is used as it was shipped.")
-    learning_rate: float = _at_least(0.02, 0, "The highest, which only a level with many cases reaches.")
+    learning_rate: float = _at_least(0.03, 0, "The highest, which only a level with many cases reaches.")
 
     past_events: int = _at_least(
         40_000, 1, "The most active past cells of two or three fields, which are listed first."

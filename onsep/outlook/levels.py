@@ -140,12 +140,12 @@ class Levels:
         return self._forecasts[level, measure]
 
     def _pass_down(self, measure: str) -> None:
-        """A name's fall is plainer in its sum than in any one of its events, so they fall with it."""
+        """A name's level is plainer in its sum than in any one of its events, so they fall to fit it."""
         events = self._own(self.panels.finest, measure)
         likely, factor = events.likely, np.ones((1, 1), np.float32)
         for parent in (self._own((name,), measure) for name in self.panels.finest):
             cell = parent.holding(events.triples.take(likely))
-            before = np.minimum(sums_by(cell, events.rates.mean[:, likely], len(parent.keys)), parent.rates.usual)
+            before = sums_by(cell, events.rates.mean[:, likely], len(parent.keys))
             factor = np.minimum(factor, (parent.rates.mean / (before + 1e-20))[:, cell])
         # What an event has beyond its usual rate comes from rules, of which its names know nothing.
         own_share = np.minimum(events.rates.usual[:, likely] / events.rates.mean[:, likely], 1)

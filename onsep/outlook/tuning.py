@@ -29,6 +29,7 @@ _MAX_NOISE, _NOISY_ROWS = 0.6, 300  # as a share of an input's spread; a log wit
 _NOISE_SHIFTS = 4096  # drawing fresh noise for each batch would take as long as the update
 _HELD_OUT = 0.16  # of the origins; they lie together, since neighbours share their outcomes
 _SHARES = (0, 0.3, 0.6, 1)  # of the way from the shipped network to the tuned one
+_NEARLY_ALL = 0.8  # of the best gain there
 _BOOST = 4  # how much likelier a cell is drawn if it goes on to have an event
 _SIGNAL_SPREAD, _MIN_SPREAD = 2, 0.1  # signals start from no weight, and learn faster for being large
 _MIN_BATCH, _MAX_BATCH = 512, 1024
@@ -61,7 +62,10 @@ def tuned(panels: Panels, level: Level, config: OutlookConfig, on_progress: Prog
     on_the_way = [{name: start[name] + share * (end[name] - start[name]) for name in start} for share in _SHARES]
     if on_progress:
         on_progress(len(origins), len(origins))
-    return Model(min(on_the_way, key=lambda parameters: error_on(parameters, checks)), now.transitions)
+    errors = np.array([error_on(parameters, checks) for parameters in on_the_way])
+    gains = errors[0] - errors
+    # A few origins cannot tell the best from the nearly best, and rare effects need the whole way.
+    return Model(on_the_way[np.flatnonzero(gains >= _NEARLY_ALL * gains.max())[-1]], now.transitions)
 
 
 def _trained(start: Parameters, cases: Cases, noise: float, config: OutlookConfig) -> Parameters:

@@ -19,8 +19,8 @@ _PERIODS = 40
 _PHONE_WIDTH = 4.8  # inches, at which a label is still 10 pixels high on a phone
 _FORECAST, _ACTUAL = "#1d5fa8", "#1c2430"
 _LONGEST_TITLE = 45
-# By these, onsep knows a file as its own.
-_METADATA: dict[str, dict[str, Any]] = {
+# The kinds of file, each with the metadata by which onsep knows one as its own.
+FORMS: dict[str, dict[str, Any]] = {
     "png": {"Software": "onsep"},
     "svg": {"Creator": "onsep", "Date": None},
     "pdf": {"Creator": "onsep", "CreationDate": None},
@@ -34,7 +34,7 @@ class Series(NamedTuple):
 
 
 def save(figure: Figure, file: BinaryIO, form: str) -> None:
-    figure.savefig(file, format=form, metadata=_METADATA[form], dpi=150)
+    figure.savefig(file, format=form, metadata=FORMS[form], dpi=150)
 
 
 def forecast_figure(

@@ -17,6 +17,7 @@ _WORTH_A_TEST = 2  # events, in the window or usually
 _MIN_EXCESS = 0.9  # events
 _NEW_DISPERSION = 1.0  # of a cell that has had no event
 _UNEVENNESS = 0.7  # how far a whole's change may differ among its parts, as a share of that change
+_FREEDOM = 30  # with more, over a tenth of quiet windows list something
 _WEIGHT_OF_THE_TOTAL = 3  # as much as a field with twenty names
 
 
@@ -137,8 +138,8 @@ class Comparison:
         forecasts = self.forecasts.scaled(left * change, (_UNEVENNESS * math.log(change)) ** 2)
 
         excess = happened - forecasts.expected
-        given_any = forecasts.at_least_given_any(happened)
-        tail = np.where(excess > 0, forecasts.chance * given_any, forecasts.at_most(happened))
+        given_any = _if_calm(np.where(excess > 0, forecasts.at_least_given_any(happened), forecasts.at_most(happened)))
+        tail = np.where(excess > 0, forecasts.chance * given_any, given_any)
         # A rare cell is set beside those that had events, since some of the very many rare ones always do.
         above = 2 * np.minimum(self.active * given_any, self.known * tail)
         below = 2 * (np.count_nonzero(self.forecasts.chance > 0.5) if self.measure == COUNT else self.active) * tail
@@ -152,6 +153,13 @@ class Comparison:
 
     def _sums(self, cells: Array, weights: Array) -> Array:
         return np.bincount(cells - NONE, weights, len(self.keys) + 1)[1:]
+
+
+def _if_calm(tails: Array) -> Array:
+    """A forecast's logistic tails allow for strange things. Student's, with the same variance, are those of chance."""
+    from scipy.special import logit, stdtr  # it is slow to import
+
+    return np.asarray(stdtr(_FREEDOM, logit(tails) / math.pi * math.sqrt(3 * _FREEDOM / (_FREEDOM - 2))))
 
 
 def _distinct_cells(keys: Array) -> Array:
