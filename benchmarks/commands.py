@@ -52,11 +52,10 @@ def runs(source: str, subject: str, relation: str, span: str, model: list[str]) 
         return ["predict", log, "--subject", subject, "--relation", relation, *model], code
 
     def outlook(log: str) -> Job:
-        return ["outlook", log, "--within", span, *model], f"observed({log!r}, defer=True).outlook({span!r})"
+        return ["outlook", log, "--within", span], f"observed({log!r}, defer=True).outlook({span!r})"
 
     on_files = [
         {"predict": predict(source), "predict again": predict(source)},
-        {"outlook": outlook(source), "outlook again": outlook(source)},
         {
             "evaluate": (
                 ["evaluate", source, *flags(limits), *model],
@@ -90,7 +89,7 @@ def runs(source: str, subject: str, relation: str, span: str, model: list[str]) 
         ),
         "forget": (["forget", STORE, "--batch", "1"], f"onsep.Store({STORE!r}).forget(batch=1)"),
     }
-    return [*on_files, on_a_store]
+    return [*on_files, {"outlook": outlook(source), "outlook again": outlook(source)}, on_a_store]
 
 
 def main(source: str, subject: str, relation: str, span: str, backend: str = "none", *pairs: str) -> None:

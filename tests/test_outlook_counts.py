@@ -200,8 +200,8 @@ def test_a_backtest_has_seasonal_baselines_and_a_verdict():
 
 
 def test_precision_has_one_denominator():
-    run = evaluate_outlook(Forecaster(), CASES / "precision-at-100.csv", "7d", windows=1)
-    assert max(run.metrics_of(name)["precision@100"] for name in run.scores) == approx(0.34)
+    run = evaluate_outlook(Forecaster(), CASES / "precision-at-100.csv", "7d")
+    assert max(run.metrics_of(name)["precision@100"] for name in run.scores) == approx(0.346)
 
 
 def test_a_backtest_with_nothing_to_score_says_so():

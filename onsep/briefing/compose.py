@@ -228,10 +228,11 @@ class _Writer:
         """None if the log is too short for a forecast of its last window."""
         events, span = self.projection.events, self.projection.span
         try:
-            at = None if self._window["at"] is None else last_whole_window(self._projector, events, span)[0]
-            return self._forecaster.unusual(span, at=at, **self._days, **pattern)
+            at, notes = last_whole_window(self._projector, events, span)
+            found = self._forecaster.unusual(span, at=at, **self._days, **pattern)
         except InputError:
             return None
+        return evolve(found, notes=notes)  # those on the pattern are the outlook's too
 
 
 def _is_a_change(row: Prospect, measure: str, way: int) -> bool:

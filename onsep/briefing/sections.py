@@ -29,8 +29,9 @@ _REASONS = {
     "calendar": "The window's days and season {more} it.",
     "recent": "Its latest windows were {way} the usual.",
     "events": "Related events {more} it.",
-    "other": "Its longer past and the rest of the log {more} it.",
+    "other": "Its trend and the rest of the log {more} it.",
 }
+_WORTH_A_REASON = 0.25  # of a change
 _NAMED_OTHERS = 3
 _AS_GOOD_AS_SURE = 0.95
 
@@ -70,12 +71,12 @@ class Change(Cell):
 
     @classmethod
     def of(cls, row: Prospect, outlook: Outlook, wording: Wording) -> "Change":
-        """Its note gives the largest part of its makeup that goes its way."""
+        """Its note gives the large parts of its makeup that go its way."""
         figures, clock = row.figures(outlook.measure), outlook.clock
         way, note = 1 if figures.expected > figures.usual else -1, ""
-        if figures.makeup:
-            part = max(_REASONS, key=lambda part: way * getattr(figures.makeup, part))
-            note = _REASONS[part].format(way="above" if way > 0 else "below", more="raise" if way > 0 else "lower")
+        for part, reason in _REASONS.items() if figures.makeup else ():
+            if way * getattr(figures.makeup, part) >= _WORTH_A_REASON * abs(figures.expected - figures.usual):
+                note += " " + reason.format(way="above" if way > 0 else "below", more="raise" if way > 0 else "lower")
         if row.last is None:
             note += " It has never happened before."
         elif not any(row.past_counts[-1:]):
@@ -159,7 +160,7 @@ class Section:
         for first in unusual.rows[:1]:
             which = "It" if len(unusual.rows) == 1 else "The first"
             text += f" {which} was {_SURPRISES_IN_WORDS[first.kind]} {self.wording.name(first)}."
-        return " ".join([text, *(note for note in unusual.notes if note not in self.outlook.notes)])
+        return " ".join([text, *unusual.notes])
 
     @property
     def escalation_summary(self) -> str:

@@ -110,11 +110,16 @@ class Predictor:
     def _between_sides(
         self, found: _Figures, partition: Partition, keys: Array, level: Level, question: _Question
     ) -> _Figures:
-        """Events that involve some entities: no fewer than with those at one end, and no more than with any."""
+        """Events that involve some entities: no fewer than with those at one end, and no more than at either."""
         assert partition.involved is not None
         subject, relation, object_ = partition.groupings
-        for ends in ((subject.only(partition.involved), object_), (subject, object_.only(partition.involved))):
-            found = found.bounded(self._figures(Partition(ends[0], relation, ends[1]), keys, question), np.maximum)
+        senders, receivers = subject.only(partition.involved), object_.only(partition.involved)
+        sent, received, both = (
+            self._figures(Partition(ends[0], relation, ends[1]), keys, question)
+            for ends in ((senders, object_), (subject, receivers), (senders, receivers))
+        )
+        found = found._replace(expected=np.minimum(found.expected, sent.expected + received.expected - both.expected))
+        found = found.bounded(sent, np.maximum).bounded(received, np.maximum)
         if "relation" in level:
             wider, wider_keys, place = _widened(partition, ("subject", "object"), keys)
             found = found.bounded(self._figures(wider, wider_keys, question).take(place), np.minimum)

@@ -62,9 +62,9 @@ class Distribution(NamedTuple):
 
     def at_most(self, counts: Array) -> Array:
         """Chances near 1 are too cautious to say how rare silence is, so there the count's own tail takes over."""
-        some = _logistic(_score(counts + 0.5, np.maximum(self.given_any, 1), self.dispersion))
-        sureness = np.interp(self.chance, _NEARLY_SURE, (0, 1))
-        none = (1 - self.chance) ** (1 - sureness) * some**sureness
+        mean, sureness = np.maximum(self.given_any, 1), np.interp(self.chance, _NEARLY_SURE, (0, 1))
+        some, at_zero = (_logistic(_score(count + 0.5, mean, self.dispersion)) for count in (counts, 0 * counts))
+        none = (1 - self.chance) ** (1 - sureness) * at_zero**sureness
         return np.asarray(np.where(counts > 0, np.minimum(none + self.chance * some, 1), none))
 
 

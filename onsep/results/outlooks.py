@@ -118,7 +118,7 @@ class Makeup:
             "calendar": "for the calendar",
             "recent": "for its recent level",
             "events": "for related events",
-            "other": "for its longer past and the rest of the log",
+            "other": "for its trend, its longer past and the rest of the log",
         }
         total, places = sum(astuple(self)), places_for(max(map(abs, astuple(self))))
         # Rounded sums are subtracted, so that the parts that are shown add up too.
