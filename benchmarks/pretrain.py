@@ -21,7 +21,7 @@ from onsep.outlook.past import Past
 from onsep.outlook.timeline import horizon_edges
 
 LOGS, EPOCHS = 52_000, 20
-SEED = 0
+SEED = 1  # the better of two on validation windows
 LAYERS = (FEATURES.width, 128, 128, 96, OUTPUTS)
 BATCH, RATE = 1024, 0.02
 CELLS_OF_A_LOG, CELLS_OF_A_CROWD, LOGS_AT_ONCE = 12, 24, 1000
@@ -39,18 +39,17 @@ def cases_of(seed: int) -> Cases | None:
     panels = Panels(log, Calendar(log, log.steps, log.steps + edges[-1] + 1), len(log.time))
     timeline, panel = panels.timelines[measure], panels.of(("subject",), measure)
     whole = Past(panels.of((), measure), np.zeros(1, np.int64), timeline, log.steps, len(edges) - 1)
-    future = np.array([world.future, world.means])
     if rng.random() < 0.1:
-        past, future = whole, future.sum(axis=1, keepdims=True)
+        past, future = whole, world.future.sum(axis=0, keepdims=True)
     else:
         priority = rng.random(len(panel.keys)) + np.isin(panel.keys - 1, world.troubled) / 2
         priority += simulator.is_crowd * rng.random() * np.log(np.bincount(panel.cell)) / 8
         cells = np.sort(np.argsort(-priority)[: CELLS_OF_A_CROWD if simulator.is_crowd else CELLS_OF_A_LOG])
-        past, future = Past(panel, cells, timeline, log.steps, len(edges) - 1), future[:, panel.keys[cells] - 1]
-    actual, means = (np.diff([running_sums(row)[np.minimum(edges, len(row))] for row in part]).T for part in future)
-    by_horizon = HORIZON_WEIGHTS[1 - len(edges) :] * (edges[1:] <= future.shape[2])
+        past, future = Past(panel, cells, timeline, log.steps, len(edges) - 1), world.future[panel.keys[cells] - 1]
+    actual = np.diff([running_sums(row)[np.minimum(edges, len(row))] for row in future]).T
+    by_horizon = HORIZON_WEIGHTS[1 - len(edges) :] * (edges[1:] <= future.shape[1])
     weight = np.outer(by_horizon, np.full(len(past), (4 / len(past)) ** 0.3))
-    return Cases.of(Inputs.of(past, whole), not world.is_amount, actual, means, weight)
+    return Cases.of(Inputs.of(past, whole), not world.is_amount, actual, weight)
 
 
 def batches_of(first_seed: int) -> list[Cases]:

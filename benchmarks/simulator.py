@@ -39,8 +39,7 @@ PACES = (
 
 class World(NamedTuple):
     log: Log  # the past
-    future: Array  # (cells, steps), like the next
-    means: Array  # of the future, without the noise of its draw
+    future: Array  # (cells, steps)
     is_amount: bool
     troubled: list[int]  # the cells to which something happened
 
@@ -208,28 +207,26 @@ class Simulator:
             rates *= np.exp(self.between(0.01, 0.4) * self.noise(1, self.between(0.03, 0.4), self.chance(0.6)))
             rates *= np.exp(rng.normal(0, self.between(0.01, 0.4), 168))[steps % 168]
 
-    def draw(self, rates: Array, is_calm: bool) -> tuple[Array, Array]:
-        """The counts, and their means."""
+    def draw(self, rates: Array, is_calm: bool) -> Array:
         rng = self.rng
         if not self.is_crowd and self.chance(0.1):  # a timetable
             rates = rates * (self.between(1, 8) / (rates.mean() + 1e-9) if self.chance(0.6) else 1)
-            planned, kept = np.ceil(rates - 0.05).astype(int), 1 if self.chance(0.5) else rng.uniform(0.9, 1)
-            return rng.binomial(planned, kept), planned * kept
+            return rng.binomial(np.ceil(rates - 0.05).astype(int), 1 if self.chance(0.5) else rng.uniform(0.9, 1))
         shape = self.between(20 if is_calm or self.is_table else 1, 5000)
-        counts, means = rng.poisson(rates * rng.gamma(shape, 1 / shape, rates.shape)), rates
+        counts = rng.poisson(rates * rng.gamma(shape, 1 / shape, rates.shape))
         if not is_calm and not self.is_table and self.chance(0.4):  # events beget events
             half_life, offspring = self.between(0.2, 15) / self.pace.days, counts
             for _ in range(2):
-                due = faded(offspring.T.astype(float), half_life).T * (1 - 0.5 ** (1 / half_life))
-                due = np.roll(due, 1, axis=1) * rng.uniform(0.2, 0.9) * (rates > 0) * (self.day > self.day[0])
-                offspring = rng.poisson(due)
-                counts, means = counts + offspring, means + due
+                due = (
+                    faded(offspring.T.astype(float), half_life).T * (1 - 0.5 ** (1 / half_life)) * rng.uniform(0.2, 0.9)
+                )
+                offspring = rng.poisson(np.roll(due, 1, axis=1) * (rates > 0) * (self.day > self.day[0]))
+                counts = counts + offspring
         if not is_calm and self.chance(0.35):  # they come in batches
             cell, step = np.nonzero(counts)
             batch = self.between(0.3, 25) * self.between(0.4, 2.5, self.cells)
             counts[cell, step] += rng.poisson(rng.gamma(counts[cell, step], batch[cell]))
-            means = means * (1 + batch[:, None])
-        return counts, means
+        return counts
 
     def accidents(self, past: Array) -> None:
         """Spikes and gaps."""
@@ -264,7 +261,7 @@ class Simulator:
             rates *= self.noise(self.cells, self.between(1, 20) * self.beat) > rng.uniform(-2, 0.3)
         if not self.is_table:
             self.calendar(rates)
-        counts, means = self.draw(np.minimum(rates, 1e9), is_calm)
+        counts = self.draw(np.minimum(rates, 1e9), is_calm)
         self.accidents(counts[:, : self.now])
 
         values, is_amount = counts.astype(float), self.chance(0.2)
@@ -274,14 +271,12 @@ class Simulator:
             spread = np.sqrt(np.log1p(np.expm1(tail**2) / counts[cell, step]))
             prices = self.between(1, self.between(1.1, 1e4), self.cells)
             values[cell, step] *= prices[cell] * rng.lognormal(-(spread**2) / 2, spread)
-            means = means * prices[:, None]
         step, cell = np.nonzero(counts[:, : self.now].T)
         if not len(step):
             return None
         return World(
             self._log(cell, step, counts, values if is_amount else None),
             values[:, self.now :],
-            means[:, self.now :],
             is_amount,
             self.troubled,
         )

@@ -19,8 +19,8 @@ RANKER = f"""## The ranker's
 The [ranker](ranker.md) reads these {len(SIGNALS)} signals, {SIGNALS.width} numbers in all, about each candidate.
 
 "The entity" is the one that the query names, and "the link" is the query's relation with its direction. Ages are
-counted in the log's usual gap between snapshots. A turn is a snapshot in which the entity had an event. `ranker/signals.py`
-gives each its unit, and the network reads log(1 + gain * signal) with that unit's gain.
+counted in the log's usual gap between snapshots. A turn is a snapshot in which the entity had an event.
+`ranker/signals.py` gives each its unit, and the network reads log(1 + gain * signal) with that unit's gain.
 """
 OUTLOOK = """## The outlook's
 

@@ -17,9 +17,6 @@ settings.load_profile("seeded")
 # Every test has its own cache folder, but all of them and their subprocesses share one compilation.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parent.parent / ".pytest_cache" / "numba"))
 
-# The tests run side by side, so further threads would only wait for each other.
-os.environ.setdefault("OMP_NUM_THREADS", "1")
-
 SMOL = "HuggingFaceTB/SmolLM2-135M"
 
 

@@ -133,3 +133,8 @@ def test_records_and_the_briefing_speak_of_money(tmp_path):
     (section,) = brief(store, "7d", unit="£").sections
     assert section.summary.startswith("Expect £") and section.leads[0].row.subject == "Hotel"
     assert "off by £" in section.track_summary and "Brier" not in section.track_summary
+
+
+def test_an_amount_that_never_changes_is_not_unusual():
+    log = pd.DataFrame({"subject": "Rent", "time": pd.date_range("2030-01-07", periods=60), "amount": 15_000.0})
+    assert not watching(log).unusual("7d").rows

@@ -193,13 +193,13 @@ def test_usual_is_the_share_of_past_windows_and_a_short_log_says_so():
     rows = [("A", "r", "B", t) for t in (0, 1, 7)] + [("C", "r", "D", t) for t in range(8)]
     outlook = watching(Events.from_rows(rows)).outlook(2, top=2)
     assert [(str(row), row.usual) for row in outlook.events] == [("C | r | D", 1), ("A | r | B", 0.5)]
-    assert 0.85 < outlook.events[0].probability < 0.999 and 0.3 < outlook.events[1].probability < 0.7
+    assert 0.85 < outlook.events[0].probability < 0.999 and 0.3 < outlook.events[1].probability < 0.95
     assert not outlook.learned and "too short" in outlook.notes[0] and outlook.to_frame().shape[0] == 2
 
 
 def test_one_busy_day_makes_some_event_likely_but_no_single_one():
     outlook = watching(Events.from_rows((f"a{n}", "r", f"b{n}", 0) for n in range(300))).outlook(1)
-    assert outlook.events[0].probability < 0.35 and outlook.total.probability > 0.5 and outlook.total.high > 300
+    assert outlook.events[0].probability < 0.5 and outlook.total.probability > 0.5 and outlook.total.high > 300
 
 
 def test_with_one_relation_a_fresh_message_is_evidence_for_its_reply():

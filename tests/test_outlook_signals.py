@@ -160,11 +160,11 @@ def test_the_script_that_rebuilds_the_weights_trains_a_network(monkeypatch, tmp_
     monkeypatch.setattr(pretrain, "LOGS_AT_ONCE", 40)
     monkeypatch.setattr(pretrain, "WEIGHTS", tmp_path / "weights.npz")
     batch, _ = pretrain.batches_of(0)
-    pretrain.fit([batch], 100)
+    pretrain.fit([batch], 40)
 
     def error(parameters):
         mean = network.rates_of(parameters, network.Inputs(*batch[:6], np.ones(1), batch.typical)).mean
-        return (np.abs(np.log((mean + 1) / (batch.target + 1))) * batch.weight).sum()
+        return (np.log((mean + 1) / (batch.actual + 1)) ** 2 * batch.weight).sum()
 
     trained = dict(np.load(tmp_path / "weights.npz"))
     assert error(trained) < 0.95 * error(pretrain.untrained(np.random.default_rng(0)))

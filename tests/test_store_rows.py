@@ -277,3 +277,12 @@ def test_a_record_cannot_change_its_number(tmp_path, example):
         db.execute("UPDATE records SET number = 3")
     with pytest.raises(OnsepError, match="damaged"):
         score(store)
+
+
+def test_a_store_of_format_4_opens_whole(onsep, tmp_path):
+    path = shutil.copy(FIXTURES / "version-4.onsep", tmp_path)
+    about, (outlook,) = info(path), score(path).records
+    assert [about[key] for key in ("rows", "events", "amount")] == [121, 321, 1602.5] and len(about["batches"]) == 3
+    assert read_events(path).reading.headings == {"subject": "customer", "object": "item", "amount": "total"}
+    assert (outlook.measure, outlook.total.happened, outlook.total.amount_happened) == ("amount", 56, 280)
+    assert onsep("export", path).stdout.splitlines()[1].startswith("Ann,Bun,2030-01-07,1,5")

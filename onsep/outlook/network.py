@@ -86,13 +86,12 @@ class Cases(NamedTuple):
     leeway: Array
     head: Array
     grain: Array  # the size of one event, or 0 for an amount
-    actual: Array  # (horizons, cases), like the next two
-    target: Array  # for the mean. A simulator knows it without the noise of what happened.
+    actual: Array  # (horizons, cases), like the next
     weight: Array  # it is 0 where the horizon has not passed
 
     @classmethod
-    def of(cls, inputs: Inputs, is_count: bool, actual: Array, target: Array, weight: Array) -> "Cases":
-        columns = (*inputs[:6], is_count / inputs.size, actual / inputs.size, target / inputs.size, weight)
+    def of(cls, inputs: Inputs, is_count: bool, actual: Array, weight: Array) -> "Cases":
+        columns = (*inputs[:6], is_count / inputs.size, actual / inputs.size, weight)
         return cls._make(column.astype(f32, copy=False) for column in columns)
 
     @classmethod
@@ -194,8 +193,8 @@ def _gradients(parameters: Parameters, cases: Cases) -> Parameters:
 
     variance = (noise / alone + swing * mean / alone**2 + (1 - alone) * mean / alone**2) * mean * alone
     floor = (1 - alone) / 2 + (cases.doubt * mean / 4) ** 2
-    by_mean = ((mean - cases.target) / np.sqrt(variance + floor + _TINY)).clip(-_MAX_GRADIENT, _MAX_GRADIENT)
-    by_mean *= cases.weight / cases.doubt ** f32(0.25)  # a little more is asked of a steady cell
+    by_mean = ((mean - cases.actual) / np.sqrt(variance + floor + _TINY)).clip(-_MAX_GRADIENT, _MAX_GRADIENT)
+    by_mean *= cases.weight
     by_hazard = by_hazard.clip(-_MAX_GRADIENT, _MAX_GRADIENT) * cases.weight
 
     count = mean.shape[1]

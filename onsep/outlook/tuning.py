@@ -23,7 +23,7 @@ from .transitions import Transitions, transitions_before
 
 _FIRST_ORIGIN = 0.2  # how far through the events it lies
 _ORIGIN_POWER = 1.3  # above 1, origins lie more densely of late
-_SPANS_PER_HORIZON = 2  # the log must be this many times as long as the furthest horizon that is tuned
+_SPANS_PER_HORIZON = 3  # the log must be this many times as long as the furthest horizon that is tuned
 _MAX_DAYS_AHEAD, _DAYS_BOOSTED = 91, 7
 _MAX_NOISE, _NOISY_ROWS = 0.6, 300  # as a share of an input's spread; a log with more rows gets less
 _NOISE_SHIFTS = 4096  # drawing fresh noise for each batch would take as long as the update
@@ -126,4 +126,4 @@ def _cases(context: Context, measure: str, count: float, config: OutlookConfig) 
     panel = panels.of(context.level, measure)
     actual = np.diff(panel.running_values[panel.rows_from(panel.cells_of(keys[drawn]), edges)], axis=0)
     inputs = inputs_of(context, measure, keys[drawn], len(edges) - 1, config.without)
-    return Cases.of(inputs, panel.is_count, actual, actual, weight)
+    return Cases.of(inputs, panel.is_count, actual, weight)

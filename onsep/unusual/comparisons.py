@@ -14,7 +14,7 @@ from ..outlook import Amounts, Distribution, Level, Projection, Rows, rows_of
 from ..results.outlooks import Focus
 
 _WORTH_A_TEST = 2  # events, in the window or usually
-_MIN_EXCESS = 0.9  # events
+_MIN_EXCESS, _MIN_SHARE = 0.9, 0.03  # events, and of any figure; even a timetable is not forecast more closely
 _NEW_DISPERSION = 1.0  # of a cell that has had no event
 _UNEVENNESS = 0.7  # how far a whole's change may differ among its parts, as a share of that change
 _FREEDOM = 30  # with more, over a tenth of quiet windows list something
@@ -144,9 +144,9 @@ class Comparison:
         above = 2 * np.minimum(self.active * given_any, self.known * tail)
         below = 2 * (np.count_nonzero(self.forecasts.chance > 0.5) if self.measure == COUNT else self.active) * tail
         alarms = np.where(self.is_new, self.firsts * given_any / 2, np.where(excess > 0, above, below))
-        is_tested = (
-            np.abs(excess) >= _MIN_EXCESS if self.measure == COUNT else self._sums(self.cell_now, events.now) > 0
-        )
+        is_tested = np.abs(excess) >= np.maximum(_MIN_EXCESS * (self.measure == COUNT), _MIN_SHARE * np.abs(happened))
+        if self.measure == AMOUNT:  # it is for the count to tell of silence
+            is_tested &= self._sums(self.cell_now, events.now) > 0
         alarms = np.where(is_tested & (left > 0), np.maximum(alarms, tail) / self.weight, np.inf)
         ratio = (np.abs(happened) + 0.5) / (np.abs(forecasts.expected) + 0.5)
         return Verdicts(happened, excess, ratio, tail, alarms)
