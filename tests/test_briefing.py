@@ -126,7 +126,9 @@ def test_a_planted_escalation_is_listed_in_the_files_own_words():
     assert [row.subject for row in section.escalations.events if row.probability > 0.3] == ["2459"]
     assert "The likeliest to escalate is household 2459" in page and "<h1>iPhone desk</h1>" in page
     assert " tickets, most likely" in section.summary and "Largest, by household" in page
-    assert page.count("<svg") == 1 + sum(map(len, (section.leads, section.rose, section.fell, section.escalations.events)))
+    assert page.count("<svg") == 1 + sum(
+        map(len, (section.leads, section.rose, section.fell, section.escalations.events))
+    )
     assert not brief(tickets(1), "7d").sections[0].escalations.events
 
 

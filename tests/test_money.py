@@ -135,6 +135,7 @@ def test_records_and_the_briefing_speak_of_money(tmp_path):
     assert "off by £" in section.track_summary and "Brier" not in section.track_summary
 
 
-def test_an_amount_that_never_changes_is_not_unusual():
-    log = pd.DataFrame({"subject": "Rent", "time": pd.date_range("2030-01-07", periods=60), "amount": 15_000.0})
+@pytest.mark.parametrize("amount", [15_000.0, 0.0])
+def test_an_amount_that_never_changes_is_not_unusual(amount):
+    log = pd.DataFrame({"subject": "Rent", "time": pd.date_range("2030-01-07", periods=60), "amount": amount})
     assert not watching(log).unusual("7d").rows

@@ -1,5 +1,7 @@
 """Plots, frames and tables in a notebook."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,6 +67,11 @@ def test_a_frame_keeps_the_path_and_a_lone_total(shop):
     frame = outlook.to_frame()
     assert frame.amount.tolist() == [part.amount for part in outlook.total.path] and frame["from"].is_unique
     assert (frame.window_expected == outlook.total.expected).all()
+
+
+def test_an_outlook_can_be_sent_to_another_process(shop):
+    outlook = shop.outlook("7d", by="subject")
+    assert pickle.loads(pickle.dumps(outlook)).to_frame().equals(outlook.to_frame())
 
 
 def test_results_are_tables_in_a_notebook_and_names_stay_text():

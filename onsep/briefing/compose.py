@@ -87,7 +87,7 @@ def brief(
         raise InputError("Only a store can keep a record. Make one with `onsep observe`.")
     forecaster = forecaster or Forecaster()
     forecaster.observe(events, defer=True)
-    wording = Wording(measure or (COUNT if events.amount is None else AMOUNT), events.reading.headings, unit)
+    wording = Wording(measure or events.leading_measure, events.reading.headings, unit)
     require_measure(wording.measure, events)
     writer = _Writer(forecaster, Span.parse(within), at, holidays, calendar, top, wording)
     projection = writer.projection

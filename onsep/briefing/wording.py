@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from attrs import frozen
 
-from ..base.words import about, counted
+from ..base.words import about
 from ..data.fields import AMOUNT, FIELDS
 from ..results.forecasts import Mention
 from ..results.outlooks import Cell, Figures, Focus
@@ -19,11 +19,8 @@ class Wording:
     headings: Mapping[str, str]  # by role
     unit: str | None  # of the amount, or without one, what events are called
 
-    def heading(self, role: str) -> str:
-        return self.headings.get(role, role)
-
     def fields(self, roles: Sequence[str]) -> str:
-        return " and ".join(map(self.heading, roles))
+        return " and ".join(self.headings.get(role, role) for role in roles)
 
     def names(self, row: Cell | Mention) -> dict[str, str]:
         """By field. A name with a digit in it says little, so it comes after its column's."""
@@ -41,17 +38,16 @@ class Wording:
     def figure(self, value: float, measure: str | None = None) -> str:
         """With a currency's sign, but without a unit that is a word."""
         text = f"{abs(value):,.0f}" if abs(value) >= 10 else about(abs(value))
-        sign = self.unit if self._has_sign and (measure or self.measure) == AMOUNT else ""
+        sign = self.unit if self._has_sign and (measure or self.measure) == self.measure else ""
         return f"{'-' * (value < 0 and text != '0')}{sign}{text}"
 
     def quantity(self, value: float, measure: str | None = None) -> str:
         """Such as "£1,200", "40 kg" or "12 tickets"."""
-        figure = self.figure(value, measure)
-        if (measure or self.measure) != self.measure or self.measure != AMOUNT:
-            unit = self.unit if self.measure != AMOUNT else None
-            return f"{figure} {unit}" if unit else counted(1, "event") if figure == "1" else f"{figure} events"
-        if self.unit:
+        figure, measure = self.figure(value, measure), measure or self.measure
+        if self.unit and measure == self.measure:
             return figure if self._has_sign else f"{figure} {self.unit}"
+        if measure != AMOUNT:
+            return f"{figure} {'event' if figure == '1' else 'events'}"
         return f"{figure} in {self.headings[AMOUNT]}" if AMOUNT in self.headings else f"an amount of {figure}"
 
     def range(self, figures: Figures, measure: str | None = None) -> str:
@@ -60,23 +56,19 @@ class Wording:
 
     @property
     def _has_sign(self) -> bool:
-        return bool(self.unit) and unicodedata.category((self.unit or " ")[-1]) == "Sc"
+        return self.measure == AMOUNT and unicodedata.category((self.unit or " ")[-1]) == "Sc"
 
     def pattern(self, focus: Focus) -> str:
         """Such as "Material conflict involving anyone in Nigeria"."""
 
-        def names(patterns: Sequence[str]) -> str:
-            parts = (pattern.partition(":") for pattern in patterns)
-            return " or ".join(
-                _GROUPS_IN_WORDS.get(kind, kind + colon) + rest if colon else kind for kind, colon, rest in parts
-            )
+        words = [" or ".join(map(_group_in_words, focus.relation)) or "All events"]
+        for role, plainly in (("subject", "from"), ("object", "to"), ("involving", "involving")):
+            if patterns := getattr(focus, role):
+                words.append(f"for {self.headings[role]}" if role in self.headings else plainly)
+                words.append(" or ".join(map(_group_in_words, patterns)))
+        return " ".join(words)
 
-        words = {role: f"for {self.headings[role]}" for role in ("subject", "object") if role in self.headings}
-        ends = {
-            words.get("subject", "from"): focus.subject,
-            words.get("object", "to"): focus.object,
-            "involving": focus.involving,
-        }
-        return " ".join(
-            [names(focus.relation) or "All events", *(f"{word} {names(end)}" for word, end in ends.items() if end)]
-        )
+
+def _group_in_words(pattern: str) -> str:
+    kind, _, name = pattern.partition(":")
+    return _GROUPS_IN_WORDS[kind] + name if name and kind in _GROUPS_IN_WORDS else pattern

@@ -14,7 +14,7 @@ from ..base.arrays import NONE, Array, sort_order, starts_of_runs
 from ..errors import InputError
 from .citations import Page, paginate
 from .clock import Clock, Time, Unit
-from .fields import COLUMNS, FIELDS, MEASURES
+from .fields import AMOUNT, COLUMNS, COUNT, FIELDS, MEASURES
 from .frames import FrameStyle, pandas
 from .intake import Intake, Precedent, Reading
 
@@ -84,6 +84,11 @@ class EventTable:
     def counts(self) -> NDArray[np.int64]:
         """0 where it is unknown."""
         return np.ones(len(self), np.int64) if self.count is None else np.where(self.count == UNKNOWN, 0, self.count)
+
+    @property
+    def leading_measure(self) -> str:
+        """The amount, if any row has one."""
+        return COUNT if self.amount is None or not np.nan_to_num(self.amount).any() else AMOUNT
 
     @property
     def precedent(self) -> Precedent:

@@ -193,8 +193,8 @@ class OutlookEvaluation(Tabular):
         if abs(gap) < _ALIKE and (low is None or low <= 0 <= high):
             return f"The outlook is about as good as {against}."
         if low is None or low <= 0 <= high:
-            wins = int((ours < theirs).sum())
-            return f"The outlook seems {way} than {against}. It won {wins} of them, so more windows could reverse that."
+            doubt = f"It won {(ours < theirs).sum()} of them, and they are too few or too unlike to be sure."
+            return f"The outlook seems {way} than {against}. {doubt}"
         return f"The outlook is {way} than {against}."
 
     def lines(self) -> Iterator[dict[str, Any]]:

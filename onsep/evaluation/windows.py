@@ -85,7 +85,7 @@ def evaluate_outlook(
     if windows < 1:
         raise InputError("windows must be 1 or more.")
     events, span, threshold = to_events(events), Span.parse(within), Threshold.parse(at_least, measure or COUNT)
-    measure = measure or (COUNT if threshold or events.amount is None else AMOUNT)
+    measure = measure or (COUNT if threshold else events.leading_measure)
     require_measure(measure, events)
     if len(events):
         events = events.grouped_by(span.place(events, None)[0].unit)

@@ -102,8 +102,8 @@ def kind_of_log(past: Past, whole: Past) -> list[Array]:
     length = timeline.running_exposure[past.origin]
     figures = (timeline.day > 1, timeline.week == 1, math.log(years / timeline.day / 52) / 3, math.log(length + 1) / 4)
     # How open the time around the origin is, by the day and by the hour.
-    ends = past.origin + np.array([-timeline.day, -4, -1, 1, 3, 8, timeline.day, 2 * timeline.day]).clip(-timeline.day)
-    ends = np.minimum(ends, past.origin + 2 * timeline.day).clip(0)
+    offsets = np.array([-timeline.day, -4, -1, 1, 3, 8, timeline.day, 2 * timeline.day])
+    ends = np.maximum(past.origin + offsets.clip(-timeline.day, 2 * timeline.day), 0)
     exposure = (timeline.running_exposure[ends] - timeline.running_exposure[past.origin]) / (ends - past.origin + 1e-9)
     exposure = np.log((exposure * timeline.day).clip(0.05))
     grain = np.minimum(np.log(past.size), 9) / 4 if is_count else np.array(9 / 4)

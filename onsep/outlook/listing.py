@@ -112,9 +112,24 @@ def make_outlook(project: Callable[[], Projection], events: EventTable, focus: F
         span=projection.span,
         style=projection.events.frame_style,
         # These project again, so that keeping an outlook does not keep a model's worth of arrays.
-        all_rows=None if listing.top else lambda: _Lister(project(), focus, listing).rows(sys.maxsize),
-        actuals=lambda rows, measure: _Lister(project(), focus, listing).actuals(events, rows, measure),
+        all_rows=None if listing.top else partial(_all_rows, project, focus, listing),
+        actuals=partial(_actuals, project, focus, listing, events),
     )
+
+
+def _all_rows(project: Callable[[], Projection], focus: Focus, listing: Listing) -> list[Prospect]:
+    return _Lister(project(), focus, listing).rows(sys.maxsize)
+
+
+def _actuals(
+    project: Callable[[], Projection],
+    focus: Focus,
+    listing: Listing,
+    events: EventTable,
+    rows: Sequence[Prospect],
+    measure: str,
+) -> Actuals:
+    return _Lister(project(), focus, listing).actuals(events, rows, measure)
 
 
 class _Lister:

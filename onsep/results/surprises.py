@@ -65,7 +65,11 @@ class Unusual(Tabular):
 
     @property
     def totals(self) -> list[Surprise]:
-        return [total for total in (self.total_amount, self.total) if total]
+        """Beside an amount, a count that could not have been another says nothing."""
+        is_fixed = self.total.low == self.total.happened == self.total.high
+        if not self.total_amount:
+            return [self.total]
+        return [self.total_amount] if is_fixed else [self.total_amount, self.total]
 
     @property
     def summary(self) -> str:
@@ -80,7 +84,7 @@ class Unusual(Tabular):
             total = min(outside, key=lambda total: total.tail)
             return (
                 f"The {total.measure} is {total.direction} its range. Chance alone goes that far in about one window "
-                f"of {max(2, 1 / total.tail):,.0f}, and no single part explains it."
+                f"of {max(2, 1 / total.tail):,.0f}."
             )
         return "Nothing stood out by more than chance."
 

@@ -144,7 +144,7 @@ class Comparison:
         above = 2 * np.minimum(self.active * given_any, self.known * tail)
         below = 2 * (np.count_nonzero(self.forecasts.chance > 0.5) if self.measure == COUNT else self.active) * tail
         alarms = np.where(self.is_new, self.firsts * given_any / 2, np.where(excess > 0, above, below))
-        is_tested = np.abs(excess) >= np.maximum(_MIN_EXCESS * (self.measure == COUNT), _MIN_SHARE * np.abs(happened))
+        is_tested = np.abs(excess) > np.maximum(_MIN_EXCESS * (self.measure == COUNT), _MIN_SHARE * np.abs(happened))
         if self.measure == AMOUNT:  # it is for the count to tell of silence
             is_tested &= self._sums(self.cell_now, events.now) > 0
         alarms = np.where(is_tested & (left > 0), np.maximum(alarms, tail) / self.weight, np.inf)
