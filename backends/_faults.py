@@ -107,7 +107,7 @@ class ErrorReply(Exception):
         self.cause = typed if typed in (Cause.FILTER, Cause.OVERFLOW) else self._find_cause(words.lower())
 
     @classmethod
-    def inside(cls, reply: Any) -> "ErrorReply | None":
+    def inside(cls, reply: Any) -> ErrorReply | None:
         """An error under status 200, as OpenRouter gives once a provider has started, or a reply that was filtered."""
         if not isinstance(reply, dict):
             return None

@@ -24,7 +24,7 @@ Layer = Callable[..., Tensor]  # a decoder layer's own `forward`
 LayerRunner = Callable[..., Tensor]  # takes a layer, then its arguments
 Carried = dict[int, tuple[Tensor, Tensor]]  # keys and values, by layer
 _ATTENTION = "onsep_packed"
-_current: ContextVar["ForwardPass"] = ContextVar("forward pass")
+_current: ContextVar[ForwardPass] = ContextVar("forward pass")
 
 
 def run_plainly(layer: Layer, *arguments: Any, **options: Any) -> Tensor:

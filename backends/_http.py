@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import openai
@@ -21,7 +21,6 @@ from ._address import is_in_the_clear, is_this_machine
 from ._caps import Caps
 from ._faults import CHECK_ADDRESS, ErrorReply, Malformed, Refused, Unavailable, quotable
 
-T = TypeVar("T")
 _OPENAI = "https://api.openai.com/v1"
 ATTEMPTS = 10
 # The first pause and the longest, in seconds. Those at a limit add up to over a minute, which is what limits count in.
@@ -90,7 +89,7 @@ class Client:
         self._reached = False  # something listens at this address
         self._understood = False  # and it has given a usable reply, so the address is right
 
-    def call(
+    def call[T](
         self,
         path: str,
         body: dict[str, Any] | None,
@@ -119,13 +118,13 @@ class Client:
             raise BackendError(f"Cannot reach {self.url}: {reason}. {remedy}") from None
         return result
 
-    def optional(self, path: str, body: dict[str, Any] | None, parse: Callable[[Any], T]) -> T | None:
+    def optional[T](self, path: str, body: dict[str, Any] | None, parse: Callable[[Any], T]) -> T | None:
         """For routes that many servers lack, and that a restricted key may not use."""
         with suppress(Refused, Malformed):
             return self.call(path, body, parse)
         return None
 
-    def _attempt(self, path: str, body: dict[str, Any] | None, parse: Callable[[Any], T], lane: Lane) -> T:
+    def _attempt[T](self, path: str, body: dict[str, Any] | None, parse: Callable[[Any], T], lane: Lane) -> T:
         if lane.abandoned.is_set():
             raise CancelledError
         if path.endswith("completions"):
@@ -142,7 +141,7 @@ class Client:
         except openai.APIStatusError as error:
             self._reached = True
             raise ErrorReply(error.status_code, error.body, error.response.headers) from None
-        except (ValueError, LookupError, TypeError, AttributeError):  # the SDK validates nothing
+        except ValueError, LookupError, TypeError, AttributeError:  # the SDK validates nothing
             remedy = "Try again later." if self._understood else CHECK_ADDRESS
             raise Malformed(
                 f"{self.url} keeps answering with something other than a completion, such as a web page or null "

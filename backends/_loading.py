@@ -82,7 +82,7 @@ def _device(name: str | None) -> torch.device:
     try:
         device = torch.device(name or torch.accelerator.current_accelerator(check_available=True) or "cpu")
         torch.empty(1, device=device)
-    except (RuntimeError, AssertionError):
+    except RuntimeError, AssertionError:
         raise InputError(f"The device {name!r} is not available. Use cpu, cuda, cuda:N, mps or auto.") from None
     return device
 

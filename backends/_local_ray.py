@@ -32,7 +32,7 @@ def start_local_cluster() -> None:
 def kept_to_this_machine() -> Iterator[None]:
     try:
         originals = [(resolve_name(owner), name, getattr(resolve_name(owner), name)) for owner, name, _ in _OVERRIDES]
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         raise BackendError(
             f"Ray {ray.__version__} cannot be kept from contacting other hosts, so no cluster was started. Run "
             "`ray start --head` yourself, and set RAY_ADDRESS=auto."

@@ -64,7 +64,7 @@ def _settle(client: Client, route: Route) -> tuple[Route, Reply]:
         for switch in _NO_THINKING:
             try:
                 return _probe(client, evolve(route, extras=route.extras | switch))
-            except (Refused, NoLogprobs, NoLabels):
+            except Refused, NoLogprobs, NoLabels:
                 continue  # a switch that this server does not know
         raise
 

@@ -6,7 +6,7 @@ Keys are numbered along that row, after those that are carried over from the las
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from attrs import define, evolve, field, frozen
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from onsep.scoring.tree import TokenTree, shared_length
 
-T = TypeVar("T")
 Indices = NDArray[np.int64]
 
 
@@ -69,7 +68,7 @@ class Pack:
         """Where logits are read: at each prompt's last token, and at its label nodes."""
         return np.concatenate([np.arange(span.rows.stop - span.reads, span.rows.stop) for span in self.spans])
 
-    def read_part(self) -> "Pack":
+    def read_part(self) -> Pack:
         """The pack of the `read_rows` alone, as if all other tokens were already run. The keys keep their numbers."""
 
         def make() -> Pack:
@@ -88,7 +87,7 @@ class Pack:
         longest = self.once("longest", lambda: max(span.tree.length for span in self.spans))
         return size if size and longest > size else None
 
-    def once(self, name: Hashable, make: Callable[[], T]) -> T:
+    def once[T](self, name: Hashable, make: Callable[[], T]) -> T:
         """For indices and masks that all layers share."""
         if name not in self._kept:
             self._kept[name] = make()

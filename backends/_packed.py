@@ -62,7 +62,7 @@ class _Inputs:
     targets: Indices
 
     @classmethod
-    def of(cls, pack: Pack) -> "_Inputs":
+    def of(cls, pack: Pack) -> _Inputs:
         tokens: list[int] = []
         sources: list[int] = []
         targets: list[int] = []

@@ -6,9 +6,8 @@ That leaves each node a few keys short: its ancestors, itself, and the last keys
 all but the group's last node. One small product attends to those, and the two parts are merged by log-sum-exp.
 """
 
-import inspect
 from collections.abc import Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,14 +19,9 @@ from torch.nn.attention.varlen import AuxRequest, varlen_attn
 from ._attention import by_prompt
 from ._pack import Indices, Pack, Span
 
-Array = TypeVar("Array")
 _GROUP = 32  # nodes
 _PROBE_WINDOW = 24
 _TOLERANCE = 0.03  # several times bfloat16's rounding, and a small part of what a wrong mask does
-# The kernel has always taken fewer key heads than query heads. Newer releases want to be told.
-_GROUPED_HEADS: dict[str, Any] = (
-    {"enable_gqa": True} if "enable_gqa" in inspect.signature(varlen_attn).parameters else {}
-)
 
 
 @frozen
@@ -39,7 +33,7 @@ class _Group:
 
 
 @frozen
-class Layout(Generic[Array]):
+class Layout[Array]:
     """A pack as the kernel's sequences, and its groups padded to one size."""
 
     keys: Array  # of all sequences, end to end
@@ -75,7 +69,7 @@ def all_at_once(pack: Pack, query: Tensor, key: Tensor, value: Tensor, scale: fl
         return_aux=AuxRequest(lse=True),
         scale=scale,
         window_size=(window - 1 if window else -1, 0),
-        **_GROUPED_HEADS,
+        enable_gqa=True,
     )
     if len(plan.real):
         _complete_nodes(moved, query, key, value, scale, out, log_sums.T)  # the kernel gives them as (heads, tokens)

@@ -41,7 +41,7 @@ class HFScorer(LogitScorer):
 
     def __init__(
         self,
-        model: "str | Path | PreTrainedModel" = DEFAULT_MODEL,
+        model: "str | Path | PreTrainedModel" = DEFAULT_MODEL,  # noqa: UP037 (or inspect.signature fails)
         *,
         device: str | None = None,
         dtype: str | None = None,

@@ -1,9 +1,9 @@
 """GGUF files, through llama-cpp-python."""
 
-import os
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatch
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
+from onsep.base.cores import cores
 from onsep.errors import BackendError, InputError
 from onsep.scoring.scorer import LogitScorer, Request, Scored
 from onsep.scoring.tree import TokenTree, score_trees, shared_length
@@ -41,7 +42,7 @@ class LlamaCppScorer(LogitScorer):
         stat = path.stat()
         self.identity = f"llamacpp:{path.name}@{stat.st_size}-{stat.st_mtime_ns}:{llama_cpp.__version__}:{offloaded}"
         self.context_limit = context or llama_cpp.llama_model_n_ctx_train(self._llm.model)
-        self._threads = threads or _cores()
+        self._threads = threads or cores()
         # Recurrent state belongs to one sequence and cannot be cut back.
         recurrent = llama_cpp.llama_model_is_recurrent(self._llm.model)
         self._lanes = 1 if recurrent or llama_cpp.llama_model_is_hybrid(self._llm.model) else _LANES
@@ -114,8 +115,7 @@ class LlamaCppScorer(LogitScorer):
     def _decode(self, items: list[_Item]) -> Iterator[NDArray[np.float32]]:
         """Run the items, and yield next-token log-probabilities for those that are read."""
         batch: Any = self._batch
-        for start in range(0, len(items), _BATCH):
-            chunk = items[start : start + _BATCH]
+        for chunk in batched(items, _BATCH, strict=False):
             batch.n_tokens = len(chunk)
             for i, (token, position, lanes, read) in enumerate(chunk):
                 batch.token[i], batch.pos[i], batch.n_seq_id[i], batch.logits[i] = token, position, len(lanes), read
@@ -132,10 +132,6 @@ class LlamaCppScorer(LogitScorer):
 def _free_context(context: Any, owner: llama_cpp.Llama) -> None:
     """Taking `owner` keeps the weights alive until their context is gone."""
     llama_cpp.llama_free(context)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _locate(model: str) -> Path:

@@ -51,7 +51,7 @@ def score(ranker: Ranker, answers: dict[Key, list[int]], block: range, variants:
     for numbers in _batches(questions):
         scanned = ranker._gather(questions[numbers], ranker.candidates.lists())
         minibatch, wanted = prepare(scanned), [answers[keys[number]] for number in numbers]
-        is_answer = np.array(list(map(np.isin, scanned.candidates, wanted)))
+        is_answer = np.array(list(map(np.isin, scanned.candidates, wanted, strict=True)))
         is_rival = ~is_answer & (scanned.candidates != NOBODY)
         queries, places = is_answer.nonzero()
         missed = sum(map(len, wanted)) - len(queries)

@@ -75,11 +75,11 @@ def trial(rng: np.random.Generator, mishap: Mishap) -> dict[str, float]:
     mishap(rng, rates)
     counts = rng.poisson(rates * rng.gamma(50, 1 / 50, rates.shape))
     customer, day = np.nonzero(counts[:, :-WINDOW])
-    first = np.datetime64("2030-01-07")
+    dates = pd.date_range("2030-01-07", periods=days)
     forecaster = Forecaster()
-    log = pd.DataFrame({"subject": [f"C{n}" for n in customer], "time": first + day, "count": counts[customer, day]})
+    log = pd.DataFrame({"subject": [f"C{n}" for n in customer], "time": dates[day], "count": counts[customer, day]})
     forecaster.observe(log, defer=True)
-    outlook = forecaster.outlook(f"{WINDOW}d", at=first + days - WINDOW, explain=0)
+    outlook = forecaster.outlook(f"{WINDOW}d", at=dates[-WINDOW], explain=0)
     rows = [*sorted(outlook.events, key=lambda row: row.subject), outlook.total]
     expected, low, high = np.array([(row.expected, row.low, row.high) for row in rows]).T
     truth, happened = (np.append(part[:, -WINDOW:].sum(axis=1), part[:, -WINDOW:].sum()) for part in (rates, counts))

@@ -23,6 +23,7 @@ from onsep.unusual import FALSE_ALARMS
 PLANTS = 4  # in a window, half of them stops
 SURGE, MIN_SURGE = 4, 10  # added events: so many times the usual, and at least so many
 MIN_TO_STOP = 8  # usual events
+DATES = pd.date_range("2030-01-07", periods=560)
 # Cells, days, the shape of their bursts, and the whole log's swings.
 QUIET_LOGS = [
     (2000, 560, 0.3, 0),
@@ -60,7 +61,7 @@ def simulated(seed: int, cells: int, days: int, shape: float, swing: float) -> p
     counts = rng.poisson(rates * rng.gamma(shape, 1 / shape, rates.shape) * rng.lognormal(0, swing, day.shape))
     step, cell = np.nonzero(counts)
     names = {"subject": np.char.add("s", (cell // 25).astype(str)), "object": np.char.add("o", (cell % 25).astype(str))}
-    return pd.DataFrame(names | {"time": np.datetime64("2030-01-07") + step, "count": counts[step, cell]})
+    return pd.DataFrame(names | {"time": DATES[step], "count": counts[step, cell]})
 
 
 def quiet() -> None:
@@ -68,7 +69,7 @@ def quiet() -> None:
         forecaster = Forecaster()
         forecaster.observe(simulated(seed, cells, length, shape, swing), defer=True)
         for days in (1, 7):
-            starts = np.datetime64("2030-01-07") + np.arange(length // 2, length - 7, 7 if days > 1 else 9)
+            starts = DATES[length // 2 : length - 7 : 7 if days > 1 else 9]
             found = [forecaster.unusual(f"{days}d", at=start).rows for start in starts]
             kinds = Counter((row.kind, len(row.plain_name.split("|"))) for rows in found for row in rows)
             listed = f"{sum(map(bool, found))} of {len(found)} windows of {days}d list anything"

@@ -340,7 +340,7 @@ class Forecaster:
         on_prompt: OnPrompt | None = None,
         outlook_config: OutlookConfig | None = None,
         **changes: Any,
-    ) -> "Forecaster":
+    ) -> Forecaster:
         """One that has observed nothing, with other settings. Without its own `scorer`, its usage counts here too."""
         setup, method = self._setup, None if "method" in changes else self._own_method
         if method is self.method:
@@ -361,7 +361,7 @@ class Forecaster:
         if self._on_prompt and self.scorer:
             self._on_prompt(line | {"method": self.method_name, "model": self.scorer.identity})
 
-    def _as_of(self, time: Time | None) -> "Forecaster":
+    def _as_of(self, time: Time | None) -> Forecaster:
         """One that has observed only the snapshots before `time`."""
         if (
             time is None

@@ -18,7 +18,7 @@ def number(default: float, low: float, high: float, help: str, **metadata: Any) 
     """A field that holds a number within bounds. It must be whole if its default is."""
     whole = isinstance(default, int)
 
-    def check(_: object, attribute: "Attribute[float]", value: Any) -> None:
+    def check(_: object, attribute: Attribute[float], value: Any) -> None:
         numeric = isinstance(value, Integral if whole else Real)
         if not numeric or not low <= value <= high or value == math.inf:
             span = f"{low} or more" if high == math.inf else f"from {low} to {high}"
@@ -29,14 +29,14 @@ def number(default: float, low: float, high: float, help: str, **metadata: Any) 
 
 
 def _choice(default: str, choices: tuple[str, ...], help: str) -> Any:
-    def check(_: object, attribute: "Attribute[str]", value: str) -> None:
+    def check(_: object, attribute: Attribute[str], value: str) -> None:
         if value not in choices:
             raise InputError(f"{attribute.name} must be one of {', '.join(choices)}, not {value!r}.")
 
     return field(default=default, validator=check, metadata={"help": help, "choices": choices})
 
 
-def _check_method(_: object, attribute: "Attribute[str | None]", value: str | None) -> None:
+def _check_method(_: object, attribute: Attribute[str | None], value: str | None) -> None:
     if value is not None and value not in METHODS:
         from importlib.metadata import entry_points  # scanning them is too slow for every start
 

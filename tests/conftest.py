@@ -1,5 +1,6 @@
 import math
 import os
+import sys
 import zlib
 from pathlib import Path
 
@@ -16,6 +17,9 @@ settings.load_profile("seeded")
 
 # Every test has its own cache folder, but all of them and their subprocesses share one compilation.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parent.parent / ".pytest_cache" / "numba"))
+
+# Ray has no build for Python 3.15 yet.
+collect_ignore = ["test_placement.py", "test_ray.py"] if sys.version_info >= (3, 15) else []
 
 SMOL = "HuggingFaceTB/SmolLM2-135M"
 

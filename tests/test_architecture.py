@@ -1,10 +1,13 @@
 """The layout that docs/architecture.md describes. Imports inside functions count like any other."""
 
 import ast
+import inspect
 import tomllib
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
+
+from onsep.backends.hf import HFScorer
 
 import onsep
 
@@ -74,3 +77,11 @@ def test_few_modules_lie_loose_and_no_package_hides_a_public_name():
 def test_every_package_is_shipped():
     listed = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["tool"]["setuptools"]
     assert {name for name, path in PATHS.items() if path.name == "__init__.py"} <= set(listed["packages"])
+
+
+def test_public_signatures_can_be_read():
+    """An annotation is evaluated when a notebook asks for help, so it may not need a name that is imported lazily."""
+    public = [HFScorer, *(getattr(onsep, name) for name in onsep.__all__)]
+    members = [member for each in public if inspect.isclass(each) for member in vars(each).values()]
+    functions = list(filter(inspect.isfunction, public + members))
+    assert len(list(map(inspect.signature, functions))) > 100

@@ -84,7 +84,7 @@ def test_smollm2_is_exact(smol):
 
 def test_pythia_is_exact():
     scorer = HFScorer("EleutherAI/pythia-160m", device="cpu")
-    model = load_model("EleutherAI/pythia-160m", "cpu", "float32")
+    model = load_model("EleutherAI/pythia-160m", "cpu", "float32").double()
     for request, scores in scorer.score(REQUESTS):
         expected = plain(model, scorer.tokenizer, request)
         assert np.exp(scores.logprobs) == pytest.approx(np.exp(expected), abs=1e-4)

@@ -91,7 +91,7 @@ class World:
         self.log, self.origin = log, 90
         self.panels = Panels(log, Calendar(log, log.steps, 500), len(rows))
         columns = (column.tolist() for column in (*log.triples, log.time, log.count))
-        self.events = [event for event in map(Event, *columns) if event.time < self.origin]
+        self.events = [event for event in map(Event, *columns, strict=False) if event.time < self.origin]
         self.transitions = next(transitions_before(log, 1, np.array([self.origin]), CONFIG))
         self.followed = {window: self.count_followed(window) for window in (SOON, LATER)}
 

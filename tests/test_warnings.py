@@ -103,7 +103,7 @@ def test_it_is_quiet_on_a_bursty_seasonal_log():
     rng, days = np.random.default_rng(1), np.arange(420)[:, None]
     rates = rng.lognormal(-2, 1.3, 1000) * (1 + 0.5 * (days % 7 > 4)) * (1 + 0.3 * np.sin(days / 58))
     forecaster = watching(in_pairs(rates * rng.gamma(0.5, 2, rates.shape)))
-    starts = [np.datetime64(START) + day for day in range(280, 420, 7)]
+    starts = [np.datetime64(START) + np.timedelta64(day, "D") for day in range(280, 420, 7)]
     assert sum(bool(forecaster.unusual("7d", at=start).rows) for start in starts) <= len(starts) / 10
 
 

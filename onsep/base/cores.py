@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _AHEAD = 8  # items that are made before they are needed
 _MAX_THREADS = 4  # more would wait for the interpreter's lock
 
@@ -28,10 +25,10 @@ def _libraries() -> ThreadpoolController:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def spread[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`function` of each item, in order, computed side by side."""
     if len(items) < 2 or cores() < 2:
         return [function(item) for item in items]
@@ -40,7 +37,7 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
 
 
 @contextmanager
-def ahead(items: Iterator[Item]) -> Iterator[Iterator[Item]]:
+def ahead[Item](items: Iterator[Item]) -> Iterator[Iterator[Item]]:
     """The same items, of which none may be None. Another core makes the next ones while these are used."""
     if cores() < 2:
         yield items

@@ -70,7 +70,7 @@ class Totals:
     usual_error: float  # the same for the usual
 
     @classmethod
-    def of(cls, records: Sequence["Record"], measure: str) -> "Totals | None":
+    def of(cls, records: Sequence[Record], measure: str) -> Totals | None:
         if not (pairs := [pair for record in records if record.total and (pair := record.total.outcome(measure))]):
             return None
         return cls(
@@ -108,7 +108,7 @@ class Record:
     fields: tuple[str, ...] = field(default=FIELDS, metadata=INNER)  # that the log has
 
     @classmethod
-    def from_json(cls, number: int, said: dict[str, Any]) -> "Record":
+    def from_json(cls, number: int, said: dict[str, Any]) -> Record:
         rows = [Claim(**row) for row in said["rows"]]
         total = said.get("total") and Total(**said["total"])
         fields: dict[str, Any] = said | {"rows": rows, "total": total}
@@ -185,7 +185,7 @@ class Summary:
     amounts: Totals | None
 
     @classmethod
-    def of(cls, records: Sequence[Record]) -> "Summary":
+    def of(cls, records: Sequence[Record]) -> Summary:
         records = each_window_once(records)
         return cls(
             len(records),

@@ -70,7 +70,7 @@ class Change(Cell):
     row: Prospect = field(metadata=INNER)
 
     @classmethod
-    def of(cls, row: Prospect, outlook: Outlook, wording: Wording) -> "Change":
+    def of(cls, row: Prospect, outlook: Outlook, wording: Wording) -> Change:
         """Its note gives the large parts of its makeup that go its way."""
         figures, clock = row.figures(outlook.measure), outlook.clock
         way, note = 1 if figures.expected > figures.usual else -1, ""

@@ -106,7 +106,7 @@ def _collected(option: click.Option) -> click.Option:
     return collected
 
 
-def load_scorer(options: Options) -> "LogitScorer | None":
+def load_scorer(options: Options) -> LogitScorer | None:
     from ..scoring.registry import deferred_scorer, make_scorer, spread
 
     backend = options["backend"]
@@ -125,7 +125,7 @@ def load_scorer(options: Options) -> "LogitScorer | None":
     return deferred_scorer(backend, **given) if cached else make_scorer(backend, **given)
 
 
-def report_usage(forecaster: "Forecaster", form: str) -> None:
+def report_usage(forecaster: Forecaster, form: str) -> None:
     """Say what the model was asked. A dry run has nothing else to show, so it ends here."""
     usage, scorer = forecaster.usage, forecaster.scorer and forecaster.scorer.inner
     if click.get_current_context().params["dry_run"]:
@@ -149,7 +149,7 @@ def report_usage(forecaster: "Forecaster", form: str) -> None:
         note(record["summary"])
 
 
-def _show_estimate(scorer: "LogitScorer | None", form: str) -> None:
+def _show_estimate(scorer: LogitScorer | None, form: str) -> None:
     """What a dry run has tallied on `scorer`."""
     from attrs import asdict
 

@@ -78,7 +78,7 @@ def brief(
         say(f"Wrote {report}.")
 
 
-def _show_briefing(briefing: "Briefing") -> None:
+def _show_briefing(briefing: Briefing) -> None:
     first = briefing.sections[0].outlook
     if briefing.own_title:
         say(briefing.own_title)
@@ -90,7 +90,7 @@ def _show_briefing(briefing: "Briefing") -> None:
         _show_section(section)
 
 
-def _show_section(section: "Section") -> None:
+def _show_section(section: Section) -> None:
     wording = section.wording
     measure, figure = wording.measure, wording.figure
     say(f"== {section.title}")

@@ -164,7 +164,7 @@ def _show(result: dict[str, Any], form: str) -> None:
 
 
 def evaluate_windows(
-    events: "Events", title: str, report: Path | None, predictions: Path | None, form: str, options: Options
+    events: Events, title: str, report: Path | None, predictions: Path | None, form: str, options: Options
 ) -> None:
     from ..evaluation.windows import evaluate_outlook
 

@@ -25,7 +25,7 @@ _SETTINGS = attrs.fields_dict(Settings)
 _IN_THE_PAPER = ("prompt", "history_length", "lambda_", "k", "alpha", "theta", "beta", "conf_min")
 
 
-def _setting(field: "attrs.Attribute[Any]") -> Callable[[Any], Any]:
+def _setting(field: attrs.Attribute[Any]) -> Callable[[Any], Any]:
     kind = click.Choice(field.metadata["choices"]) if "choices" in field.metadata else None  # or else the default's
     return click.option(flag(field.name), field.name, type=kind, default=field.default, help=field.metadata["help"])
 
@@ -66,18 +66,18 @@ def load_protocol(options: Options) -> Options:
     return given | {"mine": not options.get("no_mining"), "progress": True, "on_cost": on_cost}
 
 
-def note_cost(cost: "Cost | None") -> None:
+def note_cost(cost: Cost | None) -> None:
     if cost:
         note(f"{cost} Ctrl-C loses no cached score. To ask less, lower --sample or --history-length, where they apply.")
 
 
-def load_outlook_forecaster(options: Options) -> "Forecaster":
+def load_outlook_forecaster(options: Options) -> Forecaster:
     from ..forecaster import Forecaster
 
     return Forecaster(fits=_fits(options), on_progress=progress_bar("Fitting"))
 
 
-def load_forecaster(options: Options, events: "Events | None" = None) -> "Forecaster":
+def load_forecaster(options: Options, events: Events | None = None) -> Forecaster:
     from ..forecaster import Forecaster
     from ..results.rules import read_rules
     from ..scoring.cache import CachedScorer
@@ -119,7 +119,7 @@ def _note_once(text: str) -> None:
         note(text)
 
 
-def _tracer(options: Options) -> "OnPrompt | None":
+def _tracer(options: Options) -> OnPrompt | None:
     if not options["trace"] or options["dry_run"]:
         return None
     if options["backend"] == "none":
@@ -136,7 +136,7 @@ def _fits(options: Options) -> Path | Literal[False]:
     return False if options["no_cache"] else cache_folder() / "fits"
 
 
-def _note_matches(rules: Sequence["Rule"], events: "Events") -> None:
+def _note_matches(rules: Sequence[Rule], events: Events) -> None:
     from ..data.events import NAMELESS
     from ..data.names import loosely
 

@@ -134,7 +134,7 @@ def load_pattern(options: Options) -> Options:
     return {name: options[name] for name in PATTERN} | {"groups": [*built_in, own]}
 
 
-def _show_csv(result: "Outlook") -> None:
+def _show_csv(result: Outlook) -> None:
     """With a path, each part of each row has its own line. A log of bare times has only its total."""
     total = result.total
     listed = result.events if result.has_rows else [total]
@@ -160,7 +160,7 @@ def _values(row: object, names: Sequence[str]) -> list[Any]:
     return [getattr(row, name) for name in names]
 
 
-def _show_table(result: "Outlook", explain: int) -> None:
+def _show_table(result: Outlook, explain: int) -> None:
     total, measure = result.total, result.measure
     say(result.period)
     say_rows("table", *result.table())
@@ -222,7 +222,7 @@ def unusual(sources: tuple[str, ...], form: str, **options: Any) -> None:
         _show_surprises(result)
 
 
-def _show_surprises(result: "Unusual") -> None:
+def _show_surprises(result: Unusual) -> None:
     for number, row in enumerate(result.rows, start=1):
         say(f"{number}. {row.plain_name}. {row.summary}")
         for mention in row.behind if row.names else ():

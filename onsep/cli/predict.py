@@ -70,7 +70,7 @@ def predict(
     who = [query for question in asked if isinstance(query := question.query(at), Query)]
     what = [query for question in asked if isinstance(query := question.query(at), PairQuery)]
 
-    def rehearse(understudy: "Forecaster") -> float:
+    def rehearse(understudy: Forecaster) -> float:
         understudy.observe(past, mine=mine)
         return len(who) / len(understudy.predict(who[:REHEARSED], exact=True))
 
@@ -90,13 +90,13 @@ def predict(
 
 
 def _show(
-    run: "Run",
-    forecasts: list["Forecast"],
-    whats: list["RelationForecast"],
+    run: Run,
+    forecasts: list[Forecast],
+    whats: list[RelationForecast],
     skipped: list[Skipped],
     top: int,
     form: str,
-    clock: "Clock",
+    clock: Clock,
 ) -> None:
     from ..results.forecasts import RANKING_MEANING
 
@@ -133,7 +133,7 @@ def _show(
         say(RANKING_MEANING)
 
 
-def _show_table(forecast: "Forecast", top: int) -> None:
+def _show_table(forecast: Forecast, top: int) -> None:
     rows: list[tuple[object, ...]] = [(i + 1, *candidate) for i, candidate in enumerate(forecast.ranking[:top])]
     if rows:
         rest = forecast.to_dict(top)["someone_else"]

@@ -53,7 +53,7 @@ reading_options = group(
 )
 
 
-def load_events(sources: Sequence[str], options: Options, like: "Precedent | None" = None) -> "Events":
+def load_events(sources: Sequence[str], options: Options, like: Precedent | None = None) -> Events:
     """Read the events, and say what became of their rows. `like` is from the store that they will join."""
     from ..reading.layout import ColumnChoice
     from ..store.old_rows import COUNTED_AS_OF_OLD
@@ -89,7 +89,7 @@ def _with_options(options: Sequence[str]) -> str:
     return shlex.join(["onsep", *others, *options])
 
 
-def load_example(own_command: str) -> "Events":
+def load_example(own_command: str) -> Events:
     from ..store.sources import example_events
 
     note(f"Using the bundled example: invented events with planted rules. For your own file, run: onsep {own_command}")
@@ -98,7 +98,7 @@ def load_example(own_command: str) -> "Events":
     return events
 
 
-def note_span(events: "Events") -> None:
+def note_span(events: Events) -> None:
     if not len(events):
         note("Read no events.")
         return
@@ -108,7 +108,7 @@ def note_span(events: "Events") -> None:
     note(f"Read {counted(int(events.counts.sum()), 'event')}{rows}, from {first} to {last}{zone}.")
 
 
-def note_lookalikes(events: "Events", involving: "Events") -> None:
+def note_lookalikes(events: Events, involving: Events) -> None:
     from ..data.names import lookalikes
 
     given = {*involving.entities, *involving.relations}
@@ -119,7 +119,7 @@ def note_lookalikes(events: "Events", involving: "Events") -> None:
         )
 
 
-def _note_intake(intake: "Intake") -> None:
+def _note_intake(intake: Intake) -> None:
     duplicates = f"{intake.duplicates:,} duplicate, " if intake.duplicates else ""
     columns = ", ".join(intake.columns)
     note(

@@ -52,7 +52,7 @@ def rules(
     if not forecaster.extras.has_rules:
         raise click.UsageError(f"The method {forecaster.method_name} has no rules. Use --method plus or onsep.")
 
-    def learn(learner: "Forecaster") -> float:
+    def learn(learner: Forecaster) -> float:
         learner.observe(events, mine=False if options["no_mining"] else None)
         learner.rules()
         return 1
@@ -84,7 +84,7 @@ def rules(
         say_rows(form, header, ([row.get(name) for name in header] for row in rows))
 
 
-def _show_rule_base(found: list["Rule"]) -> None:
+def _show_rule_base(found: list[Rule]) -> None:
     """By effect, the most confident first. A rule that is the same in both directions stands once."""
     directions: dict[tuple[object, ...], list[str]] = {}
     columns = ("effect", "cause", "confidence", "from_coverage", "from_model", "mined_cases", "model_cases")
@@ -97,7 +97,7 @@ def _show_rule_base(found: list["Rule"]) -> None:
         say(f"{len(found):,} rules in {len(rows):,} rows. A rule's confidence only admits its cause to the long chain.")
 
 
-def _show_sentences(found: list["Rule"], top: int) -> None:
+def _show_sentences(found: list[Rule], top: int) -> None:
     from ..results.rules import most_telling
 
     telling = most_telling(found)

@@ -48,7 +48,7 @@ def score(path: Path, number: int | None, form: str) -> None:
             say(f"{scorecard.summary} Said is the sum of the chances, and --rows N shows a record's rows.")
 
 
-def _show_records(records: Sequence["Record"], form: str) -> None:
+def _show_records(records: Sequence[Record], form: str) -> None:
     header = ("record", "from", "to", "about", "state", "rows", "said", "happened", "brier", "counter_brier")
     totals = {"total_low": "low", "total_high": "high", "total": "happened"}
     if any(record.total and record.total.amount is not None for record in records):
@@ -63,7 +63,7 @@ def _show_records(records: Sequence["Record"], form: str) -> None:
     say_rows(form, (*header, *totals), rows)
 
 
-def _show_rows(record: "Record", form: str) -> None:
+def _show_rows(record: Record, form: str) -> None:
     shown = percent if form == "table" else float
     outcomes = {True: "yes", False: "no", None: "the event did not happen" if record.settled else "open"}
     rows = [
@@ -78,7 +78,7 @@ def _show_rows(record: "Record", form: str) -> None:
     say_rows(form, (*record.fields, "said", "counter", "happened"), rows)
 
 
-def store_of(events: "Events", record: bool) -> Path | None:
+def store_of(events: Events, record: bool) -> Path | None:
     """The store to record in, if asked to. It is checked before the work."""
     from ..store.contents import StoredEvents
 
@@ -89,7 +89,7 @@ def store_of(events: "Events", record: bool) -> Path | None:
     return events.store
 
 
-def keep(store: Path | None, forecaster: "Forecaster", said: Any, top: int) -> None:
+def keep(store: Path | None, forecaster: Forecaster, said: Any, top: int) -> None:
     if store:
         from ..briefing.track_record import record
 

@@ -93,7 +93,7 @@ def export(sources: tuple[str, ...], records: bool, **options: Any) -> None:
         raise click.UsageError("--records takes one store.")
 
 
-def _events(sources: tuple[str, ...], options: dict[str, Any]) -> "Events":
+def _events(sources: tuple[str, ...], options: dict[str, Any]) -> Events:
     """Here, a store that holds nothing is no error."""
     from ..store.contents import is_store
     from ..store.store import Store

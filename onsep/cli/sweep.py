@@ -105,7 +105,7 @@ def reproduce(
     if (experiment == "models") != bool(models) or (models and options["model"]):
         raise click.UsageError("The experiment models needs --models A,B, and the others take one --model.")
 
-    def read(name: str) -> "Events":
+    def read(name: str) -> Events:
         events = read_events(data / name if data else name)
         note_span(events)
         return events
@@ -128,7 +128,7 @@ def reproduce(
 
 
 def _show(
-    trials: Sequence["Trial[Any]"], metrics: Sequence[str], metric: str, form: str, plot: Callable[[Any], None] | None
+    trials: Sequence[Trial[Any]], metrics: Sequence[str], metric: str, form: str, plot: Callable[[Any], None] | None
 ) -> None:
     results = [trial.to_dict() for trial in trials]
     if plot:
@@ -156,5 +156,5 @@ def _axis(text: str, record: Any) -> tuple[str, list[Any]]:
         field: Any = fields[name.strip().replace("-", "_")]
         kind = type(field.default) if isinstance(field.default, int | float) else str
         return field.name, [kind(value.strip()) for value in values.split(",")]
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise InputError(f"Cannot read --grid {text}. Write NAME=A,B, with one of {', '.join(fields)}.") from None

@@ -31,7 +31,7 @@ class Question(NamedTuple):
     object: str | None
     line: int | None = None  # of the watchlist
 
-    def query(self, time: str | None = None) -> "Query | PairQuery":
+    def query(self, time: str | None = None) -> Query | PairQuery:
         from ..results.forecasts import PairQuery, Query
 
         if self.subject and self.object:
@@ -44,7 +44,7 @@ class Skipped(NamedTuple):
     note: str
 
 
-def spelled(given: Sequence[Question], events: "Events", allow_new: bool) -> tuple[list[Question], list[Skipped]]:
+def spelled(given: Sequence[Question], events: Events, allow_new: bool) -> tuple[list[Question], list[Skipped]]:
     """The questions as the events spell them. A watchlist's row with an unknown name is skipped, if others remain."""
     from ..data.names import Speller, as_object
     from ..results.naming import require_pairs
@@ -95,7 +95,7 @@ def read_watchlist(path: Path, encoding: str | None) -> list[Question]:
     return questions
 
 
-def load_narrowing(events: "Events", options: Options) -> Options:
+def load_narrowing(events: Events, options: Options) -> Options:
     """The keywords of `Forecaster.predict` that narrow a question."""
     from ..data.names import Speller
     from ..reading.lists import read_names

@@ -26,7 +26,7 @@ class Cadence(NamedTuple):
     usual_gap: int = 1
 
     @classmethod
-    def of(cls, times: NDArray[np.int64], sizes: NDArray[np.int64]) -> "Cadence":
+    def of(cls, times: NDArray[np.int64], sizes: NDArray[np.int64]) -> Cadence:
         """From each snapshot's time and number of events."""
         times, sizes = times[-RECENT_SNAPSHOTS:], sizes[-RECENT_SNAPSHOTS:]
         gaps = _sorted_gaps(times)
@@ -42,7 +42,7 @@ class Cadence(NamedTuple):
         return cls(interval, int(times[-1]), int(gaps[0]), int(gaps[(len(gaps) - 1) // 2]))
 
     @classmethod
-    def of_events(cls, time: NDArray[np.int64]) -> "Cadence":
+    def of_events(cls, time: NDArray[np.int64]) -> Cadence:
         """From each event's time, in order."""
         firsts = np.flatnonzero(starts_of_runs(time))
         return cls.of(time[firsts], np.diff(firsts, append=len(time)))

@@ -2,7 +2,6 @@
 
 from datetime import date, tzinfo
 from enum import StrEnum
-from typing import TypeVar
 
 import numpy as np
 from attrs import field, frozen
@@ -27,7 +26,6 @@ from .dates import (
 from .names import text_of
 
 Time = int | float | str | date | np.integer | np.datetime64
-Seconds = TypeVar("Seconds", int, NDArray[np.int64])
 
 
 class Unit(StrEnum):
@@ -69,7 +67,7 @@ class Clock:
     def tzinfo(self) -> tzinfo | None:
         return find_zone(self.zone) if self.zone else None
 
-    def from_seconds(self, seconds: Seconds) -> Seconds:
+    def from_seconds[Seconds: (int, NDArray[np.int64])](self, seconds: Seconds) -> Seconds:
         """The snapshot of each exact time: a wall-clock second since 1970, or a log's own number."""
         if self.unit is Unit.NUMBER:
             return seconds
@@ -78,7 +76,7 @@ class Clock:
             return int(months) if isinstance(seconds, int) else months
         return (seconds + (_MONDAY_TO_1970 if self.unit is Unit.WEEK else 0)) // SECONDS_IN[self.unit]
 
-    def first_second(self, time: Seconds) -> Seconds:
+    def first_second[Seconds: (int, NDArray[np.int64])](self, time: Seconds) -> Seconds:
         """The exact time at which a snapshot starts."""
         time = time if isinstance(time, np.ndarray) else int(time)
         if self.unit is Unit.NUMBER:
@@ -88,11 +86,11 @@ class Clock:
             return int(seconds) if isinstance(time, int) else seconds
         return time * SECONDS_IN[self.unit] - (_MONDAY_TO_1970 if self.unit is Unit.WEEK else 0)
 
-    def by(self, unit: Unit) -> "Clock":
+    def by(self, unit: Unit) -> Clock:
         return Clock(unit, self.zone)
 
     @property
-    def exact(self) -> "Clock":
+    def exact(self) -> Clock:
         """The clock of exact times."""
         return self if self.unit is Unit.NUMBER else self.by(Unit.SECOND)
 

@@ -60,7 +60,7 @@ def _of_days(seconds: Array, a_day: float, is_dated: bool) -> list[Cycle]:
     of_month = (dates - months).astype(np.int64)
     year, month = np.divmod(months.astype(np.int64), 12)
     if a_day >= 1:
-        slot = np.where((dates + 1).astype("datetime64[M]") > months, _LAST_DAY, of_month)
+        slot = np.where((dates + np.timedelta64(1, "D")).astype("datetime64[M]") > months, _LAST_DAY, of_month)
         found.append(Cycle("day of the month", slot, months.astype(np.int64), 31, _MEAN_MONTH * a_day, 24))
     if a_day * _MEAN_YEAR >= 2:
         found.append(Cycle("month", month, year, 12, _MEAN_YEAR * a_day, 5, is_season=True))

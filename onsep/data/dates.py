@@ -114,7 +114,7 @@ def find_zone(name: str) -> tzinfo:
         return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
     try:
         return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise InputError(f"There is no time zone {name!r}. Write one such as UTC, Asia/Tokyo or +09:00.") from None
 
 
@@ -122,7 +122,7 @@ def read_date(text: str, style: DateStyle, zone: tzinfo | None) -> Moment | None
     """None if the text is no date. A time that names its zone is converted to `zone`, if there is one."""
     try:
         return _iso(text, zone) or _other_form(text, style, zone)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 
@@ -132,7 +132,7 @@ def read_coded(text: str, code: str, zone: tzinfo | None) -> Moment | None:
         text, code = f"{text} 1", f"{code.replace('%Y', '%G') if '%V' in code else code} %u"
     try:
         return _moment(datetime.strptime(text, code), _precision_of(code), zone)
-    except (ValueError, OverflowError, re.error):
+    except ValueError, OverflowError, re.error:
         return None
 
 

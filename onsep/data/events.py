@@ -108,7 +108,7 @@ class EventTable:
     def __getitem__(self, rows: slice) -> Self:
         try:
             forwards = rows.indices(len(self))[2] > 0
-        except (AttributeError, TypeError, ValueError):
+        except AttributeError, TypeError, ValueError:
             forwards = False
         if not forwards:
             raise InputError(

@@ -28,7 +28,7 @@ class Grid(NamedTuple):
     lag: int = 0  # unless they are totals that are dated later in their step, by up to so many seconds
 
     @classmethod
-    def of(cls, events: EventTable) -> "Grid":
+    def of(cls, events: EventTable) -> Grid:
         exact, recent = events.exact, events.exact[-_RECENT_ROWS:]
         span, own = int(exact[-1] - exact[0]) + 1, events.clock
         if own.unit is Unit.NUMBER:
@@ -52,11 +52,11 @@ class Grid(NamedTuple):
         return cls._even(own.by(unit), size, exact)
 
     @classmethod
-    def of_snapshots(cls, events: EventTable) -> "Grid":
+    def of_snapshots(cls, events: EventTable) -> Grid:
         return cls(events.clock, 1, int(events.time[0]), points=True)
 
     @classmethod
-    def _of_totals(cls, clock: Clock, dates: Array, exact: Array) -> "Grid | None":
+    def _of_totals(cls, clock: Clock, dates: Array, exact: Array) -> Grid | None:
         """If there is one date in each month, quarter, year or week, on whichever day of it."""
         gaps, seconds = np.diff(dates), dates * SECONDS_A_DAY
         for unit in (Unit.MONTH, Unit.WEEK):
@@ -80,13 +80,13 @@ class Grid(NamedTuple):
         return None
 
     @classmethod
-    def _by_cadence(cls, clock: Clock, exact: Array) -> "Grid":
+    def _by_cadence(cls, clock: Clock, exact: Array) -> Grid:
         cadence = Cadence.of_events(clock.from_seconds(exact))
         first = cadence.after(clock.from_seconds(int(exact[0]))) - cadence.interval
         return cls(clock, cadence.interval, first, points=True)
 
     @classmethod
-    def _even(cls, clock: Clock, size: int, exact: Array) -> "Grid":
+    def _even(cls, clock: Clock, size: int, exact: Array) -> Grid:
         return cls(clock, size, clock.from_seconds(int(exact[0])) // size * size, points=False)
 
     @property
@@ -112,4 +112,4 @@ class Grid(NamedTuple):
 
 def _are_last_days(dates: Array) -> bool:
     days = dates.astype("datetime64[D]")
-    return bool(((days + 1).astype("datetime64[M]") > days.astype("datetime64[M]")).all())
+    return bool(((days + np.timedelta64(1, "D")).astype("datetime64[M]") > days.astype("datetime64[M]")).all())

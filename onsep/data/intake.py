@@ -83,7 +83,7 @@ class Reading:
     offsets: dict[str, list[int]] = field(factory=dict)  # from UTC, each with its first and last time there
     zone: str | None = None  # the offset to which times are converted, once a file has had another
 
-    def then(self, later: "Reading") -> "Reading":
+    def then(self, later: Reading) -> Reading:
         chosen = {name: value or getattr(self, name) for name, value in asdict(later, recurse=False).items()}
         offsets = self.offsets | later.offsets
         for offset in self.offsets.keys() & later.offsets.keys():

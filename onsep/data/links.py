@@ -6,18 +6,17 @@ directions of a question are then the same question: whom does this entity reach
 These functions take numbers or arrays, and compiled code calls them too.
 """
 
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 
-Number = TypeVar("Number", int, NDArray[Any])
 Direction = Literal["object", "subject"]
 
 SUBJECT_SIDE, OBJECT_SIDE = SIDES = (0, 1)  # the end of an event from which it is seen
 DIRECTIONS: tuple[Direction, Direction] = ("object", "subject")  # what is asked for, by side
 
 
-def link_of(relation: Number, side: Any) -> Number:
+def link_of[Number: (int, NDArray[Any])](relation: Number, side: Any) -> Number:
     link: Number = 2 * relation + side
     return link
 
@@ -26,23 +25,23 @@ def link_count(relations: int) -> int:
     return 2 * relations
 
 
-def relation_of(link: Number) -> Number:
+def relation_of[Number: (int, NDArray[Any])](link: Number) -> Number:
     relation: Number = link >> 1
     return relation
 
 
-def side_of(link: Number) -> Number:
+def side_of[Number: (int, NDArray[Any])](link: Number) -> Number:
     side: Number = link & 1
     return side
 
 
-def inverse_of(link: Number) -> Number:
+def inverse_of[Number: (int, NDArray[Any])](link: Number) -> Number:
     """The same relation, seen from the other end."""
     inverse: Number = link ^ 1
     return inverse
 
 
-def role_of(entity: Number, side: Any) -> Number:
+def role_of[Number: (int, NDArray[Any])](entity: Number, side: Any) -> Number:
     """One number for an entity as a subject, and another for it as an object."""
     role: Number = 2 * entity + side
     return role

@@ -24,10 +24,10 @@ class Triples(NamedTuple):
     relation: Array
     object: Array
 
-    def take(self, rows: Array | slice) -> "Triples":
+    def take(self, rows: Array | slice) -> Triples:
         return Triples(self.subject[rows], self.relation[rows], self.object[rows])
 
-    def reversed(self) -> "Triples":
+    def reversed(self) -> Triples:
         return Triples(self.object, self.relation, self.subject)
 
 
@@ -53,7 +53,7 @@ class Log:
     observed: int  # rows that it was made from
 
     @classmethod
-    def of(cls, events: EventTable, grid: Grid | None = None, rows: slice = slice(None)) -> "Log":
+    def of(cls, events: EventTable, grid: Grid | None = None, rows: slice = slice(None)) -> Log:
         """Of some `rows`, though with the names of all."""
         entity_names, entity_id = _by_arrival(events.entities, events.exact, events.subject, events.object)
         relation_names, relation_id = _by_arrival(events.relations, events.exact, events.relation)
@@ -87,7 +87,7 @@ class Log:
         )
 
     @classmethod
-    def within(cls, events: EventTable, start: int, stop: int) -> "Log":
+    def within(cls, events: EventTable, start: int, stop: int) -> Log:
         """The events from one exact time up to another."""
         return cls.of(events, Grid.of_snapshots(events), slice(*events.exact.searchsorted([start, stop]).tolist()))
 
@@ -114,18 +114,18 @@ class Log:
         """Each step's first row, then their total."""
         return self.time.searchsorted(np.arange(self.steps + 1))
 
-    def between(self, start: int | None, stop: int | None) -> "Log":
+    def between(self, start: int | None, stop: int | None) -> Log:
         rows, steps = (
             slice(*(None if time is None else int(times.searchsorted(time)) for time in (start, stop)))
             for times in (self.time, self.listed)
         )
         return evolve(self.take(rows), listed=self.listed[steps])
 
-    def take(self, rows: Array | slice) -> "Log":
+    def take(self, rows: Array | slice) -> Log:
         columns = {name: column[rows] for name in _BY_LOG_ROW if (column := getattr(self, name)) is not None}
         return evolve(self, triples=self.triples.take(rows), **columns)
 
-    def first_steps(self, steps: int) -> "Log":
+    def first_steps(self, steps: int) -> Log:
         """As if it had ended with them: names that come later are not known."""
         log = self.between(None, steps)
         subjects, relations, objects = (int(column.max(initial=MISSING)) + 1 for column in log.triples)

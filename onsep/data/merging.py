@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve
@@ -17,7 +17,6 @@ from .fields import FIELDS, OVERLAPS
 from .intake import Reading
 from .names import MergedVocabulary
 
-Table = TypeVar("Table", bound=EventTable)
 ADD, REPLACE = OVERLAPS
 BY_AMOUNT = "by amount"  # rows with other amounts are other rows, as in the batches that onsep 0.3 stored
 _FILLERS: dict[str, tuple[Any, Any]] = {  # for a log that lacks the column: its type, and each row's value
@@ -31,12 +30,14 @@ _REMEDY = (
 )
 
 
-class Merged(NamedTuple, Generic[Table]):
+class Merged[Table: EventTable](NamedTuple):
     events: Table
     notes: list[str]
 
 
-def merge(parts: Sequence[Table], overlaps: Sequence[str | None], strict: bool = True) -> Merged[Table]:
+def merge[Table: EventTable](
+    parts: Sequence[Table], overlaps: Sequence[str | None], strict: bool = True
+) -> Merged[Table]:
     """Each part joins those before it as its entry in `overlaps` says.
 
     With None, it is a fuller export: its rows replace those with their ids, or with their names and exact time. If
@@ -72,7 +73,7 @@ def merge(parts: Sequence[Table], overlaps: Sequence[str | None], strict: bool =
     return Merged(events.take(by_time[kept[by_time]]), notes)
 
 
-def joined(parts: Sequence[Table]) -> Table:
+def joined[Table: EventTable](parts: Sequence[Table]) -> Table:
     """Logs that follow each other in time."""
     return parts[0] if len(parts) == 1 else stacked(parts)
 
@@ -210,7 +211,7 @@ def _columns_of(events: EventTable) -> tuple[str, ...]:
     return (*events.fields, "time") if events.amount is None else (*events.fields, "time", "amount")
 
 
-def stacked(parts: Sequence[Table]) -> Table:
+def stacked[Table: EventTable](parts: Sequence[Table]) -> Table:
     """One below another, with their names matched."""
     filled = [part for part in parts if len(part)] or [parts[0]]
     first, ids = filled[0], [part.arrays[:3] for part in parts]

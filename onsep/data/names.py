@@ -152,4 +152,4 @@ class MergedVocabulary(Vocabulary):
         adopted = {name: self._spellings.get(keys[name], name) for name in new if uses[keys[name]] == 1}
         for name in new:
             self._spellings.setdefault(keys[name], name)
-        return self.add(map(adopted.get, names, names))
+        return self.add(map(adopted.get, names, names, strict=True))

@@ -1,18 +1,17 @@
 """What a forecaster has been shown. The history of its facts is built only when a ranking needs it."""
 
-from typing import Generic
-
 from ..errors import InputError
 from .citations import Page
+from .events import EventTable
 from .frames import FrameStyle
 from .history import History, require_later
 from .intake import Precedent
-from .merging import Table, joined
+from .merging import joined
 
 NO_EARLIER_EVENTS = "There are no earlier events to forecast from. Observe some, or ask about a later time."
 
 
-class Observed(Generic[Table]):
+class Observed[Table: EventTable]:
     def __init__(self) -> None:
         self._parts: list[Table] = []
         self._not_in_history: list[Table] = []

@@ -39,7 +39,7 @@ class Span(NamedTuple):
     unit: str | None  # None for a log's own numbers
 
     @classmethod
-    def parse(cls, given: "SpanLike") -> "Span":
+    def parse(cls, given: SpanLike) -> Span:
         if isinstance(given, Span):
             return given
         if isinstance(given, timedelta) and (seconds := int(given.total_seconds())) > 0:
@@ -56,7 +56,7 @@ class Span(NamedTuple):
         )
 
     @classmethod
-    def suiting(cls, history: History) -> "Span":
+    def suiting(cls, history: History) -> Span:
         """A week where that makes sense, and otherwise a small part of the log."""
         unit, gap, span = history.clock.unit, history.cadence().usual_gap, int(history.times[-1] - history.times[0])
         if unit is Unit.NUMBER:
@@ -95,7 +95,7 @@ class Span(NamedTuple):
         """So many of this span later. There is nothing before the year 1."""
         try:
             later = _1970 + timedelta(seconds=exact) + relativedelta(months=times * self.months)
-        except (OverflowError, ValueError):
+        except OverflowError, ValueError:
             return FIRST_SECOND
         return int((later - _1970).total_seconds())
 
@@ -128,7 +128,7 @@ class Span(NamedTuple):
         try:
             step = relativedelta(months=self.months)
             end = _1970 + timedelta(seconds=first + self.amount * SECONDS_IN.get(self.unit, 0)) + step
-        except (OverflowError, ValueError):
+        except OverflowError, ValueError:
             raise InputError(f"A window of {self} runs past the end of the calendar. Choose a shorter one.") from None
         last = int((end - _1970).total_seconds())
         stop = clock.from_seconds(last)

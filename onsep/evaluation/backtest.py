@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from attrs import asdict, evolve
@@ -24,7 +24,6 @@ from .questions import Asking, Kind, What, Who
 from .ranks import Evaluation
 
 Split = Literal["test", "valid"]
-Result = TypeVar("Result")
 REMEMBERING = "The model saw real names, so it may remember old events. These figures may flatter it."
 WITHOUT_MODEL = (
     "These figures include queries that were answered without the model, as the server refused their prompts."
@@ -162,7 +161,7 @@ def evaluate(
     return backtest(_RANKINGS[question](chosen), forecaster, events, period, learning, progress)
 
 
-def backtest(
+def backtest[Result](
     kind: Kind[Result], forecaster: Forecaster, events: Events, period: Period, learning: Learning, progress: bool
 ) -> Result:
     if not isinstance(forecaster, Forecaster):

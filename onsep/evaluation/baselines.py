@@ -35,7 +35,7 @@ class EventsByCell(NamedTuple):
     steps_a_day: float | None
 
     @classmethod
-    def of(cls, projection: Projection, partition: Partition, measure: str = COUNT) -> "EventsByCell":
+    def of(cls, projection: Projection, partition: Partition, measure: str = COUNT) -> EventsByCell:
         log = projection.log
         keys, values = partition.keys(log.triples), log.measures[measure]
         inside = keys != NONE

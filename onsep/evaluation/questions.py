@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -18,7 +18,6 @@ from ..reading.rows import Events
 from ..results.forecasts import PairQuery, Query
 from .ranks import KINDS, Evaluation, kinds_of_events, ranks_of
 
-Result_co = TypeVar("Result_co", covariant=True)
 _NEW_PAIR = KINDS.index("new pair")
 
 
@@ -29,7 +28,7 @@ class Round(NamedTuple):
     events: Events
 
 
-class Kind(Protocol[Result_co]):
+class Kind[Result](Protocol):
     asks_the_method: bool  # if not, the forecaster's method need not be fitted
 
     def draw(self, past: Events, period: Events) -> list[Round]:
@@ -38,7 +37,7 @@ class Kind(Protocol[Result_co]):
     def ask(self, forecaster: Forecaster, round_: Round) -> None:
         """Put a round's questions to the forecaster, and note the scores."""
 
-    def result(self, details: dict[str, Any]) -> Result_co:
+    def result(self, details: dict[str, Any]) -> Result:
         """`details` says how the backtest was run."""
 
 

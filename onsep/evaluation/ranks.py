@@ -83,7 +83,7 @@ class Evaluation(Tabular):
             queries.iloc[self.query_of].assign(rank=self.ranks, kind=np.array(KINDS)[self.kinds]).reset_index(drop=True)
         )
 
-    def verdict(self, rivals: Mapping[str, "Evaluation"]) -> str:
+    def verdict(self, rivals: Mapping[str, Evaluation]) -> str:
         """Against the best of some other runs on the same queries."""
         name = max(rivals, key=lambda name: rivals[name].metrics["mrr"])
         ours, theirs, (low, high) = self.metrics, rivals[name].metrics, self.minus(rivals[name])["mrr"]["interval"]
@@ -97,7 +97,7 @@ class Evaluation(Tabular):
     def _shown(self) -> tuple[str, Any]:
         return "", pandas().DataFrame([self.metrics])
 
-    def minus(self, other: "Evaluation") -> dict[str, dict[str, Any]]:
+    def minus(self, other: Evaluation) -> dict[str, dict[str, Any]]:
         """The paired difference in each metric from another run on the same queries, with its interval."""
         if self.queries != other.queries or len(self.ranks) != len(other.ranks):
             raise InputError("The two runs scored different queries. Use the same events, split, sample and seed.")

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from attrs import asdict, evolve, frozen
 
@@ -18,11 +18,9 @@ from .ranks import Evaluation
 from .window_results import OutlookEvaluation
 from .windows import evaluate_outlook
 
-Run = TypeVar("Run", Evaluation, OutlookEvaluation)
-
 
 @frozen(eq=False)
-class Trial(Generic[Run]):
+class Trial[Run: (Evaluation, OutlookEvaluation)]:
     labels: dict[str, Any]  # what sets it apart from the other trials
     run: Run
     baseline: Run
@@ -36,7 +34,7 @@ class Trial(Generic[Run]):
         return document
 
 
-class Trials(list[Trial[Run]], Tabular):
+class Trials[Run: (Evaluation, OutlookEvaluation)](list[Trial[Run]], Tabular):
     def to_frame(self) -> Any:
         """A pandas data frame with each trial's labels and metrics."""
         return pandas().DataFrame([trial.labels | trial.run.metrics for trial in self])
@@ -76,7 +74,9 @@ def _points(grid: Mapping[str, Sequence[Any]], own: Mapping[str, Any]) -> list[d
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
-def _paired(points: list[dict[str, Any]], runs: list[Run], own: Mapping[str, Any]) -> Trials[Run]:
+def _paired[Run: (Evaluation, OutlookEvaluation)](
+    points: list[dict[str, Any]], runs: list[Run], own: Mapping[str, Any]
+) -> Trials[Run]:
     baseline = next((run for run in runs if own.items() <= run.details["settings"].items()), runs[0])
     return Trials(Trial(point, run, baseline) for point, run in zip(points, runs, strict=True))
 

@@ -44,12 +44,12 @@ class Outcomes(NamedTuple):
     happened: Array
 
     @classmethod
-    def of(cls, forecast: Distribution | Amounts, happened: Array) -> "Outcomes":
+    def of(cls, forecast: Distribution | Amounts, happened: Array) -> Outcomes:
         low, high = forecast.ranges()
         return cls._make(column.round(6) for column in (forecast.expected, low, high, happened.astype(low.dtype)))
 
     @classmethod
-    def joined(cls, parts: Iterator["Outcomes"]) -> "Outcomes":
+    def joined(cls, parts: Iterator[Outcomes]) -> Outcomes:
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
     @property
@@ -77,7 +77,7 @@ class Accuracy(NamedTuple):
     forecasts: int
 
     @classmethod
-    def of(cls, outcomes: Outcomes) -> "Accuracy":
+    def of(cls, outcomes: Outcomes) -> Accuracy:
         """A row whose range is nothing would flatter the rest, so it is left out unless something happened."""
         cases = (outcomes.high != 0) | (outcomes.happened != 0) | (not outcomes.high.any())
         errors, count = (outcomes.expected - outcomes.happened)[cases], max(1, int(cases.sum()))
@@ -122,7 +122,7 @@ class OutlookEvaluation(Tabular):
         chance, happened, _ = np.concatenate([window.likely for window in self.scores[method]]).T
         return calibration_bins(chance, happened)
 
-    def minus(self, other: "str | OutlookEvaluation") -> dict[str, dict[str, Any]]:
+    def minus(self, other: str | OutlookEvaluation) -> dict[str, dict[str, Any]]:
         """The paired difference in each metric from a named baseline or from another run, with a 95% interval."""
         run, method = (self, other) if isinstance(other, str) else (other, OUTLOOK)
         if run.windows != self.windows:
@@ -211,7 +211,7 @@ class OutlookEvaluation(Tabular):
         figures = [name for measure in self.scored[0].outcomes for name in _COLUMNS[measure]]
         return self.style.frame(self.lines(), ["from", "to", *FIELDS, *figures])
 
-    def plot(self, measure: str | None = None) -> "Figure":
+    def plot(self, measure: str | None = None) -> "Figure":  # noqa: UP037 (or inspect.signature fails)
         """The total: its past, and each window's forecast and range beside what happened."""
         from ..pages.plots import Series, forecast_figure  # matplotlib is slow to import
 

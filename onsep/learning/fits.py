@@ -104,11 +104,11 @@ class FitName(NamedTuple):
     digest: str
 
     @classmethod
-    def of(cls, kind: str, history: Timeline, steps: int) -> "FitName":
+    def of(cls, kind: str, history: Timeline, steps: int) -> FitName:
         return cls(kind, steps, int(history.starts[steps]), history.digest(steps)[:32])
 
     @classmethod
-    def parse(cls, text: str) -> "FitName | None":
+    def parse(cls, text: str) -> FitName | None:
         match text.split("."):
             case [kind, steps, facts, digest] if steps.isdecimal() and facts.isdecimal():
                 return cls(kind, int(steps), int(facts), digest)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator
-from typing import Generic, TypeVar
 
 from attrs import field, frozen
 
@@ -22,10 +21,7 @@ class Signal:
         return math.prod(self.shape)
 
 
-Row = TypeVar("Row", bound=Signal)
-
-
-class SignalTable(Generic[Row]):
+class SignalTable[Row: Signal]:
     """The signals lie side by side, in the table's order."""
 
     def __init__(self, *signals: Row) -> None:

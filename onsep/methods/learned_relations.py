@@ -76,7 +76,12 @@ def _fit(history: History, steps: int) -> _Fit:
         trials = trials[np.random.default_rng(0).permutation(len(trials))[:size]]
         early = _count_rules(history, first, gap)
         common = shares(common_relations(history, int(history.times[first]), steps)[:count])
-        keys = map(PairKey, *(trials[:, column].tolist() for column in (ENTITY, OTHER)), history.times[trials[:, STEP]])
+        keys = map(
+            PairKey,
+            *(trials[:, column].tolist() for column in (ENTITY, OTHER)),
+            history.times[trials[:, STEP]],
+            strict=True,
+        )
         features = np.array([_features(history, key, common, gap, early).astype(np.float32) for key in keys])
         weights = fit_log_linear(features, relation_of(trials[:, LINK]), _FIRST_WEIGHTS, _WEIGHT_SPREAD)
     return _count_rules(history, steps, gap)._replace(weights=weights)

@@ -1,6 +1,7 @@
 """Finding methods by name: ours, and those of the entry-point group `onsep.methods`."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from typing import cast
 
@@ -36,7 +37,8 @@ def find_maker(name: str) -> Maker:
 def make_method(source: Method | Maker, setup: Setup) -> Method:
     method: object = source
     if callable(source) and (inspect.isclass(source) or not isinstance(source, Method)):
-        method = source(setup=setup) if "setup" in inspect.signature(source).parameters else source()
+        takes_setup = "setup" in inspect.signature(source, annotation_format=Format.STRING).parameters
+        method = source(setup=setup) if takes_setup else source()
     if not isinstance(method, Method):
         raise InputError(f"{source!r} is not a method. A method has `uses`, `learn` and `rank`: see onsep.Method.")
     return method

@@ -44,7 +44,7 @@ class ModelRecord:
 
     gains: tuple[Gain, ...] = ()
 
-    def after(self, gains: Sequence[Gain]) -> "ModelRecord":
+    def after(self, gains: Sequence[Gain]) -> ModelRecord:
         return ModelRecord((*self.gains, *gains)[-_LATEST_TRIALS:])
 
     @property

@@ -52,7 +52,7 @@ def count_follows(log: Log, effects: Grouping, length: int) -> Follows:
         np.maximum.at(latest, cells, cause * len(log.time) + effect)
     cases = np.bincount(log.triples.relation[log.time <= last_cause], minlength=log.relations)
     # The usual share is that of all events, whatever their relation. With only one, that would be the rule itself.
-    usual = followed.reshape(-1, len(SIDES), effects.groups).sum(axis=0) / max(1, cases.sum())
+    usual = followed.reshape(-1, len(SIDES), effects.groups).sum(axis=0) / max(1, int(cases.sum()))
     if np.count_nonzero(cases) <= 1:
         usual[:] = _share_of_windows(log, length)
     return Follows(

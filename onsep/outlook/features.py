@@ -73,8 +73,8 @@ def season(past: Past, whole: Past) -> list[Array]:
         _zoomed(_ratios(past, then)[0]),
         *_zoomed(np.log(coming / weeks.season[0])),
         *_zoomed(np.log(past.last(1, 28).season)),
-        both.is_known.mean(),
-        twice.is_known.mean(),
+        both.is_known.mean(axis=0),
+        twice.is_known.mean(axis=0),
     ]
 
 

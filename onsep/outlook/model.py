@@ -22,7 +22,7 @@ class Model(NamedTuple):
     transitions: Transitions | None
 
     @classmethod
-    def untuned(cls) -> "Model":
+    def untuned(cls) -> Model:
         return cls(pretrained(), None)
 
     @property
@@ -35,7 +35,7 @@ class Model(NamedTuple):
         return under("network", self.parameters) | under("rules", rules)
 
     @classmethod
-    def from_state(cls, state: State) -> "Model":
+    def from_state(cls, state: State) -> Model:
         rules = part_of(state, "rules")
         return cls(part_of(state, "network"), Transitions(**rules) if rules else None)
 

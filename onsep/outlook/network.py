@@ -44,11 +44,11 @@ class Inputs(NamedTuple):
     size: Array
     usual: Array  # (horizons, cells): the larger of the typical value and that of its last 126 days
 
-    def take(self, cells: Array) -> "Inputs":
+    def take(self, cells: Array) -> Inputs:
         return Inputs._make(column.take(cells, axis=-1) for column in self)
 
     @classmethod
-    def of(cls, past: Past, whole: Past, without: Collection[str] = ()) -> "Inputs":
+    def of(cls, past: Past, whole: Past, without: Collection[str] = ()) -> Inputs:
         recent = past.last(3, 14, 56)
         disagreement = np.abs(past.log_ratio(recent.value, recent.exposure)).mean(axis=0)
         thinness = 1 / (1 + past.active[AGES.index(28)])
@@ -90,15 +90,15 @@ class Cases(NamedTuple):
     weight: Array  # it is 0 where the horizon has not passed
 
     @classmethod
-    def of(cls, inputs: Inputs, is_count: bool, actual: Array, weight: Array) -> "Cases":
+    def of(cls, inputs: Inputs, is_count: bool, actual: Array, weight: Array) -> Cases:
         columns = (*inputs[:6], is_count / inputs.size, actual / inputs.size, weight)
         return cls._make(column.astype(f32, copy=False) for column in columns)
 
     @classmethod
-    def joined(cls, parts: Iterable["Cases"]) -> "Cases":
+    def joined(cls, parts: Iterable[Cases]) -> Cases:
         return cls._make(np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
 
-    def batches(self, size: int, rng: np.random.Generator) -> list["Cases"]:
+    def batches(self, size: int, rng: np.random.Generator) -> list[Cases]:
         count = self.doubt.shape[-1]
         parts = np.array_split(rng.permutation(count), -(-count // size))
         return [Cases._make(column.take(np.sort(rows), axis=-1) for column in self) for rows in parts]

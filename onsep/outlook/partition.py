@@ -21,21 +21,21 @@ class Grouping(NamedTuple):
     groups: int
 
     @classmethod
-    def each(cls, count: int) -> "Grouping":
+    def each(cls, count: int) -> Grouping:
         return cls(np.arange(count), count)
 
     @classmethod
-    def pooled(cls, count: int) -> "Grouping":
+    def pooled(cls, count: int) -> Grouping:
         return cls(np.zeros(count, np.int64), 1)
 
     @property
     def is_everything(self) -> bool:
         return self.groups == 1 and bool((self.group_of != NONE).all())
 
-    def only(self, chosen: Array) -> "Grouping":
+    def only(self, chosen: Array) -> Grouping:
         return Grouping(np.where(chosen, self.group_of, NONE), self.groups)
 
-    def named(self) -> "Grouping":
+    def named(self) -> Grouping:
         """Without the events that lack this field."""
         return self.only(np.arange(len(self.group_of)) != MISSING)
 
@@ -54,7 +54,7 @@ class Partition:
     involved: Array | None = None  # by entity; an event counts only if one of its ends is marked
 
     @classmethod
-    def of(cls, log: Log, level: Level) -> "Partition":
+    def of(cls, log: Log, level: Level) -> Partition:
         """A cell for each combination of the level's names."""
         sizes = zip(FIELDS, (log.entities, log.relations, log.entities), strict=True)
         subject, relation, object_ = (
@@ -74,7 +74,7 @@ class Partition:
             name for name, own in zip(FIELDS, self.groupings, strict=True) if name in ends or not own.is_everything
         )
 
-    def pooled(self, by: Level = ()) -> "Partition":
+    def pooled(self, by: Level = ()) -> Partition:
         """The same choice of events, told apart by fewer fields."""
         subject, relation, object_ = (
             own
@@ -84,7 +84,7 @@ class Partition:
         )
         return Partition(subject, relation, object_, self.involved)
 
-    def widened(self, level: Level, keys: Array) -> tuple["Partition", Array]:
+    def widened(self, level: Level, keys: Array) -> tuple[Partition, Array]:
         """The same, taking in everything in the fields outside `level`. Then the key there of each of these cells."""
         parts = [
             (own, groups) if name in level else (Grouping.pooled(len(own.group_of)), np.zeros_like(groups))

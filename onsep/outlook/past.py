@@ -38,7 +38,7 @@ class Stretches(NamedTuple):
         """NaN where it is not known."""
         return np.where(self.is_known, self.value / (self.exposure + np.float32(1e-9)), np.float32("nan"))
 
-    def take(self, rows: Array | slice | list[int]) -> "Stretches":
+    def take(self, rows: Array | slice | list[int]) -> Stretches:
         return Stretches._make(column[rows] for column in self)
 
 

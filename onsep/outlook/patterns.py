@@ -36,7 +36,7 @@ class Rows(NamedTuple):
         cells = zip(*(groups.tolist() for groups in self.partition.groups_of(keys)), strict=True)
         return [tuple(names[group] for names, group in zip(self.labels, cell, strict=True)) for cell in cells]
 
-    def pooled(self, by: Level = ()) -> "Rows":
+    def pooled(self, by: Level = ()) -> Rows:
         labels = tuple(own if name in by else [None] for name, own in zip(FIELDS, self.labels, strict=True))
         return Rows(self.partition.pooled(by), labels)
 

@@ -62,7 +62,7 @@ class CellForecasts(NamedTuple):
     outcome: Distribution | Amounts
     earlier: Array  # (cells, comparable past windows)
 
-    def take(self, cells: Array) -> "CellForecasts":
+    def take(self, cells: Array) -> CellForecasts:
         return CellForecasts(self.outcome.take(cells), self.earlier[cells])
 
     @property
@@ -195,7 +195,7 @@ class Projector:
         self._latest.append((events, projection))
         return projection
 
-    def with_calendar(self, holidays: str | None, calendar: CalendarLike | None) -> "Projector":
+    def with_calendar(self, holidays: str | None, calendar: CalendarLike | None) -> Projector:
         """Either may be None, which leaves the configuration's."""
         if holidays is None and calendar is None:
             return self

@@ -25,19 +25,19 @@ class Distribution(NamedTuple):
     expected: Array
     dispersion: Array  # about the squared coefficient of variation, given at least one
 
-    def take(self, cells: Array) -> "Distribution":
+    def take(self, cells: Array) -> Distribution:
         return Distribution._make(column[cells] for column in self)
 
     @property
     def given_any(self) -> Array:
         return np.asarray(self.expected / np.maximum(self.chance, 1e-12))
 
-    def scaled(self, factor: Array, doubt: float = 0) -> "Distribution":
+    def scaled(self, factor: Array, doubt: float = 0) -> Distribution:
         """For cells with so many times the events. `doubt` is the dispersion of that factor."""
         chance = chance_of(-np.log1p(-self.chance) * factor)
         return Distribution(chance, self.expected * factor, self.dispersion / np.clip(factor, 0.1, 1) + doubt)
 
-    def expecting(self, expected: Array) -> "Distribution":
+    def expecting(self, expected: Array) -> Distribution:
         return Distribution(np.minimum(self.chance, expected), expected, self.dispersion)
 
     def quantiles(self, level: float = LEVEL) -> Array:
@@ -74,7 +74,7 @@ class Amounts(NamedTuple):
     gross: Distribution  # of the amounts without their signs
     signs: Array  # the net amount, over that
 
-    def take(self, cells: Array) -> "Amounts":
+    def take(self, cells: Array) -> Amounts:
         return Amounts(self.gross.take(cells), self.signs[cells])
 
     @property
@@ -85,10 +85,10 @@ class Amounts(NamedTuple):
     def expected(self) -> Array:
         return np.asarray(self.gross.expected * self.signs)
 
-    def scaled(self, factor: Array, doubt: float = 0) -> "Amounts":
+    def scaled(self, factor: Array, doubt: float = 0) -> Amounts:
         return Amounts(self.gross.scaled(factor, doubt), self.signs)
 
-    def expecting(self, expected: Array) -> "Amounts":
+    def expecting(self, expected: Array) -> Amounts:
         gross = np.divide(expected, self.signs, out=self.gross.expected.copy(), where=self.signs != 0)
         return Amounts(self.gross._replace(expected=np.maximum(gross, 0)), self.signs)
 

@@ -27,7 +27,7 @@ class Threshold:
     times: float
 
     @classmethod
-    def parse(cls, given: Any, measure: str = COUNT) -> "Threshold | None":
+    def parse(cls, given: Any, measure: str = COUNT) -> Threshold | None:
         if measure not in MEASURES:
             raise InputError(f"--measure takes {' or '.join(MEASURES)}, not {measure!r}.")
         several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]

@@ -50,7 +50,9 @@ def transitions_before(log: Log, day: int, origins: Array, config: OutlookConfig
     for number, origin in enumerate(origins):
         so_far += followed[:, number]
         cases = np.bincount(slot[: log.time.searchsorted(origin)] + 1, minlength=count + 1)[1:]
-        usual = np.stack([so_far[:, side :: len(SIDES)].sum(axis=1) for side in SIDES], axis=1) / max(1, cases.sum())
+        usual = np.stack([so_far[:, side :: len(SIDES)].sum(axis=1) for side in SIDES], axis=1) / max(
+            1, int(cases.sum())
+        )
         rates = (so_far + _SMOOTHING * usual[:, side_of(links)]) / (cases[relation_of(links), None] + _SMOOTHING)
         yield Transitions(relations, rates.astype(np.float32))
 

@@ -28,7 +28,7 @@ class PastWindows(NamedTuple):
     ends: Array
 
     @classmethod
-    def like(cls, span: Span, window: Window, clock: Clock, log: Log, calendar: Calendar) -> "PastWindows":
+    def like(cls, span: Span, window: Window, clock: Clock, log: Log, calendar: Calendar) -> PastWindows:
         """They start on the same weekday and hour, where the log is long enough. Months are the calendar's."""
         start, stop = (clock.first_second(time) for time in window)
         back = np.arange(1, _WINDOWS_TRIED + 1)
@@ -45,7 +45,7 @@ class PastWindows(NamedTuple):
         return cls(starts[usable], stops[usable], begins[usable], ends[usable])
 
     @classmethod
-    def up_to(cls, span: Span, parts: Array, grid: Grid) -> "PastWindows":
+    def up_to(cls, span: Span, parts: Array, grid: Grid) -> PastWindows:
         """For a plot, the oldest first: some of that span, and then these (starts, stops)."""
         start, stop = parts[0].tolist()
         before = np.transpose(span.before(start, stop, max(_WINDOWS_PLOTTED, 3 * len(parts))))[::-1]

@@ -55,7 +55,7 @@ def forecast_choice(stage: str, chain: Chain, history: History, key: Key, templa
             }
             return {"time": time, "label": labels.get(other), **ids, **named}
 
-        lines = map(fields, times, kept[:, LINK].tolist(), kept[:, OTHER].tolist())
+        lines = map(fields, times, kept[:, LINK].tolist(), kept[:, OTHER].tolist(), strict=True)
         return templates.forecast(lines, fields(key.time - origin, key.link, None)), options
 
     return Choice(write, len(chain), templates.terminator, history.entities.names, partial(topic, stage, history, key))

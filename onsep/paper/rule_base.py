@@ -22,7 +22,7 @@ class Confidence(NamedTuple):
     cases: int = 0
     model_cases: int = 0
 
-    def updated(self, found: "Confidence", theta: float, beta: float) -> "Confidence":
+    def updated(self, found: Confidence, theta: float, beta: float) -> Confidence:
         """Eq. 4. The parts grow as the whole does."""
         kept = theta * grow(self.value, beta) / self.value if self.value else 0.0
         return Confidence(
@@ -43,7 +43,7 @@ class RuleBase:
         self._spelled = 0  # how many of the history's relations it has been matched with
         self._load(rules)
 
-    def copy(self) -> "RuleBase":
+    def copy(self) -> RuleBase:
         other = copy(self)
         other._causes = dict(self._causes)  # an effect's causes are replaced, never changed
         return other

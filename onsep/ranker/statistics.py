@@ -58,7 +58,7 @@ class _EffectsCauses(NamedTuple):
     counts: Array
 
     @classmethod
-    def of(cls, parts: Sequence[Causes]) -> "_EffectsCauses":
+    def of(cls, parts: Sequence[Causes]) -> _EffectsCauses:
         rows = np.arange(len(parts)).repeat([len(part.links) for part in parts])
         return cls(rows, *map(np.concatenate, zip(*parts, strict=True)))
 
@@ -88,7 +88,7 @@ class Statistics:
             self.affinity = _affinity(self.by_word)
             self.affinity[0] = 0
 
-    def frozen(self) -> "Statistics":
+    def frozen(self) -> Statistics:
         """A copy whose measures `add_rules` does not change."""
         other = copy(self)
         other.causes, other.totals = dict(self.causes), self.totals.copy()

@@ -183,7 +183,7 @@ def _from_json(text: str, path: Path) -> dict[int, str]:
     try:
         ids = json.loads(text)
         names = {int(id_): name for name, id_ in ids.items()}
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         names, ids = {}, None
     if ids is None or len(names) < len(ids):
         raise InputError(f'{path} should give each name an id of its own, as in {{"Avaria": 0, "Brelia": 1}}.')

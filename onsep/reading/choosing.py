@@ -58,7 +58,7 @@ class Profile:
             return (self.is_id or self.is_kind) and mostly([c.removesuffix(".0").isdecimal() for c in self.filled])
         return not self.dated and not mostly([":" in cell[1:3] and cell[0].isdecimal() for cell in self.filled])
 
-    def describes(self, other: "Profile") -> bool:
+    def describes(self, other: Profile) -> bool:
         """Whether it only says more about the other's names, as a country does about a customer."""
         if headers.stem(self.name) == headers.stem(other.name):
             return True

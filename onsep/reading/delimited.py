@@ -141,7 +141,7 @@ def _with_single_spaces(block: str) -> str:
     return _SPACE_IN_TIME.sub("T", block) if ":" in block else block
 
 
-def _reader(lines: Iterable[str], delimiter: str) -> "Reader":
+def _reader(lines: Iterable[str], delimiter: str) -> Reader:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
@@ -173,7 +173,7 @@ def _rows(lines: Iterator[str], delimiter: str, width: int) -> Iterator[tuple[Ro
             return
         # Prose can have as many commas as a row, but not a time in its place.
         first, last = (_cells(taken[end], delimiter) for end in (0, -1)) if len(taken) > 1 else ([], [])
-        two_rows = len(first) == len(last) == width and any(map(_both_digits, first, last))
+        two_rows = len(first) == len(last) == width and any(map(_both_digits, first, last, strict=True))
         only_tabs = delimiter == "\t" and taken[0].count("\t") + 1 == width != len(row or ())
         if row is None or two_rows or only_tabs:
             again.extendleft(reversed(taken[1:]))

@@ -52,7 +52,7 @@ class Events(EventTable):
         date_order: str | None = None,
         snapshot: str | None = None,
         timezone: str | None = None,
-    ) -> "Events":
+    ) -> Events:
         """From (subject, relation, object, time) tuples, whose names and times are read as a file's are.
 
         Integer times stay as they are, unless `snapshot` is given. None or NaN is a missing field. A row without a
@@ -61,7 +61,7 @@ class Events(EventTable):
         return _read_tuples(rows, date_order, snapshot, timezone)
 
     @classmethod
-    def merge(cls, parts: Sequence["Events"], overlap: str | None = None) -> "Events":
+    def merge(cls, parts: Sequence[Events], overlap: str | None = None) -> Events:
         """Several logs as one, matched by name. They overlap as the files of `read_events` do."""
         if not isinstance(parts, Sequence) or not parts or not all(isinstance(part, Events) for part in parts):
             raise InputError(
@@ -69,7 +69,7 @@ class Events(EventTable):
             )
         return merge([part.plain() for part in parts], [checked_overlap(overlap)] * len(parts)).events
 
-    def plain(self) -> "Events":
+    def plain(self) -> Events:
         """With no tie to a store."""
         return self
 
@@ -330,7 +330,7 @@ def _dropped(cells: Cells, faults: NDArray[np.uint8]) -> list[Dropped]:
     reasons = [REASONS[fault] for fault in faults[rows].tolist()]
     if cells.parts:
         reasons = [reason + cells.within(row) for reason, row in zip(reasons, rows.tolist(), strict=True)]
-    return list(map(Dropped, cells.lines[rows].tolist(), reasons))
+    return list(map(Dropped, cells.lines[rows].tolist(), reasons, strict=True))
 
 
 def _latest(cells: Cells, rows: Array, times: NDArray[np.int64], source: str) -> tuple[LateRow, ...]:

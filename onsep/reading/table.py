@@ -58,7 +58,7 @@ class _Table(NamedTuple):
     zone: tzinfo | None
 
     @classmethod
-    def of(cls, sheet: Sheet, layout: Layout, keep: Sequence[str], name: str) -> "_Table":
+    def of(cls, sheet: Sheet, layout: Layout, keep: Sequence[str], name: str) -> _Table:
         exported = [SOURCES] if layout.dialect.guarded and layout.columns[-1].name == SOURCES else []
         kept = [find_column(layout.columns, column, name) for column in keep or exported]
         return cls(layout, select_cells(sheet, layout, kept), sheet, sheet.zone(layout.roles["time"]))

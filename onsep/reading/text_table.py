@@ -27,13 +27,13 @@ class Column(NamedTuple):
     codes: NDArray[np.int32]
 
     @classmethod
-    def of(cls, cells: Iterable[str]) -> "Column":
+    def of(cls, cells: Iterable[str]) -> Column:
         builder = ColumnBuilder()
         builder.add(cells)
         return builder.finish()
 
     @classmethod
-    def stack(cls, columns: Sequence["Column"]) -> "Column":
+    def stack(cls, columns: Sequence[Column]) -> Column:
         """One column below another."""
         if len(columns) == 1:
             return columns[0]
@@ -42,7 +42,7 @@ class Column(NamedTuple):
             builder.add(column.texts, order=column.codes)
         return builder.finish()
 
-    def combine(self, other: "Column", join: Callable[[str, str], str]) -> "Column":
+    def combine(self, other: Column, join: Callable[[str, str], str]) -> Column:
         """The column of `join(this cell, the other's cell)`."""
         size = max(len(other.texts), 1)
         pairs, codes = np.unique(self.codes.astype(np.int64) * size + other.codes, return_inverse=True)
@@ -79,11 +79,11 @@ class Values(NamedTuple):
     codes: NDArray[np.int32]
 
     @classmethod
-    def of(cls, column: Column) -> "Values":
+    def of(cls, column: Column) -> Values:
         return cls(_packed(column.texts), column.codes)
 
     @classmethod
-    def stack(cls, columns: Sequence["Values"]) -> "Values":
+    def stack(cls, columns: Sequence[Values]) -> Values:
         starts = np.cumsum([0, *(len(column.values) for column in columns)], dtype=np.int32)
         codes = [column.codes + start for column, start in zip(columns, starts, strict=False)]
         return cls(np.concatenate([column.values for column in columns]), np.concatenate(codes))
@@ -133,7 +133,7 @@ class Cells:
     kept: Mapping[str, Column] = field(factory=dict)  # further columns, to cite the rows by
 
     @classmethod
-    def stack(cls, parts: dict[str, "Cells"]) -> "Cells":
+    def stack(cls, parts: dict[str, Cells]) -> Cells:
         tables = list(parts.values())
         if len(tables) == 1:
             return tables[0]
@@ -145,11 +145,11 @@ class Cells:
             {role: Values.stack([table.values[role] for table in tables]) for role in tables[0].values},
             np.concatenate([table.lines for table in tables]),
             np.concatenate([table.overlong for table in tables]),
-            tuple(map(Part, parts, starts)),
+            tuple(map(Part, parts, starts[:-1], strict=True)),
             {name: Column.stack([table.kept[name] for table in tables]) for name in tables[0].kept},
         )
 
-    def repeated(self, times: int) -> "Cells":
+    def repeated(self, times: int) -> Cells:
         names, kept = (
             {k: Column(c.texts, np.tile(c.codes, times)) for k, c in own.items()} for own in (self.names, self.kept)
         )
@@ -209,7 +209,7 @@ class RowSheet:
     decimal: str | None
 
     @classmethod
-    def of(cls, name: str, batches: Callable[[], Iterator[Batch]], decimal: str | None = ".") -> "RowSheet":
+    def of(cls, name: str, batches: Callable[[], Iterator[Batch]], decimal: str | None = ".") -> RowSheet:
         head: list[Row] = []
         for batch in batches():
             head += _filled(batch).rows
@@ -219,7 +219,7 @@ class RowSheet:
         return cls(name, [_padded(row, width) for row in head[:HEAD]], batches, decimal)
 
     @classmethod
-    def of_rows(cls, name: str, rows: list[Row], first_line: int = 1) -> "RowSheet":
+    def of_rows(cls, name: str, rows: list[Row], first_line: int = 1) -> RowSheet:
         return cls.of(name, lambda: iter([Batch(range(first_line, first_line + len(rows)), rows)]))
 
     def select(self, columns: Collection[int], values: Collection[int], first_row: int, width: int) -> Selection:

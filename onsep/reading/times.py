@@ -139,7 +139,7 @@ class TimeColumn:
     def times(self) -> NDArray[np.int64]:
         return self.clock.from_seconds(self.exact)
 
-    def without(self, values: NDArray[np.bool_], fault: Fault) -> "TimeColumn":
+    def without(self, values: NDArray[np.bool_], fault: Fault) -> TimeColumn:
         """The same, with `fault` for those of the chosen values that had none."""
         return evolve(self, faults=np.where(values & (self.faults == Fault.NONE), np.uint8(fault), self.faults))
 
@@ -151,12 +151,12 @@ class _Moments(NamedTuple):
     precisions: NDArray[np.int8]  # -1 where there is no moment
 
     @classmethod
-    def of(cls, moments: Iterable[Moment | None]) -> "_Moments":
+    def of(cls, moments: Iterable[Moment | None]) -> _Moments:
         flat = np.fromiter(chain.from_iterable(moment or (0, -1) for moment in moments), dtype=np.int64)
         return cls(flat[0::2], flat[1::2].astype(np.int8))
 
     @classmethod
-    def exact(cls, seconds: NDArray[np.int64], valid: NDArray[np.bool_]) -> "_Moments":
+    def exact(cls, seconds: NDArray[np.int64], valid: NDArray[np.bool_]) -> _Moments:
         valid = valid & (seconds >= FIRST_SECOND) & (seconds <= LAST_SECOND)
         return cls(np.where(valid, seconds, 0), np.where(valid, np.int8(Precision.SECOND), np.int8(-1)))
 
@@ -172,7 +172,7 @@ class _Numbers(NamedTuple):
     fractions: NDArray[np.float64]
 
     @classmethod
-    def of(cls, texts: Array) -> "_Numbers":
+    def of(cls, texts: Array) -> _Numbers:
         values, fractions = np.zeros(len(texts), np.int64), np.zeros(len(texts))
         valid = np.strings.isdecimal(texts) & (np.strings.str_len(texts) < len(str(LARGEST)))
         values[valid] = texts[valid].astype(np.int64)

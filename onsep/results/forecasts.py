@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from numbers import Real
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from attrs import asdict, evolve, field, frozen
 
@@ -171,7 +171,7 @@ class Forecast(Tabular):
 
     @property
     def ranking(self) -> list[Candidate]:
-        return list(map(Candidate, self.entities, self.probabilities))
+        return list(map(Candidate, self.entities, self.probabilities, strict=True))
 
     @property
     def someone_else(self) -> float:
@@ -202,7 +202,7 @@ class Forecast(Tabular):
         roles = {"entity": self.query.direction, "query_entity": given, "query_relation": "relation"}
         return _frame(self, "entity", roles).assign(evidence=list(map(self.why, self.entities)))
 
-    def first(self, count: int | None) -> "Forecast":
+    def first(self, count: int | None) -> Forecast:
         return evolve(self, entities=self.entities[:count], probabilities=self.probabilities[:count])
 
 
@@ -231,14 +231,11 @@ class RelationForecast(Tabular):
         """The ranking as a pandas data frame."""
         return _frame(self, "relation", {"query_subject": "subject", "query_object": "object"})
 
-    def first(self, count: int | None) -> "RelationForecast":
+    def first(self, count: int | None) -> RelationForecast:
         return evolve(self, ranking=self.ranking[:count])
 
 
-Ranking = TypeVar("Ranking", Forecast, RelationForecast)
-
-
-class Forecasts(list[Ranking], Tabular):
+class Forecasts[Ranking: (Forecast, RelationForecast)](list[Ranking], Tabular):
     def to_frame(self) -> Any:
         """One pandas data frame, with a row for each candidate of each forecast."""
         frames = [forecast.to_frame() for forecast in self]

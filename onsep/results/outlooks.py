@@ -53,7 +53,7 @@ class Focus:
     built_in_groups: tuple[str, ...] = field(default=(), converter=_texts)
     own_groups: Mapping[str, str] = field(factory=dict)  # from a name to its group
 
-    def is_like(self, other: "Focus", fields: Sequence[str]) -> bool:
+    def is_like(self, other: Focus, fields: Sequence[str]) -> bool:
         """Whether they choose the same rows of a log with these fields, however they are spelled."""
 
         def plainly(focus: Focus) -> tuple[object, ...]:
@@ -196,7 +196,7 @@ class Prospect(Cell):
         return Figures(expected, low, high, self.usual_amount or 0.0, self.past_amounts, self.amount_makeup)
 
     @property
-    def parts(self) -> "Sequence[Stretch | Prospect]":
+    def parts(self) -> Sequence[Stretch | Prospect]:
         """Its path, or without one, itself."""
         return self.path or (self,)
 
@@ -328,7 +328,7 @@ class Outlook(Tabular):
             for part, total in zip(row.parts, self.total.parts, strict=True)
         ]
 
-    def plot(self, measure: str | None = None, rows: int = _ROWS_PLOTTED) -> "Figure":
+    def plot(self, measure: str | None = None, rows: int = _ROWS_PLOTTED) -> "Figure":  # noqa: UP037 (or inspect.signature fails)
         """The total and the first `rows`: the past, the forecast and its range, and what happened if that is known."""
         from ..pages.plots import Series, forecast_figure  # matplotlib is slow to import
 

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -52,11 +53,10 @@ class CacheFile:
         found: dict[bytes, Record] = {}
         try:
             with self._connected() as db:
-                for start in range(0, len(keys), _KEYS_AT_ONCE):
-                    some = keys[start : start + _KEYS_AT_ONCE]
+                for some in batched(keys, _KEYS_AT_ONCE, strict=False):
                     rows = db.execute(f"SELECT key, value FROM scores WHERE key IN ({','.join('?' * len(some))})", some)
                     found |= {key: json.loads(value) for key, value in rows.fetchall()}
-        except (OSError, sqlite3.OperationalError):
+        except OSError, sqlite3.OperationalError:
             self._give_up_writing()
         except sqlite3.Error as error:
             raise InputError(
@@ -76,7 +76,7 @@ class CacheFile:
                 db.executemany(_SAVE, rows)
                 if db.execute(_SIZE).fetchone()[0] > self.max_bytes:
                     db.execute(_DROP_OLDEST)
-        except (OSError, sqlite3.Error):
+        except OSError, sqlite3.Error:
             self._give_up_writing()
 
     @contextmanager

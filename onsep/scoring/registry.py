@@ -1,6 +1,7 @@
 """Finding backends by name, through the entry-point group `onsep.backends`."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -23,7 +24,7 @@ def make_scorer(name: str, /, **options: Any) -> LogitScorer:
     entry = _entry(name)
     with _naming_missing_packages(entry):
         backend: Callable[..., LogitScorer] = entry.load()
-        parameters = inspect.signature(backend).parameters
+        parameters = inspect.signature(backend, annotation_format=Format.STRING).parameters
         for option in options:
             if option not in parameters:
                 raise InputError(f"The {name} backend has no option --{option.replace('_', '-')}. Leave it out.")

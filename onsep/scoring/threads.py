@@ -5,15 +5,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
 from .scorer import Scored
 
-Job = TypeVar("Job")
 _POLL = 0.2  # seconds; on Windows, Ctrl-C does not end a wait that has no time limit
 
 
-def in_threads(
+def in_threads[Job](
     work: Callable[[Job, int], Iterable[Scored]],
     jobs: Sequence[Job],
     lanes: int,

@@ -35,7 +35,7 @@ class TokenTree:
     owners: list[int]  # the label that each read belongs to
 
     @classmethod
-    def grow(cls, request: Request, context: list[int], endings: list[list[int]]) -> "TokenTree":
+    def grow(cls, request: Request, context: list[int], endings: list[list[int]]) -> TokenTree:
         tree = cls(request, context, [], [], [], [], [], [])
         nodes: dict[tuple[int, int], int] = {}
         for label, ending in enumerate(endings):

@@ -82,7 +82,7 @@ class Catalogue:
     records: int = 0
 
     @classmethod
-    def from_json(cls, fields: Document) -> "Catalogue":
+    def from_json(cls, fields: Document) -> Catalogue:
         batches = [Batch(**batch | {"rows": PagedLog.from_json(batch["rows"])}) for batch in fields["batches"]]
         log, old = (fields[name] and PagedLog.from_json(fields[name]) for name in ("log", "old"))
         return cls(log, old, batches, fields["next_number"], fields["records"])
@@ -204,7 +204,7 @@ def opened(path: Path, write: bool = False, create: bool = False, wait: float | 
                 contents = Contents(copy, FORMAT)
                 contents.is_copy = True
                 yield contents
-    except (Damaged, UnicodeDecodeError):
+    except Damaged, UnicodeDecodeError:
         raise InputError(f"The store {path} is damaged: what it holds fails its check. {_RESTORE}") from None
     except sqlite3.Error as error:
         remedy = _REMEDIES.get(

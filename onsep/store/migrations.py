@@ -60,7 +60,7 @@ def _take_format_1(db: sqlite3.Connection) -> OldStore:
         unit = Unit(db.execute("SELECT unit FROM clock").fetchone()[0])
         triples = [np.frombuffer(blob, "<i4").reshape(-1, 3) for blob in snapshots.values()]
         time = np.repeat(np.array(list(snapshots), dtype=np.int64), [len(part) for part in triples])
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise Damaged from None
     ids = np.concatenate([np.zeros((0, 3), np.int32), *triples])
     named = all(isinstance(name, str) for name in (*entities, *relations))

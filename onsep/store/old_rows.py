@@ -8,8 +8,8 @@ from attrs import evolve
 
 from ..base.arrays import NONE, group_numbers
 from ..data.clock import Unit
-from ..data.events import OLD_NAMELESS
-from ..data.merging import ADD, REPLACE, Table, stacked
+from ..data.events import OLD_NAMELESS, EventTable
+from ..data.merging import ADD, REPLACE, stacked
 from ..data.names import Vocabulary, id_stem
 from ..errors import InputError
 
@@ -20,7 +20,7 @@ COUNTED_AS_OF_OLD = (
 )
 
 
-def outlasting(old: Table, batch: Table, overlap: str | None) -> Table:
+def outlasting[Table: EventTable](old: Table, batch: Table, overlap: str | None) -> Table:
     """The old rows that a batch does not give again, in its names."""
     old = _in_names_of(batch, old)
     within = (old.time >= batch.time[0]) & (old.time <= batch.time[-1])
@@ -33,7 +33,7 @@ def outlasting(old: Table, batch: Table, overlap: str | None) -> Table:
     return old.take(~within if overlap == REPLACE else ~np.isin(event[: len(old)], event[len(old) :]))
 
 
-def _in_names_of(batch: Table, old: Table) -> Table:
+def _in_names_of[Table: EventTable](batch: Table, old: Table) -> Table:
     """An earlier onsep called an object `1` where the same file now gives `item 1`."""
     if not batch.reading.object_kind or old.reading.object_kind:
         return old
@@ -45,7 +45,7 @@ def _in_names_of(batch: Table, old: Table) -> Table:
     return evolve(old, object=object_, entities=names.names, reading=reading).compact()
 
 
-def counted_as_of_old(events: Table) -> Table:
+def counted_as_of_old[Table: EventTable](events: Table) -> Table:
     """Each event once in a snapshot, with the whole of its amount."""
     once = events.once()
     if events.amount is None:
@@ -54,7 +54,7 @@ def counted_as_of_old(events: Table) -> Table:
     return evolve(once, amount=amount.astype(np.float64))
 
 
-def require_coarser(events: Table, unit: Unit) -> None:
+def require_coarser(events: EventTable, unit: Unit) -> None:
     own, other = events.clock, events.clock.by(unit)
     starts, ends = (
         other.from_seconds(second) for second in (own.first_second(events.time), own.first_second(events.time + 1) - 1)

@@ -41,12 +41,12 @@ class PagedLog:
     pages: list[RowPage]
 
     @classmethod
-    def of(cls, events: Events, pieces: Pieces) -> "PagedLog":
+    def of(cls, events: Events, pieces: Pieces) -> PagedLog:
         empty = cls(events.clock.unit.value, events.clock.zone, [], events.reading, [], [])
         return empty.replacing([], None, events, pieces)
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "PagedLog":
+    def from_json(cls, fields: dict[str, Any]) -> PagedLog:
         parts: dict[str, Any] = {
             "reading": Reading(**fields["reading"]),
             "pages": [RowPage(**page) for page in fields["pages"]],
@@ -104,7 +104,7 @@ class PagedLog:
 
         return [*filter(bears, self.pages[:-1]), *self.pages[-1:]]
 
-    def replacing(self, pages: Sequence[RowPage], old: Events | None, new: Events, pieces: Pieces) -> "PagedLog":
+    def replacing(self, pages: Sequence[RowPage], old: Events | None, new: Events, pieces: Pieces) -> PagedLog:
         """With the sorted rows `new` in place of `pages`, which hold `old`. Its names must start with the old ones."""
         known = (len(old.entities), len(old.relations)) if old is not None else (0, 0)
         added = {"entities": list(new.entities[known[0] :]), "relations": list(new.relations[known[1] :])}

@@ -148,7 +148,7 @@ def _encoding(name: str | None) -> str | None:
     try:
         if name is not None:
             "".encode(name)
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         raise InputError(f"There is no encoding {name!r}. Name one such as utf-8, cp1252 or utf-16.") from None
     return name
 

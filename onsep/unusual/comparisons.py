@@ -30,7 +30,7 @@ class Unexplained(NamedTuple):
     before: Array  # by row of the earlier log
 
     @classmethod
-    def of(cls, projection: Projection, events: EventTable) -> "Unexplained":
+    def of(cls, projection: Projection, events: EventTable) -> Unexplained:
         start, stop = (projection.clock.first_second(time) for time in projection.window)
         window = Log.within(events.earlier_than(stop), start, stop)
         earlier = projection.log.between(projection.earlier.first_step, None)
@@ -64,7 +64,7 @@ class Comparison:
     firsts: float  # how many new ones a window brings
 
     @classmethod
-    def each(cls, projection: Projection, events: Unexplained, focus: Focus, fields: Level) -> list["Comparison"]:
+    def each(cls, projection: Projection, events: Unexplained, focus: Focus, fields: Level) -> list[Comparison]:
         """For each measure."""
         rows = rows_of(focus, events.window).pooled(fields)
         partition, windows = rows.partition, max(1, len(projection.earlier.starts))
@@ -123,7 +123,7 @@ class Comparison:
             now=events.now & (self.cell_now != cell), before=events.before & (self.cell_before != cell)
         )
 
-    def within(self, whole: "Comparison", cell: int) -> Array:
+    def within(self, whole: Comparison, cell: int) -> Array:
         """Which of these cells are parts of one of a wider level."""
         inside = np.zeros(len(self.keys) + 1, np.bool_)  # the last is for NONE
         inside[self.cell_now[whole.cell_now == cell]] = inside[self.cell_before[whole.cell_before == cell]] = True

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from ...base.paths import cache_folder
 from ...data import history, links
 from ...learning.fits import code_digest
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 # Nothing compiled allocates, and reference counts would double the time to compile and to run.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy", "fastmath": {"arcp"}}
 
@@ -32,7 +31,7 @@ _unregistered: list[tuple[Callable[..., Any], bool]] = []  # each with whether t
 _wrapping = threading.Lock()
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiled, and called from Python."""
     compiled: Function | None = None
 
@@ -53,19 +52,19 @@ def kernel(function: Function) -> Function:
     return cast(Function, call)
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiled, and called from kernels only."""
     _unregistered.append((function, False))
     return function
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A step for inner loops, where passing its arrays would cost more than its work."""
     _unregistered.append((function, True))
     return function
 
 
-def _compiled(function: Function, cached: bool) -> Function:
+def _compiled[Function: Callable[..., Any]](function: Function, cached: bool) -> Function:
     import numba
 
     with _wrapping:
