@@ -192,6 +192,14 @@ def test_the_parts_of_an_explanation_add_up():
     assert all(sum(astuple(row.makeup)) == approx(row.expected, abs=1e-3) for row in (*outlook.events, outlook.total))
 
 
+@pytest.mark.parametrize("by", ["subject", "object"])
+def test_where_no_name_is_new_little_is_left_for_others(by):
+    """The shop's run on cake looks larger by product than by customer, and the two must meet."""
+    outlook = watching(Path("example-shop")).outlook("7d", by=by, explain=0)
+    assert sum(row.amount for row in outlook.events) == approx(outlook.total.amount, rel=0.03)
+    assert sum(row.expected for row in outlook.events) == approx(outlook.total.expected, rel=0.03)
+
+
 def test_a_backtest_has_seasonal_baselines_and_a_verdict():
     run = evaluate_outlook(Forecaster(), "example-shop", "1d", by="subject", start="2030-05-01", windows=30)
     last, alike = (run.metrics_of(name) for name in ("last window", "same time last week"))

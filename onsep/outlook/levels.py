@@ -1,13 +1,14 @@
 """The forecast of each level's cells, horizon by horizon, and their reconciliation.
 
-Single events fall with their names, and every wider cell then holds the likely ones in it. The total is the sum of the
-field with the fewest names, and of the new names that it can expect. What any other cell has beyond its events is
-scaled to fit into the wider ones.
+Single events fall with their names, and every wider cell then holds the likely ones in it. Each field's names, with the
+new ones that it can expect, add up to the total. What any other cell has beyond its events is scaled to fit into the
+wider ones.
 """
 
 import math
 from collections.abc import Callable, Collection
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,10 +30,18 @@ _CELLS_AT_ONCE = 2**13  # more would not stay in the processor's cache
 _NOVELTY_ORIGINS = 8
 
 
+class _Opinion(NamedTuple):
+    """What one level makes of the total. (horizons, 1)."""
+
+    total: Array
+    new: Array  # the part that it leaves for new names
+    doubt: Array
+
+
 class LevelForecast:
     """Of one measure, for the known and the likely cells. The faint ones are rated only when they are asked for."""
 
-    def __init__(self, levels: "Levels", level: Level, measure: str) -> None:
+    def __init__(self, levels: Levels, level: Level, measure: str) -> None:
         self._levels, self._level, self._measure = levels, level, measure
         self.context, likely = levels.candidates(level)
         self.keys = distinct(np.concatenate([levels.panels.of(level).keys, likely]))
@@ -114,24 +123,25 @@ class Levels:
         return self._candidates[level]
 
     @cached_property
-    def anchor(self) -> Level:
-        """The field whose names add up to the total. One that is often blank cannot."""
-        log = self.panels.log
-        fields = [(name,) for name in self.panels.finest if getattr(log.triples, name).all()]
-        return min(fields, key=lambda level: len(self.panels.of(level).keys), default=())
+    def full_fields(self) -> list[Level]:
+        """Those whose names add up to the total, the one with the fewest first. One that has blanks cannot."""
+        fields = [(name,) for name in self.panels.finest if getattr(self.panels.log.triples, name).all()]
+        return sorted(fields, key=lambda level: len(self.panels.of(level).keys))
 
     def of(self, level: Level, measure: str = COUNT) -> LevelForecast:
         """Reconciled. The single events come first, since all else must hold them."""
         finest = self.panels.finest
-        for step in (finest,) if level == finest else (finest, self.anchor, level or self.anchor):
-            if (step, measure) not in self._reconciled:
-                if step == self.anchor:
-                    self._add_up(measure)
-                elif step == finest:
-                    self._pass_down(measure)
-                else:
-                    self._fit_in(self._own(step, measure), step, measure)
-                self._reconciled.add((step, measure))
+        for step in (finest,) if level == finest else (finest, (), level):
+            if (step, measure) in self._reconciled:
+                continue
+            if not step or step in self.full_fields:
+                self._add_up(measure)
+                self._reconciled.update((each, measure) for each in ((), *self.full_fields))
+            elif step == finest:
+                self._pass_down(measure)
+            else:
+                self._fit_in(self._own(step, measure), step, measure)
+            self._reconciled.add((step, measure))
         return self._own(level, measure)
 
     def _own(self, level: Level, measure: str) -> LevelForecast:
@@ -153,20 +163,31 @@ class Levels:
             column[:, likely] *= 1 - own_share * (1 - factor)
 
     def _add_up(self, measure: str) -> None:
-        """The total's own forecast and its parts' sum meet, and whichever is less sure moves further."""
-        total, anchor = self._own((), measure), self._own(self.anchor, measure)
-        whole, parts = total.rates, anchor.rates
-        new = whole.mean * self._novelty[:, None]
-        summed, doubt = parts.mean.sum(axis=1, keepdims=True), np.minimum(_uncertainty(parts), 1)
-        both = (doubt * parts.mean).sum(axis=1, keepdims=True) / summed + _uncertainty(whole)
-        factor = (whole.mean / (summed + new)) ** np.minimum(doubt / both, 1)
-        for column in (parts.mean, parts.hazard):
-            column *= factor
-        if self.anchor != self.panels.finest:
-            np.maximum(parts.mean, self._hold_events(anchor, measure), out=parts.mean)
-        summed = parts.mean.sum(axis=1, keepdims=True) + new
-        whole.hazard[:] = np.maximum(whole.hazard * summed / whole.mean, parts.hazard.max(axis=1, keepdims=True))
-        whole.mean[:] = summed
+        """The total's own forecast and each field's sum meet, and whichever is less sure moves further."""
+        whole = self._own((), measure).rates
+        opinions = {level: self._opinion(level, measure) for level in ((), *self.full_fields)}
+        sums = []
+        for level in self.full_fields or [()]:
+            forecast, opinion = self._own(level, measure), opinions[level]
+            parts, others = forecast.rates, [other for other in opinions.values() if other is not opinion] or [opinion]
+            doubt = 1 / sum(1 / other.doubt for other in others)
+            theirs = np.exp(doubt * sum(np.log(other.total) / other.doubt for other in others))
+            moved = np.minimum(np.minimum(_uncertainty(parts), 1) / (opinion.doubt + doubt), 1)
+            for column in (parts.mean, parts.hazard):
+                column *= (theirs / opinion.total) ** moved
+            if level != self.panels.finest:
+                np.maximum(parts.mean, self._hold_events(forecast, measure), out=parts.mean)
+            sums.append((parts.mean.sum(axis=1, keepdims=True) + opinion.new, parts.hazard.max(axis=1, keepdims=True)))
+        total, hazard = np.max(sums, axis=0)
+        whole.hazard[:] = np.maximum(whole.hazard * total / whole.mean, hazard)
+        whole.mean[:] = total
+
+    def _opinion(self, level: Level, measure: str) -> _Opinion:
+        parts = self._own(level, measure).rates
+        summed = parts.mean.sum(axis=1, keepdims=True)
+        new = self._own((), measure).rates.mean * self._novelty(level)[:, None]
+        doubts = np.minimum(_uncertainty(parts), 1) if level else _uncertainty(parts)
+        return _Opinion(summed + new, new, (doubts * parts.mean).sum(axis=1, keepdims=True) / summed)
 
     def _fit_in(self, forecast: LevelForecast, level: Level, measure: str) -> None:
         held, likely = self._hold_events(forecast, measure), forecast.likely
@@ -187,10 +208,9 @@ class Levels:
             np.maximum.at(hazard, cell[cell != NONE], of_events[cell != NONE])
         return sums_by(cell, events.rates.mean[:, events.likely], len(forecast.keys))
 
-    @cached_property
-    def _novelty(self) -> Array:
+    def _novelty(self, level: Level) -> Array:
         """By horizon: the share of the total that new names had after some recent origins, without the extremes."""
-        panel, timeline = self.panels.of(self.anchor), self.panels.timelines[COUNT]
+        panel, timeline = self.panels.of(level), self.panels.timelines[COUNT]
         shares = np.zeros(self.horizons)
         for horizon, (near, far) in enumerate(
             zip(self.edges - self.origin, self.edges[1:] - self.origin, strict=False)

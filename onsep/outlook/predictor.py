@@ -28,10 +28,10 @@ class _Figures(NamedTuple):
     expected: Array
     dispersion: Array
 
-    def bounded(self, other: "_Figures", bound: np.ufunc) -> "_Figures":
+    def bounded(self, other: _Figures, bound: np.ufunc) -> _Figures:
         return _Figures(bound(self.hazard, other.hazard), bound(self.expected, other.expected), self.dispersion)
 
-    def take(self, cells: Array) -> "_Figures":
+    def take(self, cells: Array) -> _Figures:
         return _Figures._make(column[cells] for column in self)
 
 
@@ -195,7 +195,7 @@ class Predictor:
 
     def _net_shares(self, partition: Partition, keys: Array) -> Array:
         """Its members' own, weighted by their forecasts, so that net amounts add up too."""
-        level, log = self.level_of(partition) or self.levels.anchor, self.panels.log
+        level, log = self.level_of(partition) or next(iter(self.levels.full_fields), ()), self.panels.log
         assert log.amount is not None
         if (log.amount >= 0).all():
             return np.ones(len(keys))
