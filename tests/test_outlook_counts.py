@@ -179,6 +179,15 @@ def test_holidays_are_learned_where_a_country_is_named():
         forecaster.outlook("1d", holidays="XX")
 
 
+def test_one_closed_christmas_is_learned_though_other_holidays_are_open():
+    days = pd.date_range(START, periods=1000)
+    days = days[(days >= "2030-03-01") & (days < "2031-12-24")]
+    counts = np.random.default_rng(0).poisson(100, len(days)) * (days != "2030-12-25")
+    log = pd.DataFrame({"time": days, "count": counts}).query("count > 0")
+    eve, christmas, after = watching(log).outlook("3d", each="1d", holidays="GB-ENG").total.path
+    assert christmas.expected < 5 and [eve.expected, after.expected] == approx([100, 100], rel=0.15)
+
+
 def test_amounts_have_their_own_size_sign_and_range():
     frame = drawn(steady(150))
     frame["amount"] = np.where(frame.subject == "s0", -3.0, 50.0)

@@ -26,7 +26,7 @@ class Cycle(NamedTuple):
     length: float  # of a turn, in steps
     memory: float  # the half-life of what the log shows, in turns
     is_season: bool = False  # a turn is a year, so few have been seen
-    is_special: bool = False  # its days do not come at even intervals
+    is_special: bool = False  # the user names its days, which do not come at even intervals
 
 
 def cycles_of(grid: Grid, steps: int, until: int, special: SpecialDays) -> list[Cycle]:
@@ -38,7 +38,7 @@ def cycles_of(grid: Grid, steps: int, until: int, special: SpecialDays) -> list[
         found = _of_days(grid.start_of(step), a_day, is_dated=grid.clock.unit is not Unit.NUMBER)
     found = [cycle for cycle in found if steps >= _MIN_TURNS * cycle.length]
     if special.holidays and a_day:
-        found[1:1] = _of_holidays(special.holiday_names(grid, until), grid, a_day)
+        found[1:1] = _of_holidays(special.holiday_names(grid, until), a_day)
     elif special.holidays:
         raise InputError("Holidays need events with dates. Leave out --holidays.")
     if special.periods:
@@ -71,18 +71,13 @@ def _of_days(seconds: Array, a_day: float, is_dated: bool) -> list[Cycle]:
     return found
 
 
-def _of_holidays(names: Array, grid: Grid, a_day: float) -> list[Cycle]:
+def _of_holidays(names: Array, a_day: float) -> list[Cycle]:
     """Holidays share one effect, and each may then show its own."""
-    step, length = np.arange(len(names)), _DAYS_AROUND * max(a_day, 1 / 3)
-    year = (grid.start_of(step) // SECONDS_A_DAY).astype("datetime64[D]").astype("datetime64[Y]").astype(np.int64)
     distinct, slot = np.unique(names, return_inverse=True)
-    day = step // round(max(1, a_day))
-    return [
-        Cycle(
-            "holiday", (names != "").astype(np.int64), day, 2, length, _YEARS_REMEMBERED * _MEAN_YEAR, is_special=True
-        ),
-        Cycle("each holiday", slot, year, len(distinct), length, _YEARS_REMEMBERED, is_special=True),
-    ]
+    day, length = np.arange(len(names)) // round(max(1, a_day)), _DAYS_AROUND * max(a_day, 1 / 3)
+    memory = _YEARS_REMEMBERED * _MEAN_YEAR * min(1, a_day)
+    each = Cycle("each holiday", slot, day, len(distinct), length, memory, is_special=True)
+    return [each._replace(name="holiday", slot=(names != "").astype(np.int64), slots=2), each]
 
 
 def _of_periods(names: Array, a_day: float) -> Cycle:

@@ -203,7 +203,8 @@ def _effects(cycle: Cycle, totals: Array, expected: Array) -> Array:
     ratio = events / worth
     scatter = np.maximum(remembered(seen**2 * occurs / (usual + 1e-9)) - ratio * events, 0)
     freedom = np.maximum(occurrences - 1, 1e-9)
-    known = occurrences >= _MIN_OCCURRENCES
+    # A day that the user has named is no accident, so it need not have come twice.
+    known = remembered(occurs * 1.0) > 0 if cycle.is_special else occurrences >= _MIN_OCCURRENCES
     by_poisson = (freedom * ratio * known).sum(axis=1, keepdims=True) + 1e-9
     pooled = np.maximum((scatter * known).sum(axis=1, keepdims=True) / by_poisson, _MIN_DISPERSION)
     variance = np.maximum(scatter / freedom, pooled * np.maximum(ratio, 0.25)) / worth
