@@ -24,7 +24,8 @@ from onsep import Forecaster, read_events
 
 WINDOWS = 12  # the last ones of each log, a little apart so that they fall on different weekdays and hours
 MAX_SERIES = 100  # for the peers that take one series at a time. Logs with more are sparse, which does not suit them.
-CONTEXT = 1024  # steps, for those
+CONTEXT = 1024  # periods, for those
+MAX_ETS_SEASON, MIN_ETS_PERIODS = 24, 8  # it fits no longer season, and a shorter series is copied
 TRAINING_WINDOWS, LAGS = 40, (1, 2, 4, 8, 16, 52)  # for LightGBM
 QUANTILES = np.array([0.01, 0.05, *np.arange(1, 10) / 10, 0.95, 0.99])
 SEASONS = {"h": 168, "D": 7, "7D": 52, "MS": 12}
@@ -141,7 +142,8 @@ def smoothing(task: Task, half_life: float) -> Callable[[int], Said]:
         slot = np.arange(origin + steps) % season
         profile = pd.Series(task.panel[:, :origin].sum(axis=0)).groupby(slot[:origin]).mean().to_numpy()[slot]
         weights = 0.5 ** (np.arange(origin)[::-1] / (half_life * steps))
-        return Said(task.panel[:, :origin] @ weights * profile[origin:].sum() / (profile[:origin] @ weights + 1e-9))
+        exposure = task.is_reported[:, :origin] @ (profile[:origin] * weights)
+        return Said(task.panel[:, :origin] @ weights * profile[origin:].sum() / (exposure + 1e-9))
 
     return forecast
 
@@ -167,25 +169,31 @@ def boosted_lags(task: Task) -> Callable[[int], Said]:
     return lambda origin: Said(model.predict(features(origin)))
 
 
-def in_windows(task: Task, origin: int) -> tuple[np.ndarray, int]:
-    """(cells, windows): the sums of the windows that lead up to the origin, so that one more is to be forecast.
-
-    Then how many of them make a season.
-    """
-    steps, season = task.question.steps, SEASONS[task.question.step]
-    edges = np.arange(origin, -1, -steps)[: CONTEXT + 1][::-1]
-    return np.diff(task.sums[:, edges], axis=1), season // steps if season % steps == 0 else 1
+class Series(NamedTuple):
+    values: np.ndarray  # (cells, periods), up to the origin; NaN where nothing was reported
+    ahead: int  # periods in the window
+    season: int
 
 
-def auto_ets(task: Task) -> Callable[[int], Said]:
+def series_of(task: Task, origin: int, by_window: bool) -> Series:
+    """By the log's own steps, or summed by the window. Either can suit a peer better."""
+    steps, step = task.question.steps, task.question.step
+    period, season = steps if by_window else 1, 24 if step == "h" else SEASONS[step]
+    edges = np.arange(origin, -1, -period)[: CONTEXT + 1][::-1]
+    season = 7 if step == "h" and period == 24 else season // period if season % period == 0 else 1
+    is_whole = np.diff(np.pad(task.is_reported.cumsum(axis=1), ((0, 0), (1, 0)))[:, edges], axis=1) == period
+    return Series(np.where(is_whole, np.diff(task.sums[:, edges], axis=1), np.nan), steps // period, season)
+
+
+def auto_ets(task: Task, by_window: bool) -> Callable[[int], Said]:
     def forecast(origin: int) -> Said:
-        series, season = in_windows(task, origin)
-        season = season if season <= 24 else 24 // task.question.steps if task.question.step == "h" else 1
-        found = np.zeros((len(series), 3))
+        series, expected = series_of(task, origin, by_window), np.zeros(len(task.cells))
+        model = AutoETS(season_length=series.season if series.season <= MAX_ETS_SEASON else 1)
         for cell in np.flatnonzero(task.scored(origin)):
-            said = AutoETS(season_length=season).forecast(series[cell, -CONTEXT // 4 :], h=1, level=[80])
-            found[cell] = said["mean"][0], said["lo-80"][0], said["hi-80"][0]
-        return Said(found[:, 0], np.maximum(found[:, 1:].T, 0))
+            values = pd.Series(series.values[cell, -CONTEXT // 4 :]).interpolate().dropna().to_numpy()
+            is_long = len(values) >= MIN_ETS_PERIODS
+            expected[cell] = model.forecast(values, h=series.ahead)["mean"].sum() if is_long else np.nan
+        return Said(np.where(np.isnan(expected), task.between(origin - task.question.steps, origin), expected))
 
     return forecast
 
@@ -195,15 +203,16 @@ def chronos_model() -> Chronos2Pipeline:
     return Chronos2Pipeline.from_pretrained("amazon/chronos-2", device_map="cpu")
 
 
-def chronos(task: Task) -> Callable[[int], Said]:
-    """Its mean is taken from its quantiles."""
+def chronos(task: Task, by_window: bool) -> Callable[[int], Said]:
+    """Its mean is taken from its quantiles. Those do not add up, so a window of several periods has no range."""
     weights = np.diff([0, *(QUANTILES[1:] + QUANTILES[:-1]) / 2, 1])
 
     def forecast(origin: int) -> Said:
-        series = [torch.tensor(values, dtype=torch.float32) for values in in_windows(task, origin)[0]]
-        found, _ = chronos_model().predict_quantiles(series, prediction_length=1, quantile_levels=QUANTILES.tolist())
-        quantiles = np.maximum(torch.cat(found)[:, 0].numpy(), 0)
-        return Said(quantiles @ weights, quantiles[:, [2, -3]].T)
+        series = series_of(task, origin, by_window)
+        inputs = [torch.tensor(values, dtype=torch.float32) for values in series.values]
+        found, _ = chronos_model().predict_quantiles(inputs, series.ahead, QUANTILES.tolist())
+        quantiles = np.fmax(torch.cat(found).numpy(), 0)
+        return Said(quantiles.sum(axis=1) @ weights, quantiles[:, 0, [2, -3]].T if series.ahead == 1 else None)
 
     return forecast
 
@@ -222,18 +231,21 @@ def errors(task: Task, method: Callable[[Task], Callable[[int], Said]]) -> dict[
 
 
 def compare(task: Task) -> dict[str, float]:
-    """The best of the copies and of the smoothers is chosen in hindsight."""
+    """Each peer gets the best of its variants, in hindsight."""
     simple = [partial(seasonal_copy, seasons=n) for n in (1, 4, 8)]
     simple += [partial(smoothing, half_life=2.0**n) for n in range(-2, 7)]
     peers = {"smoothing or copy": simple, "LightGBM": [boosted_lags]}
-    peers |= {"AutoETS": [auto_ets], "Chronos-2": [chronos]} if len(task.cells) <= MAX_SERIES else {}
+    if len(task.cells) <= MAX_SERIES:
+        ways = (True, False) if task.question.steps > 1 else (True,)
+        peers["AutoETS"] = [partial(auto_ets, by_window=way) for way in ways]
+        peers["Chronos-2"] = [partial(chronos, by_window=way) for way in ways]
     ours = errors(task, outlook)
-    best = {name: min((errors(task, one) for one in some), key=lambda e: e["deviance"]) for name, some in peers.items()}
-    row = {name: found["deviance"] / ours["deviance"] for name, found in best.items()}
+    theirs = {name: [errors(task, variant) for variant in variants] for name, variants in peers.items()}
+    row = {name: min(each["deviance"] for each in found) / ours["deviance"] for name, found in theirs.items()}
     row |= {"best": min(row.values()), "our ranges held": ours["held"]}
-    return row | (
-        {"Chronos-2's ranges": best["Chronos-2"]["interval"] / ours["interval"]} if "Chronos-2" in best else {}
-    )
+    if "Chronos-2" in theirs:
+        row["Chronos-2's ranges"] = theirs["Chronos-2"][0]["interval"] / ours["interval"]
+    return row
 
 
 def main(data: str, *words: str) -> None:
@@ -245,7 +257,8 @@ def main(data: str, *words: str) -> None:
     table = pd.DataFrame(rows).T
     is_log = table.index.str.split().str[0].isin(LOGS)
     for title, part in (("Logs", table[is_log]), ("Tables", table[~is_log])):
-        print(f"{title}, geometric mean:", np.exp(np.log(part).mean()).round(2).to_dict())
+        if len(part):
+            print(f"{title}, geometric mean:", np.exp(np.log(part).mean()).round(2).to_dict())
 
 
 if __name__ == "__main__":
