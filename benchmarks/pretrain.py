@@ -77,7 +77,7 @@ def fit(batches: list[Cases], epochs: int) -> None:
     rng = np.random.default_rng(SEED)
     order = np.concatenate([rng.permutation(len(batches)) for _ in range(epochs)])
     with one_blas_thread():
-        parameters = train(untrained(rng), [batches[number] for number in order], RATE)
+        parameters = train(untrained(rng), (batches[number] for number in order), len(order), RATE)
     np.savez(WEIGHTS, **parameters)
 
 

@@ -3,7 +3,7 @@
 It is trained once on simulated logs by `benchmarks/pretrain.py`, and then tuned briefly on each level of a log.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -101,7 +101,10 @@ class Cases(NamedTuple):
     def batches(self, size: int, rng: np.random.Generator) -> list[Cases]:
         count = self.doubt.shape[-1]
         parts = np.array_split(rng.permutation(count), -(-count // size))
-        return [Cases._make(column.take(np.sort(rows), axis=-1) for column in self) for rows in parts]
+        # One pass over each column stays in the processor's cache, where a pass for each batch would not.
+        order, cuts = np.concatenate([np.sort(rows) for rows in parts]), np.cumsum([len(rows) for rows in parts[:-1]])
+        columns = (np.split(column.take(order, axis=-1), cuts, axis=-1) for column in self)
+        return [Cases._make(batch) for batch in zip(*columns, strict=True)]
 
 
 @cache
@@ -118,7 +121,7 @@ def rates_of(parameters: Parameters, inputs: Inputs) -> Rates:
     )
 
 
-def train(parameters: Parameters, batches: Sequence[Cases], rate: float) -> Parameters:
+def train(parameters: Parameters, batches: Iterable[Cases], updates: int, rate: float) -> Parameters:
     """One update for each batch, at a rate that falls to 0."""
     parameters = {name: values.copy() for name, values in parameters.items()}
     optimizers = {
@@ -127,7 +130,7 @@ def train(parameters: Parameters, batches: Sequence[Cases], rate: float) -> Para
     }
     for number, batch in enumerate(batches):
         for name, gradient in _gradients(parameters, batch).items():
-            optimizers[name].rate = rate * (1 - number / len(batches)) * (1 if gradient.ndim > 1 else 0.3)
+            optimizers[name].rate = rate * (1 - number / updates) * (1 if gradient.ndim > 1 else 0.3)
             optimizers[name].step(parameters[name], gradient, number + 1)
     return parameters
 

@@ -56,13 +56,14 @@ def tuned(panels: Panels, level: Level, config: OutlookConfig, on_progress: Prog
     first = len(parts) // 3
     last = first + max(1, round(_HELD_OUT * len(parts)))
     checks, cases = (Cases.joined(some) for some in (parts[first:last], parts[:first] + parts[last:]))
+    del parts  # they are as large as the cases
     start = pretrained()
     start = start | {"weights0": np.pad(start["weights0"], ((0, len(cases.features) - FEATURES.width), (0, 0)))}
     end = _trained(start, cases, min(_MAX_NOISE, math.sqrt(_NOISY_ROWS / len(panels.log.time))), config)
     on_the_way = [{name: start[name] + share * (end[name] - start[name]) for name in start} for share in _SHARES]
     if on_progress:
         on_progress(len(origins), len(origins))
-    errors = np.array([error_on(parameters, checks) for parameters in on_the_way])
+    errors = np.array(spread(lambda parameters: error_on(parameters, checks), on_the_way))
     gains = errors[0] - errors
     # A few origins cannot tell the best from the nearly best, and rare effects need the whole way.
     return Model(on_the_way[np.flatnonzero(gains >= _NEARLY_ALL * gains.max())[-1]], now.transitions)
@@ -80,11 +81,11 @@ def _trained(start: Parameters, cases: Cases, noise: float, config: OutlookConfi
     # Noise keeps the network from learning a small log's events by heart.
     spreads = noise * cases.features.std(axis=1, keepdims=True)
     noises = spreads * rng.standard_normal((len(spreads), size + _NOISE_SHIFTS), np.float32)
-    batches = [
+    noisy = (
         batch._replace(features=batch.features + noises[:, shift : shift + len(batch.doubt)])
         for batch, shift in zip(batches, rng.integers(_NOISE_SHIFTS, size=len(batches)), strict=True)
-    ]
-    parameters = train(start, batches, config.learning_rate * min(1, len(batches) / _MIN_UPDATES))
+    )
+    parameters = train(start, noisy, len(batches), config.learning_rate * min(1, len(batches) / _MIN_UPDATES))
     parameters["weights0"][FEATURES.width :] *= gain[:, None]
     parameters["bias0"] -= centre @ parameters["weights0"][FEATURES.width :]
     return parameters
