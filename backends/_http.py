@@ -17,6 +17,7 @@ from attrs import field, frozen
 
 from onsep.errors import BackendError, InputError
 
+from . import MAX_TIMEOUT
 from ._address import is_in_the_clear, is_this_machine
 from ._caps import Caps
 from ._faults import CHECK_ADDRESS, ErrorReply, Malformed, Refused, Unavailable, quotable
@@ -80,7 +81,7 @@ class Client:
             base_url=base_url,
             api_key=self._key if self._key and not self._key_withheld else "none",  # the SDK refuses an empty key
             max_retries=0,  # its own retries would multiply ours
-            timeout=timeout,
+            timeout=min(timeout, MAX_TIMEOUT),
             http_client=openai.DefaultHttpxClient(trust_env=False) if direct else None,
         )
         self.url = str(self._sdk.base_url).rstrip("/")

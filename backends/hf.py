@@ -18,6 +18,8 @@ from onsep.errors import InputError
 from onsep.scoring.scorer import LogitScorer, Request, Scored
 from onsep.scoring.tree import TokenTree, score_trees, unshared_characters
 
+from ._hub import limit_timeout
+
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
@@ -56,6 +58,7 @@ class HFScorer(LogitScorer):
 
         from ._loading import load_model, load_tokenizer
 
+        limit_timeout()
         if isinstance(model, torch.nn.Module):
             self.model: Any = model.eval()
             source = str(model.name_or_path)

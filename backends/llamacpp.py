@@ -144,6 +144,9 @@ def _locate(model: str) -> Path:
         )
     from huggingface_hub import hf_hub_download, list_repo_files
 
+    from ._hub import limit_timeout
+
+    limit_timeout()
     repository, name = "/".join(parts[:2]), parts[2]
     try:
         names = [file for file in list_repo_files(repository) if fnmatch(file, name)] if "*" in name else [name]

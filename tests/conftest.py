@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
+from onsep.backends._hub import limit_timeout
 
 from onsep import LogitScorer, Scores, TooLong, example_events
 from onsep.cli import main
@@ -17,6 +18,8 @@ settings.load_profile("seeded")
 
 # Every test has its own cache folder, but all of them and their subprocesses share one compilation.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parent.parent / ".pytest_cache" / "numba"))
+
+limit_timeout()  # some tests call the hub's client themselves
 
 # Ray has no build for Python 3.15 yet.
 collect_ignore = ["test_placement.py", "test_ray.py"] if sys.version_info >= (3, 15) else []

@@ -1,6 +1,12 @@
 """The fast scorer against one plain forward pass for each label."""
 
 import json
+import os
+import subprocess
+import sys
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from threading import Thread
 
 import numpy as np
 import pytest
@@ -255,3 +261,16 @@ def test_a_four_bit_model_that_the_cards_cannot_hold_is_no_matter_of_logging_in(
 def test_a_loaded_model_can_pass_to_another_scorer(tmp_path):
     model = tiny(tmp_path, "llama")
     assert_exact(HFScorer(HFScorer(tmp_path, device="cpu").model), model)
+
+
+@pytest.mark.parametrize(("backend", "model"), [("hf", "no/model"), ("llamacpp", "no/model/a.gguf")])
+def test_a_mirror_with_an_endless_timeout_gives_one_error_and_nothing_after_it(tmp_path, backend, model):
+    """This server has no models, and closes each connection."""
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        mirror = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "home")}
+        command = [sys.executable, "-m", "onsep", "check", "--backend", backend, "--model", model]
+        environment = os.environ | mirror | {"HF_HUB_ETAG_TIMEOUT": "1500000000"}
+        result = subprocess.run(command, env=environment, capture_output=True, text=True)
+        server.shutdown()
+    assert result.stderr.splitlines()[-1].startswith("Error:") and "timeout is too large" not in result.stderr

@@ -274,6 +274,11 @@ def test_ctrl_c_does_not_wait_for_a_reply(job, interruptible):
         assert process.communicate(timeout=30)[1].endswith("Aborted!\n") and server.active
 
 
+def test_a_timeout_of_years_is_taken():
+    with Scripted() as server:
+        assert dict(OpenAIScorer(base_url=server.url, timeout=1e9).score([Request("a is ", "01")]))
+
+
 def test_a_billed_prompt_is_sent_three_times_at_most():
     requests = [Request(f"{'ab' * n} is ", map(str, range(labels))) for n, labels in enumerate((5, 14, 45, 120), 9)]
     with Scripted() as server:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from contextlib import ExitStack
 from typing import Any
 
@@ -66,4 +67,9 @@ def main() -> None:
     use_utf8()
     # Collecting among the objects that imports make, and again at exit, takes a fifth of a short command.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # it would list all that is left as leaked
+        gc.freeze()
