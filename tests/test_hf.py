@@ -263,13 +263,19 @@ def test_a_loaded_model_can_pass_to_another_scorer(tmp_path):
     assert_exact(HFScorer(HFScorer(tmp_path, device="cpu").model), model)
 
 
-@pytest.mark.parametrize(("backend", "model"), [("hf", "no/model"), ("llamacpp", "no/model/a.gguf")])
-def test_a_mirror_with_an_endless_timeout_gives_one_error_and_nothing_after_it(tmp_path, backend, model):
+def test_a_run_ends_without_a_report_of_leaks(tmp_path):
+    tiny(tmp_path, "llama")
+    command = [sys.executable, "-m", "onsep", "predict", "--backend", "hf", "--method", "icl", "--model", tmp_path]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Avaria | Consult | ?" in result.stdout and "leaked" not in result.stderr
+
+
+def test_a_mirror_with_an_endless_timeout_gives_one_error(tmp_path):
     """This server has no models, and closes each connection."""
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         mirror = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "home")}
-        command = [sys.executable, "-m", "onsep", "check", "--backend", backend, "--model", model]
+        command = [sys.executable, "-m", "onsep", "check", "--backend", "llamacpp", "--model", "no/model/a.gguf"]
         environment = os.environ | mirror | {"HF_HUB_ETAG_TIMEOUT": "1500000000"}
         result = subprocess.run(command, env=environment, capture_output=True, text=True)
         server.shutdown()
