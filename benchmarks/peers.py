@@ -28,6 +28,7 @@ CONTEXT = 1024  # periods, for those
 MAX_ETS_SEASON, MIN_ETS_PERIODS = 24, 8  # it fits no longer season, and a shorter series is copied
 TRAINING_WINDOWS, LAGS = 40, (1, 2, 4, 8, 16, 52)  # for LightGBM
 QUANTILES = np.array([0.01, 0.05, *np.arange(1, 10) / 10, 0.95, 0.99])
+HOURS_A_DAY = 24
 SEASONS = {"h": 168, "D": 7, "7D": 52, "MS": 12}
 LOGS = {
     "flights": ("logs/flights.parquet", "subject=origin,relation=carrier,object=dest,time=departure"),
@@ -178,22 +179,24 @@ class Series(NamedTuple):
 def series_of(task: Task, origin: int, by_window: bool) -> Series:
     """By the log's own steps, or summed by the window. Either can suit a peer better."""
     steps, step = task.question.steps, task.question.step
-    period, season = steps if by_window else 1, 24 if step == "h" else SEASONS[step]
+    period = steps if by_window else 1
+    cycle = HOURS_A_DAY if step == "h" and period != HOURS_A_DAY else SEASONS[step]  # in steps
+    season = cycle // period if cycle % period == 0 else 1
     edges = np.arange(origin, -1, -period)[: CONTEXT + 1][::-1]
-    season = 7 if step == "h" and period == 24 else season // period if season % period == 0 else 1
     is_whole = np.diff(np.pad(task.is_reported.cumsum(axis=1), ((0, 0), (1, 0)))[:, edges], axis=1) == period
     return Series(np.where(is_whole, np.diff(task.sums[:, edges], axis=1), np.nan), steps // period, season)
 
 
 def auto_ets(task: Task, by_window: bool) -> Callable[[int], Said]:
     def forecast(origin: int) -> Said:
-        series, expected = series_of(task, origin, by_window), np.zeros(len(task.cells))
+        series = series_of(task, origin, by_window)
+        expected = task.between(origin - task.question.steps, origin)  # for a series that is too short
         model = AutoETS(season_length=series.season if series.season <= MAX_ETS_SEASON else 1)
         for cell in np.flatnonzero(task.scored(origin)):
             values = pd.Series(series.values[cell, -CONTEXT // 4 :]).interpolate().dropna().to_numpy()
-            is_long = len(values) >= MIN_ETS_PERIODS
-            expected[cell] = model.forecast(values, h=series.ahead)["mean"].sum() if is_long else np.nan
-        return Said(np.where(np.isnan(expected), task.between(origin - task.question.steps, origin), expected))
+            if len(values) >= MIN_ETS_PERIODS:
+                expected[cell] = model.forecast(values, h=series.ahead)["mean"].sum()
+        return Said(expected)
 
     return forecast
 

@@ -4,9 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
-from threading import Thread
 
 import numpy as np
 import pytest
@@ -18,6 +15,7 @@ from onsep.backends._loading import best_dtype, load_model
 from onsep.backends._packed import PackedReader
 from onsep.backends.hf import HFScorer
 from plain_forward import plain
+from servers import serving
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.quantizers.quantizer_bnb_4bit import Bnb4BitHfQuantizer
 
@@ -271,12 +269,9 @@ def test_a_run_ends_without_a_report_of_leaks(tmp_path):
 
 
 def test_a_mirror_with_an_endless_timeout_gives_one_error(tmp_path):
-    """This server has no models, and closes each connection."""
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
-        Thread(target=server.serve_forever, daemon=True).start()
-        mirror = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "home")}
+    with serving(tmp_path) as url:  # it has no models
+        mirror = {"HF_ENDPOINT": url, "HF_HOME": str(tmp_path / "home")}
         command = [sys.executable, "-m", "onsep", "check", "--backend", "llamacpp", "--model", "no/model/a.gguf"]
         environment = os.environ | mirror | {"HF_HUB_ETAG_TIMEOUT": "1500000000"}
         result = subprocess.run(command, env=environment, capture_output=True, text=True)
-        server.shutdown()
     assert result.stderr.splitlines()[-1].startswith("Error:") and "timeout is too large" not in result.stderr

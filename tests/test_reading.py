@@ -4,15 +4,13 @@ import gzip
 import hashlib
 import io
 import json
-import threading
 import zipfile
 from datetime import date
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pandas
 import polars
 import pytest
+from servers import serving
 
 from onsep import OnsepError, read_events
 from onsep.reading import download
@@ -221,10 +219,8 @@ def test_a_broken_benchmark(folder, text, message):
 def test_fetch(folder, onsep, monkeypatch):
     digests = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in BENCHMARK.items()}
     monkeypatch.setitem(download.checksums(), "YAGO", digests)
-    handler = type("Quiet", (SimpleHTTPRequestHandler,), {"log_message": lambda *_: None})
-    with HTTPServer(("127.0.0.1", 0), partial(handler, directory=folder.parent)) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        mirror = ("--mirror", f"http://127.0.0.1:{server.server_port}")
+    with serving(folder.parent) as url:
+        mirror = ("--mirror", url)
         onsep("fetch", "ICEWS14", *mirror, fails="404")
         onsep("fetch", "other", *mirror, fails="Choose one of")
         (folder / "test.txt").write_text("tampered")
@@ -232,7 +228,6 @@ def test_fetch(folder, onsep, monkeypatch):
         onsep("evaluate", "YAGO", fails="onsep fetch YAGO")
         (folder / "test.txt").write_text(BENCHMARK["test.txt"])
         assert "CC BY" in onsep("fetch", "yago", *mirror).stderr
-        server.shutdown()
     assert len(read_events("YAGO")) == 3
 
 
